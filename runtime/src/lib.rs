@@ -1,0 +1,1 @@
+//! Run a parallel stream job in your own process and get its results back.
