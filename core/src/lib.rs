@@ -7,3 +7,17 @@
 extern crate alloc;
 #[cfg(any(feature = "std", test, loom))]
 extern crate std;
+
+mod key;
+mod output;
+mod state;
+
+pub mod ops;
+pub mod plumbing;
+pub mod time;
+
+pub use key::{ByRef, ByValue, KeySelector};
+pub use output::{Output, OutputTag};
+
+/// An error from user code. It fails the job, and can be downcast from the job's error.
+pub type BoxError = alloc::boxed::Box<dyn core::error::Error + Send + Sync>;

@@ -1,0 +1,35 @@
+use crate::plumbing::{Batch, Context, Element, Operator, Outlet, Progress};
+use crate::{BoxError, Output};
+
+/// Calls `function` with each record and an [`Output`] to emit through. It may fail the job.
+pub fn emit<T, U, F>(function: F) -> impl Operator<T, U>
+where
+    F: FnMut(T, &mut Output<'_, U>) -> Result<(), BoxError>,
+{
+    Emit(function)
+}
+
+struct Emit<F>(F);
+
+impl<T, U, F> Operator<T, U> for Emit<F>
+where
+    F: FnMut(T, &mut Output<'_, U>) -> Result<(), BoxError>,
+{
+    fn process(
+        &mut self,
+        input: &mut Batch<T>,
+        out: &mut Outlet<U>,
+        _: &Context<'_>,
+    ) -> Result<Progress, BoxError> {
+        for element in input.drain() {
+            match element {
+                Element::Record(record, time) => (self.0)(record, &mut out.at(time))?,
+                Element::Mark(mark) => out.mark(mark),
+            }
+            if out.is_full() {
+                break;
+            }
+        }
+        Ok(if input.is_empty() { Progress::Done } else { Progress::Paused })
+    }
+}

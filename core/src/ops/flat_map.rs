@@ -1,0 +1,128 @@
+use core::marker::PhantomData;
+
+use crate::plumbing::{Batch, Context, Element, Gauges, Operator, Outlet, Progress};
+use crate::state::KeyedState;
+use crate::{BoxError, KeySelector};
+
+/// Turns each record into any number of others, even endlessly many: it pauses in the middle of
+/// an iterator when the outlet is full.
+pub fn flat_map<T, I, F>(function: F) -> impl Operator<T, I::Item>
+where
+    F: FnMut(T) -> I,
+    I: IntoIterator,
+{
+    FlatMap { expand: Stateless(function), unfinished: None }
+}
+
+/// Like [`flat_map`], and the function also gets the state of the record's key.
+pub fn flat_map_with_state<T, K, S, I, F>(selector: K, function: F) -> impl Operator<T, I::Item>
+where
+    K: KeySelector<T>,
+    S: Default,
+    F: FnMut(&mut S, T) -> I,
+    I: IntoIterator,
+{
+    let expand = Stateful { selector, state: KeyedState::new(), function, records: PhantomData };
+    FlatMap { expand, unfinished: None }
+}
+
+/// The part that differs between the two forms.
+trait Expand<T> {
+    type Iter: Iterator;
+
+    fn expand(&mut self, record: T) -> Self::Iter;
+
+    fn keys(&self) -> usize {
+        0
+    }
+}
+
+struct Stateless<F>(F);
+
+impl<T, I: IntoIterator, F: FnMut(T) -> I> Expand<T> for Stateless<F> {
+    type Iter = I::IntoIter;
+
+    #[inline(always)]
+    fn expand(&mut self, record: T) -> I::IntoIter {
+        (self.0)(record).into_iter()
+    }
+}
+
+struct Stateful<T, K: KeySelector<T>, S, F> {
+    selector: K,
+    state: KeyedState<K::Key, S>,
+    function: F,
+    records: PhantomData<fn(T)>,
+}
+
+impl<T, K, S, I, F> Expand<T> for Stateful<T, K, S, F>
+where
+    K: KeySelector<T>,
+    S: Default,
+    F: FnMut(&mut S, T) -> I,
+    I: IntoIterator,
+{
+    type Iter = I::IntoIter;
+
+    #[inline(always)]
+    fn expand(&mut self, record: T) -> I::IntoIter {
+        let state = self.state.get_or_default(self.selector.key(&record));
+        (self.function)(state, record).into_iter()
+    }
+
+    fn keys(&self) -> usize {
+        self.state.len()
+    }
+}
+
+struct FlatMap<E, I> {
+    expand: E,
+    /// The iterator that filled the outlet, and the timestamp of its records.
+    unfinished: Option<(I, Option<i64>)>,
+}
+
+impl<E, I: Iterator> FlatMap<E, I> {
+    /// Emits `records`, and says whether the outlet still has room.
+    #[inline(always)]
+    fn emit(&mut self, mut records: I, time: Option<i64>, out: &mut Outlet<I::Item>) -> bool {
+        while let Some(record) = records.next() {
+            out.batch.push(record, time);
+            if out.is_full() {
+                self.unfinished = Some((records, time));
+                return false;
+            }
+        }
+        true
+    }
+}
+
+impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E, I> {
+    fn process(
+        &mut self,
+        input: &mut Batch<T>,
+        out: &mut Outlet<I::Item>,
+        _: &Context<'_>,
+    ) -> Result<Progress, BoxError> {
+        if let Some((records, time)) = self.unfinished.take()
+            && !self.emit(records, time, out)
+        {
+            return Ok(Progress::Paused);
+        }
+        for element in input.drain() {
+            match element {
+                Element::Record(record, time) => {
+                    let records = self.expand.expand(record);
+                    if !self.emit(records, time, out) {
+                        return Ok(Progress::Paused);
+                    }
+                }
+                Element::Mark(mark) => out.mark(mark),
+            }
+        }
+        Ok(Progress::Done)
+    }
+
+    fn gauges(&self) -> Gauges {
+        Gauges { keys: self.expand.keys(), ..Gauges::default() }
+    }
+}

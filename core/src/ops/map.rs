@@ -1,0 +1,22 @@
+use crate::BoxError;
+use crate::plumbing::{Batch, Context, Operator, Outlet, Progress};
+
+/// Turns each record into one other.
+pub fn map<T, U, F: FnMut(T) -> U>(function: F) -> impl Operator<T, U> {
+    Map(function)
+}
+
+struct Map<F>(F);
+
+impl<T, U, F: FnMut(T) -> U> Operator<T, U> for Map<F> {
+    fn process(
+        &mut self,
+        input: &mut Batch<T>,
+        out: &mut Outlet<U>,
+        _: &Context<'_>,
+    ) -> Result<Progress, BoxError> {
+        out.batch.adopt_time(input);
+        out.batch.records.extend(input.records.drain(..).map(&mut self.0));
+        Ok(Progress::Done)
+    }
+}

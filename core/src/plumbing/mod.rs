@@ -1,0 +1,34 @@
+//! The contract between operators and whatever drives them.
+//!
+//! An [`Operator`] is a state machine that turns a [`Batch`] of input into records in an
+//! [`Outlet`]. It knows nothing of threads or queues. Between subtasks, a [`Route`] splits one
+//! batch into several, and a [`Frontier`] merges the watermarks of the batches that meet.
+//!
+//! Jobs built with the `catchment` crate need none of this. It is for driving operators by hand:
+//!
+//! ```
+//! use catchment_core::ops::map;
+//! use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
+//!
+//! let mut input = Batch::from(vec![1, 2, 3]);
+//! let mut out = Outlet::new(1024);
+//! let progress = map(|n| n * 10).process(&mut input, &mut out, &Context::default())?;
+//!
+//! assert_eq!(progress, Progress::Done);
+//! assert_eq!(out.batch().records(), [10, 20, 30]);
+//! # Ok::<(), catchment_core::BoxError>(())
+//! ```
+
+mod batch;
+mod frontier;
+mod operator;
+mod outlet;
+mod resolution;
+mod route;
+
+pub use batch::{Batch, Element, Mark};
+pub use frontier::Frontier;
+pub use operator::{Context, Gauges, Operator, Progress};
+pub use outlet::Outlet;
+pub use resolution::Resolution;
+pub use route::{Broadcast, ByKey, InTurn, Route};

@@ -1,0 +1,124 @@
+//! What an operator owes its driver, and the driver its operator.
+
+use core::fmt;
+use core::task::Waker;
+
+use super::{Batch, Outlet, Resolution};
+use crate::BoxError;
+use crate::time::Clock;
+
+/// One subtask of a source, transformation or sink.
+///
+/// A driver calls [`resolve`](Self::resolve) once, then [`process`](Self::process) with an empty
+/// outlet whenever there is input, the last call was not `Done`, or [`wake_at`](Self::wake_at) is
+/// due. When the input has ended and `process` is `Done`, it calls [`finish`](Self::finish). A
+/// source is an operator whose input ended before the first call.
+///
+/// Marks pass from input to outlet in their place among the records, after whatever they cause
+/// to be emitted.
+pub trait Operator<In, Out> {
+    /// Takes elements from the front of `input` and emits to `out`.
+    ///
+    /// # Errors
+    /// An error fails the job. What was emitted before it still counts.
+    fn process(
+        &mut self,
+        input: &mut Batch<In>,
+        out: &mut Outlet<Out>,
+        cx: &Context<'_>,
+    ) -> Result<Progress, BoxError>;
+
+    /// Given the watermarks that its consumers can tell apart, says which it needs to be sent.
+    fn resolve(&mut self, downstream: &Resolution) -> Resolution {
+        downstream.clone()
+    }
+
+    /// The processing time at which to call `process`, even with no input.
+    fn wake_at(&self) -> Option<i64> {
+        None
+    }
+
+    /// Writes out whatever the operator buffers for the outside world. Called when its worker
+    /// runs out of work, and at intervals while it does not.
+    ///
+    /// # Errors
+    /// An error fails the job.
+    fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Tells a source to end early: to read no more, and be `Done` once it has emitted what it
+    /// has read.
+    fn stop(&mut self) {}
+
+    /// The input has ended, or nobody wants more output. Not called on failure or cancellation.
+    ///
+    /// # Errors
+    /// An error fails the job.
+    fn finish(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// What the operator holds now. Called after every batch, so it must not walk the state.
+    fn gauges(&self) -> Gauges {
+        Gauges::default()
+    }
+}
+
+/// Why [`Operator::process`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// The input is used up, and nothing is left to emit.
+    Done,
+    /// The outlet is full. Empty it and call again, with what is left of the input.
+    Paused,
+    /// Something outside the job is not ready, and will wake [`Context::waker`] when it is.
+    Waiting,
+    /// The operator wants no more input, ever.
+    Closed,
+}
+
+/// A reading of an operator's state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gauges {
+    /// Entries of keyed state. A key counts once for each window that it is in.
+    pub keys: usize,
+    /// Timers and windows that have yet to fire or be cleared.
+    pub timers: usize,
+    /// Records held back, such as those that wait in a window or a join.
+    pub buffered: usize,
+    /// Late records that were dropped so far.
+    pub late: u64,
+}
+
+/// What an operator may know of its surroundings during one call.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// Which subtask this is, from 0.
+    pub subtask: usize,
+    /// How many subtasks the operator has.
+    pub subtasks: usize,
+    /// The source of processing time.
+    pub clock: &'a dyn Clock,
+    /// Has the operator called again after [`Progress::Waiting`].
+    pub waker: &'a Waker,
+    /// Whether the job has held back a source of this operator since the last call, so that
+    /// silence does not mean that the source is idle. Only set when `wake_at` is.
+    pub held_back: bool,
+}
+
+/// The only subtask, with a clock that stands at 0 and a waker that does nothing.
+impl Default for Context<'_> {
+    fn default() -> Self {
+        Self { subtask: 0, subtasks: 1, clock: &|| 0, waker: Waker::noop(), held_back: false }
+    }
+}
+
+impl fmt::Debug for Context<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("subtask", &self.subtask)
+            .field("subtasks", &self.subtasks)
+            .finish_non_exhaustive()
+    }
+}

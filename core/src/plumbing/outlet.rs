@@ -1,0 +1,105 @@
+//! Where an operator puts what it emits.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::any::Any;
+use core::fmt;
+
+use super::{Batch, Mark};
+use crate::{Output, OutputTag};
+
+/// An operator's main output batch, and one batch for each side output that has a reader.
+pub struct Outlet<T> {
+    pub(crate) batch: Batch<T>,
+    sides: Vec<(&'static str, Box<dyn Side>)>,
+    limit: usize,
+    /// `limit`, less what has gone to side outputs since it was set.
+    room: usize,
+}
+
+/// A side output's batch, whatever its record type.
+trait Side: Any + Send {
+    fn mark(&mut self, mark: Mark);
+}
+
+impl<S: Send + 'static> Side for Batch<S> {
+    fn mark(&mut self, mark: Mark) {
+        Batch::mark(self, mark);
+    }
+}
+
+impl<T> Outlet<T> {
+    /// An outlet that counts as full at `limit` records.
+    pub const fn new(limit: usize) -> Self {
+        Self { batch: Batch::new(), sides: Vec::new(), limit, room: limit }
+    }
+
+    /// Changes the number of records at which the outlet counts as full.
+    pub fn set_limit(&mut self, limit: usize) {
+        (self.limit, self.room) = (limit, limit);
+    }
+
+    /// How many more records fit. An operator may overshoot, but should then pause.
+    #[inline]
+    pub fn room(&self) -> usize {
+        self.room.saturating_sub(self.batch.records.len())
+    }
+
+    /// Whether the operator should pause.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.batch.records.len() >= self.room
+    }
+
+    /// The main output.
+    #[inline]
+    pub fn batch(&mut self) -> &mut Batch<T> {
+        &mut self.batch
+    }
+
+    /// The view that user code emits through, which stamps every record with `time`.
+    #[inline]
+    pub fn at(&mut self, time: Option<i64>) -> Output<'_, T> {
+        Output { outlet: self, time }
+    }
+
+    /// Appends a mark to the main output and every side output.
+    #[inline]
+    pub fn mark(&mut self, mark: Mark) {
+        self.batch.mark(mark);
+        self.sides.iter_mut().for_each(|(_, side)| side.mark(mark));
+    }
+
+    /// The batch of a side output. Until this is first called, records sent there are dropped.
+    pub fn side<S: Send + 'static>(&mut self, tag: OutputTag<S>) -> &mut Batch<S> {
+        self.room = self.limit;
+        if self.find(tag).is_none() {
+            self.sides.push((tag.name(), Box::new(Batch::<S>::new())));
+        }
+        self.find(tag).expect("the side output exists by now")
+    }
+
+    /// Sends a record to a side output, and says whether that output has a reader.
+    pub(crate) fn push_side<S: 'static>(
+        &mut self,
+        tag: OutputTag<S>,
+        record: S,
+        time: Option<i64>,
+    ) -> bool {
+        let Some(side) = self.find(tag) else { return false };
+        side.push(record, time);
+        self.room = self.room.saturating_sub(1);
+        true
+    }
+
+    fn find<S: 'static>(&mut self, tag: OutputTag<S>) -> Option<&mut Batch<S>> {
+        let mut named = self.sides.iter_mut().filter(|(name, _)| *name == tag.name());
+        named.find_map(|(_, side)| (&mut **side as &mut dyn Any).downcast_mut())
+    }
+}
+
+impl<T> fmt::Debug for Outlet<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outlet").field("room", &self.room()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,89 @@
+//! Splitting a batch among the subtasks of the next operator.
+
+use core::hash::{BuildHasher, Hash};
+
+use foldhash::quality::FixedState;
+
+use super::{Batch, Mark};
+use crate::KeySelector;
+
+/// A way to share records among subtasks. Marks go to all of them.
+pub trait Route<T> {
+    /// Empties `input` onto the ends of `targets`, which has one batch per subtask.
+    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]);
+}
+
+/// Deals records out one by one, starting with the subtask of this index.
+#[derive(Clone, Copy, Debug)]
+pub struct InTurn(pub usize);
+
+impl<T> Route<T> for InTurn {
+    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]) {
+        let count = targets.len();
+        let mut next = self.0 % count;
+        scatter(input, targets, |_| {
+            let target = next;
+            next = if target + 1 == count { 0 } else { target + 1 };
+            target
+        });
+        self.0 = next;
+    }
+}
+
+/// Sends each record to the subtask that owns its key. The owner is the same on every run.
+#[derive(Clone, Copy, Debug)]
+pub struct ByKey<S>(pub S);
+
+impl<T, S: KeySelector<T>> Route<T> for ByKey<S> {
+    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]) {
+        let count = targets.len();
+        scatter(input, targets, |record| owner(&*self.0.key(record), count));
+    }
+}
+
+#[inline]
+fn owner<K: Hash + ?Sized>(key: &K, subtasks: usize) -> usize {
+    let hash = FixedState::with_seed(0).hash_one(key);
+    (((hash >> 32) * subtasks as u64) >> 32) as usize
+}
+
+/// Sends every record to every subtask.
+#[derive(Clone, Copy, Debug)]
+pub struct Broadcast;
+
+impl<T: Clone> Route<T> for Broadcast {
+    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]) {
+        if let Some((last, others)) = targets.split_last_mut() {
+            others.iter_mut().for_each(|target| target.extend_from(input));
+            last.append(input);
+        }
+    }
+}
+
+#[inline]
+fn scatter<T>(input: &mut Batch<T>, targets: &mut [Batch<T>], mut pick: impl FnMut(&T) -> usize) {
+    if let [only] = targets {
+        return only.append(input);
+    }
+    let Batch { records, times, marks } = input;
+    let total = records.len();
+    let mut records = records.drain(..);
+    let mut start = 0;
+    let ends = marks.drain(..).map(|(at, mark)| (at, Some(mark)));
+    for (end, mark) in ends.chain([(total, None::<Mark>)]) {
+        if times.is_empty() {
+            for record in records.by_ref().take(end - start) {
+                targets[pick(&record)].records.push(record);
+            }
+        } else {
+            for (&time, record) in times[start..end].iter().zip(records.by_ref()) {
+                targets[pick(&record)].push(record, Some(time));
+            }
+        }
+        if let Some(mark) = mark {
+            targets.iter_mut().for_each(|target| target.mark(mark));
+        }
+        start = end;
+    }
+    times.clear();
+}
