@@ -21,3 +21,8 @@ pub use output::{Output, OutputTag};
 
 /// An error from user code. It fails the job, and can be downcast from the job's error.
 pub type BoxError = alloc::boxed::Box<dyn core::error::Error + Send + Sync>;
+
+mod sink;
+mod sync;
+
+pub use sink::{CollectingSink, SinkWriter, Snapshot, SnapshotIntoIter, SnapshotIter};
