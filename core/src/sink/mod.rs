@@ -8,6 +8,7 @@ mod cell;
 mod iter;
 mod lanes;
 mod link;
+mod memory;
 mod segment;
 mod snapshot;
 #[cfg(feature = "std")]

@@ -2,23 +2,21 @@
 
 #![allow(unsafe_code)]
 
-use alloc::alloc::{alloc, dealloc, handle_alloc_error};
 use alloc::vec::Vec;
 use core::alloc::Layout;
 use core::marker::PhantomData;
-use core::mem::ManuallyDrop;
 use core::ops::Range;
-use core::ptr::{self, NonNull};
-use core::slice;
+use core::{ptr, slice};
 
 use crossbeam_utils::CachePadded;
 
+use super::memory::{HUGE_PAGE_BYTES, Memory};
 use crate::sync::{Arc, AtomicUsize, Ordering};
 
 /// The size of a lane's first segment.
 const FIRST_BYTES: usize = 512;
-/// The size at which segments stop doubling: one huge page.
-const LARGEST_BYTES: usize = 2 << 20;
+/// The size at which segments stop doubling.
+const LARGEST_BYTES: usize = HUGE_PAGE_BYTES;
 
 /// Room for `capacity` elements, of which the first `len` exist and never change.
 pub(super) struct Segment<T> {
@@ -43,18 +41,15 @@ impl<T> Segment<T> {
 
     /// Makes a full segment of `elements` without moving them.
     pub(super) fn adopt(elements: Vec<T>) -> Self {
-        let mut elements = ManuallyDrop::new(elements.into_boxed_slice().into_vec());
-        let layout = Layout::for_value(elements.as_slice());
-        let start = NonNull::new(elements.as_mut_ptr().cast()).expect("a Vec is never null");
-        Self::new(Memory { start, layout }, elements.len(), elements.len())
+        let len = elements.len();
+        Self::new(Memory::adopt(elements.into_boxed_slice()), len, len)
     }
 
     /// Makes the segment that follows this one, with its first element.
-    #[cold]
     pub(super) fn successor_with(&self, element: T) -> Self {
         let next = Self::with_capacity(self.next_capacity());
         // SAFETY: the segment is ours alone, empty, and has room for at least one element.
-        unsafe { next.push(0, element) };
+        unsafe { next.cursor().push(element) };
         next
     }
 
@@ -89,34 +84,14 @@ impl<T> Segment<T> {
     }
 
     /// The length, for the writer or the sole owner.
-    pub(super) fn own_len(&self) -> usize {
+    fn own_len(&self) -> usize {
         // Relaxed: the last store is the caller's own, or happened before it became the owner.
         self.len.load(Ordering::Relaxed)
     }
 
-    /// Adds an element.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the only writer, and `len` is the length and less than the capacity.
-    pub(super) unsafe fn push(&self, len: usize, element: T) {
-        // SAFETY: the slot is in bounds, and no reader looks at it until it is published.
-        unsafe { self.slots().add(len).write(element) };
-        self.publish(len + 1);
-    }
-
-    /// Adds elements by moving them out of `elements`.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the only writer, the elements fit, and the caller forgets the originals.
-    pub(super) unsafe fn push_all(&self, elements: &[T]) {
-        let len = self.own_len();
-        // SAFETY: the slots are in bounds, and no reader looks at them until they are published.
-        unsafe {
-            ptr::copy_nonoverlapping(elements.as_ptr(), self.slots().add(len), elements.len())
-        };
-        self.publish(len + elements.len());
+    /// The writer's position.
+    pub(super) fn cursor(&self) -> Cursor<T> {
+        Cursor { segment: self, slots: self.slots(), len: self.own_len(), capacity: self.capacity }
     }
 
     fn publish(&self, len: usize) {
@@ -125,7 +100,7 @@ impl<T> Segment<T> {
     }
 
     fn slots(&self) -> *mut T {
-        self.memory.start.as_ptr().cast()
+        self.memory.as_ptr().cast()
     }
 }
 
@@ -134,6 +109,58 @@ impl<T> Drop for Segment<T> {
         // SAFETY: these elements exist and are ours alone. If one of them panics, the slice's
         // drop goes on to the rest, and `memory` is still freed.
         unsafe { ptr::slice_from_raw_parts_mut(self.slots(), self.own_len()).drop_in_place() };
+    }
+}
+
+/// A copy of what a push needs from its segment, which the compiler can keep in registers.
+pub(super) struct Cursor<T> {
+    segment: *const Segment<T>,
+    slots: *mut T,
+    len: usize,
+    capacity: usize,
+}
+
+// SAFETY: a cursor is a `&Segment`, and has the same bounds.
+unsafe impl<T: Send + Sync> Send for Cursor<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Send + Sync> Sync for Cursor<T> {}
+
+impl<T> Cursor<T> {
+    pub(super) fn is_full(&self) -> bool {
+        self.len == self.capacity
+    }
+
+    pub(super) fn room(&self) -> usize {
+        self.capacity - self.len
+    }
+
+    /// Adds an element.
+    ///
+    /// # Safety
+    ///
+    /// The segment is alive and has room, and nothing else has written to it since the cursor
+    /// was made or does so now.
+    pub(super) unsafe fn push(&mut self, element: T) {
+        // SAFETY: the slot is in bounds, and no reader looks at it until it is published.
+        unsafe {
+            self.slots.add(self.len).write(element);
+            self.len += 1;
+            (*self.segment).publish(self.len);
+        }
+    }
+
+    /// Adds elements by moving them out of `elements`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push), and the caller forgets the originals.
+    pub(super) unsafe fn push_all(&mut self, elements: &[T]) {
+        // SAFETY: the slots are in bounds, and no reader looks at them until they are published.
+        unsafe {
+            ptr::copy_nonoverlapping(elements.as_ptr(), self.slots.add(self.len), elements.len());
+            self.len += elements.len();
+            (*self.segment).publish(self.len);
+        }
     }
 }
 
@@ -191,33 +218,5 @@ impl<T> Run<T> {
 impl<T> Clone for Run<T> {
     fn clone(&self) -> Self {
         Self { segment: Arc::clone(&self.segment), range: self.range.clone() }
-    }
-}
-
-/// A block from the global allocator, or a dangling pointer if the layout is empty.
-struct Memory {
-    start: NonNull<u8>,
-    layout: Layout,
-}
-
-impl Memory {
-    fn allocate(layout: Layout) -> Self {
-        let start = if layout.size() == 0 {
-            ptr::without_provenance_mut(layout.align())
-        } else {
-            // SAFETY: the layout is not empty.
-            unsafe { alloc(layout) }
-        };
-        let start = NonNull::new(start).unwrap_or_else(|| handle_alloc_error(layout));
-        Self { start, layout }
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        if self.layout.size() != 0 {
-            // SAFETY: the block came from the global allocator with this layout.
-            unsafe { dealloc(self.start.as_ptr(), self.layout) };
-        }
     }
 }

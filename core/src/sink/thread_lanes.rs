@@ -112,11 +112,10 @@ impl<T> ThreadLanes<T> {
         let (key, segment) = RECENT.try_with(Cell::get).unwrap_or(NO_SINK);
         if key == self.key() {
             // SAFETY: the key is ours, so this is the last segment of this thread's lane here.
-            let segment = unsafe { &*segment.cast::<Segment<T>>() };
-            let len = segment.own_len();
-            if len < segment.capacity() {
+            let mut cursor = unsafe { &*segment.cast::<Segment<T>>() }.cursor();
+            if !cursor.is_full() {
                 // SAFETY: only this thread writes to its lane, and there is room.
-                return unsafe { segment.push(len, element) };
+                return unsafe { cursor.push(element) };
             }
         }
         self.find_lane_and_push(element);
@@ -146,10 +145,10 @@ impl<T> ThreadLanes<T> {
         with_tails(|tails| {
             let tail = tails.by_sink.get_mut(&self.key())?;
             let segment = self.link(tail).value();
-            let len = segment.own_len();
-            if len < segment.capacity() {
+            let mut cursor = segment.cursor();
+            if !cursor.is_full() {
                 // SAFETY: only this thread writes to its lane, and there is room.
-                unsafe { segment.push(len, element.take()?) };
+                unsafe { cursor.push(element.take()?) };
             } else {
                 self.continue_in(tail, segment.successor_with(element.take()?));
             }

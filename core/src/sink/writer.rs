@@ -2,12 +2,13 @@
 
 #![allow(unsafe_code)]
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::{fmt, mem};
 
 use super::lanes::{Lanes, Lease, SegmentLink};
 use super::link::{Link, LinkRef};
-use super::segment::Segment;
+use super::segment::{Cursor, Segment};
 use crate::sync::Arc;
 
 /// A batch of this size is worth keeping where it is, though its owner must allocate another.
@@ -29,17 +30,37 @@ const ADOPT_BYTES: usize = if cfg!(loom) { 64 } else { 1 << 20 };
 /// assert_eq!(sink.elements(), [1, 2, 3]);
 /// ```
 pub struct SinkWriter<T> {
-    /// The lane's last link. No one else writes to its segment.
+    /// Points into the last segment of `lane`, which no one else writes to.
+    cursor: Cursor<T>,
+    /// Boxed, so that the slow paths never take the cursor's address and it can stay in registers.
+    lane: Box<Lane<T>>,
+}
+
+struct Lane<T> {
     tail: Arc<SegmentLink<T>>,
-    /// That segment's length.
-    len: usize,
     _lease: Lease,
 }
 
+impl<T> Lane<T> {
+    /// Adds a segment. Returns a cursor in it, and the link that was last.
+    fn attach(&mut self, segment: Segment<T>) -> (Cursor<T>, Arc<SegmentLink<T>>) {
+        let next = Link::new(Arc::new(segment), None);
+        LinkRef::new(&self.tail).attach(Arc::clone(&next));
+        (next.value.cursor(), mem::replace(&mut self.tail, next))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow_with(&mut self, element: T) -> (Cursor<T>, Arc<SegmentLink<T>>) {
+        self.attach(self.tail.value.successor_with(element))
+    }
+}
+
 impl<T> SinkWriter<T> {
+    #[inline]
     pub(super) fn new(lanes: &Lanes<T>) -> Self {
         let (tail, _lease) = lanes.add();
-        Self { tail, len: 0, _lease }
+        Self { cursor: tail.value.cursor(), lane: Box::new(Lane { tail, _lease }) }
     }
 
     /// Adds an element. Every snapshot that begins afterwards shows it.
@@ -51,13 +72,12 @@ impl<T> SinkWriter<T> {
     /// ```
     #[inline]
     pub fn push(&mut self, element: T) {
-        let segment = &self.tail.value;
-        if self.len < segment.capacity() {
-            // SAFETY: we are the only writer, `len` is the length, and there is room.
-            unsafe { segment.push(self.len, element) };
-            self.len += 1;
+        if self.cursor.is_full() {
+            let step = self.lane.grow_with(element);
+            self.move_on(step);
         } else {
-            self.continue_in(segment.successor_with(element));
+            // SAFETY: `lane` keeps the segment alive, we are its only writer, and it has room.
+            unsafe { self.cursor.push(element) };
         }
     }
 
@@ -74,38 +94,41 @@ impl<T> SinkWriter<T> {
     /// assert_eq!(sink.elements(), [1, 2, 3]);
     /// ```
     pub fn append(&mut self, batch: &mut Vec<T>) {
-        let segment = &self.tail.value;
-        let room = segment.capacity() - self.len;
+        let room = self.cursor.room();
         // Adopting abandons the room that is left, so that must be small beside the batch.
-        if size_of_val(batch.as_slice()) >= ADOPT_BYTES && room <= batch.len() / 8 {
-            return self.continue_in(Segment::adopt(mem::take(batch)));
-        }
-        let (head, rest) = batch.split_at(room.min(batch.len()));
-        let next = (!rest.is_empty())
-            .then(|| Segment::with_capacity(segment.next_capacity().max(rest.len())));
-        self.len += head.len();
-        // SAFETY: we are the only writer of both segments, and each part fits. Nothing can panic
-        // before `set_len` forgets the originals.
-        unsafe {
-            segment.push_all(head);
-            if let Some(next) = &next {
-                next.push_all(rest);
-            }
-            batch.set_len(0);
-        }
+        let next = if size_of_val(batch.as_slice()) >= ADOPT_BYTES && room <= batch.len() / 8 {
+            Some(Segment::adopt(mem::take(batch)))
+        } else {
+            self.fill_from(batch)
+        };
         if let Some(next) = next {
-            self.continue_in(next);
+            let step = self.lane.attach(next);
+            self.move_on(step);
         }
     }
 
-    #[cold]
-    fn continue_in(&mut self, segment: Segment<T>) {
-        let len = segment.own_len();
-        let next = Link::new(Arc::new(segment), None);
-        LinkRef::new(&self.tail).attach(Arc::clone(&next));
-        self.len = len;
+    /// Empties `batch` into the current segment, and returns a new one with what did not fit.
+    fn fill_from(&mut self, batch: &mut Vec<T>) -> Option<Segment<T>> {
+        let (head, rest) = batch.split_at(self.cursor.room().min(batch.len()));
+        let next = (!rest.is_empty())
+            .then(|| Segment::with_capacity(self.lane.tail.value.next_capacity().max(rest.len())));
+        // SAFETY: both segments are alive, we are their only writer, and each part fits. Nothing
+        // can panic before `set_len` forgets the originals.
+        unsafe {
+            self.cursor.push_all(head);
+            if let Some(next) = &next {
+                next.cursor().push_all(rest);
+            }
+            batch.set_len(0);
+        }
+        next
+    }
+
+    #[inline]
+    fn move_on(&mut self, (cursor, previous): (Cursor<T>, Arc<SegmentLink<T>>)) {
+        self.cursor = cursor;
         // Last, because this may drop cleared elements, and they may panic.
-        drop(mem::replace(&mut self.tail, next));
+        drop(previous);
     }
 }
 
