@@ -100,9 +100,10 @@ impl<T> Lanes<T> {
             let older = self.starts.load();
             let all = Link::new(start, older.clone());
             if self.starts.replace(&older, Some(all)) {
-                return (link, lease);
+                break;
             }
         }
+        (link, lease)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -133,6 +134,8 @@ impl<T> Lanes<T> {
                 }
             }
             if self.starts.replace(&old, new) {
+                // This can drop cleared elements. If one panicked in `return`, `runs` would leak.
+                drop(old);
                 return runs;
             }
         }

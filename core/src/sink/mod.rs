@@ -4,6 +4,8 @@
 //! lane, and `lanes` keeps every lane's starting point in one `cell`. A `writer` extends a lane,
 //! as does each thread through `thread_lanes`. A `snapshot` shares the segments it shows.
 
+#[cfg(doctest)]
+mod bounds;
 mod cell;
 mod iter;
 mod lanes;
@@ -221,6 +223,17 @@ impl<T> Extend<T> for CollectingSink<T> {
         elements.into_iter().for_each(|element| self.push(element));
         #[cfg(not(feature = "std"))]
         self.writer().extend(elements);
+    }
+}
+
+/// Pushes each element from the pool's threads, so their order is not the iterator's.
+#[cfg(feature = "rayon")]
+impl<T: Send + Sync> rayon::iter::ParallelExtend<T> for CollectingSink<T> {
+    fn par_extend<I: rayon::iter::IntoParallelIterator<Item = T>>(&mut self, elements: I) {
+        use rayon::iter::ParallelIterator;
+
+        let elements = elements.into_par_iter();
+        elements.for_each(|element| self.push(element));
     }
 }
 

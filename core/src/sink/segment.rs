@@ -62,10 +62,6 @@ impl<T> Segment<T> {
         }
     }
 
-    pub(super) fn capacity(&self) -> usize {
-        self.capacity
-    }
-
     /// The capacity of the segment that follows this one.
     pub(super) fn next_capacity(&self) -> usize {
         if cfg!(loom) {

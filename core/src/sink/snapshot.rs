@@ -69,6 +69,23 @@ impl<T> Snapshot<T> {
         SnapshotIter::new(&self.pieces)
     }
 
+    /// The elements in the same order, as one slice for each segment.
+    ///
+    /// The compiler can vectorise a `for` loop over a slice, and `fold`, `sum` or `for_each` on
+    /// [`iter`](Self::iter), but not a `for` loop that crosses segments.
+    ///
+    /// ```
+    /// let elements = catchment_core::CollectingSink::from_iter(*b"text").elements();
+    /// let mut bytes = Vec::new();
+    /// for slice in elements.slices() {
+    ///     bytes.extend_from_slice(slice);
+    /// }
+    /// assert_eq!(bytes, b"text");
+    /// ```
+    pub fn slices(&self) -> impl Iterator<Item = &[T]> {
+        self.pieces.iter().map(|piece| piece.run.as_slice())
+    }
+
     /// The element at `index`, found by a binary search over the segments.
     #[must_use]
     pub fn get(&self, index: usize) -> Option<&T> {
@@ -133,10 +150,6 @@ impl<T> Snapshot<T> {
             piece.run.move_into(&mut elements);
         }
         Ok(elements)
-    }
-
-    fn slices(&self) -> impl Iterator<Item = &[T]> {
-        self.pieces.iter().map(|piece| piece.run.as_slice())
     }
 }
 
@@ -214,3 +227,20 @@ compare_by_element! {
 }
 
 impl<T: Eq> Eq for Snapshot<T> {}
+
+/// Serialises as a sequence, as a slice does.
+#[cfg(feature = "serde")]
+impl<T: serde::Serialize> serde::Serialize for Snapshot<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<'de, T: serde::Deserialize<'de>> serde::Deserialize<'de> for Snapshot<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let sink = super::CollectingSink::new();
+        sink.writer().append(&mut Vec::deserialize(deserializer)?);
+        Ok(sink.take())
+    }
+}

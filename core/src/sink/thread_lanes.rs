@@ -162,7 +162,7 @@ impl<T> ThreadLanes<T> {
     pub(super) fn seal_own_lane(&self) {
         with_tails(|tails| {
             if let Some(tail) = tails.by_sink.get_mut(&self.key())
-                && self.link(tail).value().capacity() > 0
+                && self.link(tail).value().len() > 0
             {
                 self.continue_in(tail, Segment::with_capacity(0));
             }
