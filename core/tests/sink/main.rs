@@ -1,0 +1,40 @@
+//! Tests of `CollectingSink`. Run them with and without `--no-default-features` to cover both
+//! of its cells.
+
+#![cfg(not(loom))]
+
+extern crate alloc;
+
+mod conventions;
+mod drops;
+mod interpreter;
+mod lock_freedom;
+mod memory;
+mod properties;
+mod stress;
+#[cfg(feature = "std")]
+mod thread_lanes;
+
+// The sink's own source once more, built on atomics that can stop a thread.
+#[allow(dead_code, unreachable_pub, unused_imports)]
+#[allow(clippy::missing_const_for_thread_local)]
+#[path = "../../src/sink/mod.rs"]
+mod stoppable;
+mod sync;
+
+use std::panic;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+/// Runs `test` on a thread of its own, and fails if it does not end.
+fn with_deadline(test: impl FnOnce() + Send + 'static) {
+    let (running, ended) = mpsc::channel::<()>();
+    let thread = thread::spawn(move || {
+        let _running = running;
+        test();
+    });
+    let outcome = ended.recv_timeout(Duration::from_secs(120));
+    assert_ne!(outcome, Err(RecvTimeoutError::Timeout), "it did not end");
+    thread.join().unwrap_or_else(|e| panic::resume_unwind(e));
+}

@@ -1,0 +1,112 @@
+//! `CollectingSink::push`, and the lives of the threads that call it.
+
+use std::cell::RefCell;
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use catchment_core::CollectingSink;
+
+use crate::memory::{allocations_in, bytes_kept_by};
+use crate::with_deadline;
+
+#[test]
+fn a_thread_keeps_its_place_among_the_writers() {
+    let sink = CollectingSink::new();
+    sink.push(0);
+    let mut writer = sink.writer();
+    sink.clear();
+    writer.push(2);
+    sink.clone().push(1);
+    assert_eq!(sink.elements(), [1, 2]);
+}
+
+#[test]
+fn one_thread_pushes_to_thousands_of_sinks() {
+    let sinks: Vec<_> = (0..3000).map(|_| CollectingSink::new()).collect();
+    for round in 0..3 {
+        for (index, sink) in sinks.iter().enumerate() {
+            sink.push((index, round));
+        }
+    }
+    for (index, sink) in sinks.iter().enumerate() {
+        let elements = sink.elements();
+        assert_eq!(elements, [(index, 0), (index, 1), (index, 2)]);
+        assert_eq!(elements.slices().count(), 1);
+    }
+}
+
+#[test]
+fn a_thread_forgets_dropped_sinks_and_never_confuses_them_with_new_ones() {
+    let kept = bytes_kept_by(|| {
+        for n in 0..10_000_u32 {
+            let numbers = CollectingSink::new();
+            numbers.push(n);
+            assert_eq!(numbers.try_into_vec().unwrap(), [n]);
+            let texts = CollectingSink::new();
+            texts.push("text");
+            assert_eq!(texts.elements(), ["text"]);
+        }
+    });
+    assert!(kept < 4096, "{kept}");
+}
+
+#[test]
+fn the_lanes_of_thousands_of_finished_threads_are_unlinked() {
+    let sink = CollectingSink::new();
+    for n in 0..2000 {
+        let sink = sink.clone();
+        thread::spawn(move || sink.push(n)).join().unwrap();
+    }
+    assert_eq!(sink.take(), Vec::from_iter(0..2000));
+    assert_eq!(allocations_in(|| sink.clear()), 0);
+}
+
+#[test]
+fn dropping_the_sink_frees_the_pushes_of_a_running_thread() {
+    with_deadline(|| {
+        let token = Arc::new(());
+        let (sink, element) = (CollectingSink::new(), Arc::clone(&token));
+        let (give, filled) = mpsc::channel();
+        let (_stay, leave) = mpsc::channel::<()>();
+        thread::spawn(move || {
+            sink.push(element);
+            give.send(sink).unwrap();
+            leave.recv().unwrap_err();
+        });
+        filled.recv().unwrap().close();
+        assert_eq!(Arc::strong_count(&token), 1);
+    });
+}
+
+#[test]
+fn thread_locals_can_push_as_they_drop() {
+    struct Flush(CollectingSink<u32>);
+
+    impl Drop for Flush {
+        fn drop(&mut self) {
+            let next = u32::try_from(self.0.len()).unwrap();
+            (next..next + 100).for_each(|n| self.0.push(n));
+        }
+    }
+
+    thread_local! {
+        static FIRST: RefCell<Option<Flush>> = const { RefCell::new(None) };
+        static SECOND: RefCell<Option<Flush>> = const { RefCell::new(None) };
+        static THIRD: RefCell<Option<Flush>> = const { RefCell::new(None) };
+    }
+
+    // In whichever order they go, some drop before the sink's own thread-local and some after.
+    let sink = CollectingSink::new();
+    let clone = sink.clone();
+    let thread = thread::spawn(move || {
+        FIRST.set(Some(Flush(clone.clone())));
+        SECOND.set(Some(Flush(clone.clone())));
+        clone.push(0);
+        THIRD.set(Some(Flush(clone)));
+    });
+    thread.join().unwrap();
+    let elements = sink.take();
+    assert_eq!(elements, Vec::from_iter(0..301));
+    assert!(elements.slices().count() < 200, "late pushes share a lane");
+    assert_eq!(allocations_in(|| sink.clear()), 0);
+}
