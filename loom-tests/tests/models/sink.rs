@@ -1,17 +1,272 @@
-//! Models of `CollectingSink`. Under loom a segment holds two elements.
+//! Models of `CollectingSink`, on the cell that it uses without `std`.
+//!
+//! Under loom a segment holds two elements. loom itself fails a model that leaks an `Arc`, and so
+//! a segment, or that touches an element without synchronising with its last use.
 
-use catchment_core::CollectingSink;
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use catchment_core::{CollectingSink, Snapshot};
+use loom::cell::UnsafeCell;
 use loom::thread;
 use loom_tests::model;
 
-#[test]
-fn a_snapshot_shows_a_prefix_of_the_pushes() {
-    model(3, || {
-        let sink = CollectingSink::new();
-        let mut writer = sink.writer();
-        let pusher = thread::spawn(move || writer.extend([1, 2, 3]));
-        assert!([1, 2, 3].starts_with(&sink.elements().to_vec()));
-        pusher.join().unwrap();
-        assert_eq!(sink.elements(), [1, 2, 3]);
+/// A number whose creation, reading and dropping loom checks for races.
+struct Element {
+    id: UnsafeCell<u8>,
+    live: Live,
+}
+
+// SAFETY: only `drop` writes to the cell.
+unsafe impl Sync for Element {}
+
+impl Drop for Element {
+    fn drop(&mut self) {
+        self.id.with_mut(|_| ());
+        self.live.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// Counts the elements that exist. loom does not see it, so it orders nothing.
+#[derive(Clone, Default)]
+struct Live(Arc<AtomicUsize>);
+
+impl Live {
+    fn element(&self, id: u8) -> Element {
+        self.0.fetch_add(1, Ordering::Relaxed);
+        let (id, live) = (UnsafeCell::new(id), self.clone());
+        Element { id, live }
+    }
+
+    /// Makes each element only when it is asked for.
+    fn elements<const N: usize>(&self, ids: [u8; N]) -> impl Iterator<Item = Element> + use<N> {
+        let live = self.clone();
+        ids.into_iter().map(move |id| live.element(id))
+    }
+
+    fn count(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+fn id(element: &Element) -> u8 {
+    // SAFETY: loom checks that this races with no write.
+    element.id.with(|id| unsafe { *id })
+}
+
+fn ids(snapshot: Snapshot<Element>) -> Vec<u8> {
+    snapshot.iter().map(id).collect()
+}
+
+/// Gives `scenario` a new sink, and checks that every element is dropped once.
+fn sink_model(preemptions: usize, scenario: fn(CollectingSink<Element>, &Live)) {
+    model(preemptions, move || {
+        let live = Live::default();
+        scenario(CollectingSink::new(), &live);
+        assert_eq!(live.count(), 0);
     });
+}
+
+/// Runs `work` on another thread, with a clone of `sink`.
+fn spawn<R: 'static>(
+    sink: &CollectingSink<Element>,
+    work: impl FnOnce(CollectingSink<Element>) -> R + 'static,
+) -> thread::JoinHandle<R> {
+    let sink = sink.clone();
+    thread::spawn(move || work(sink))
+}
+
+#[test]
+fn a_snapshot_shows_a_prefix_of_the_pushes_across_growth() {
+    sink_model(4, |sink, live| {
+        let (mut writer, elements) = (sink.writer(), live.elements([1, 2, 3, 4]));
+        let pusher = thread::spawn(move || writer.extend(elements));
+        let len = sink.len();
+        let seen = ids(sink.elements());
+        assert!([1, 2, 3, 4].starts_with(&seen) && seen.len() >= len);
+        pusher.join().unwrap();
+        assert_eq!(ids(sink.elements()), [1, 2, 3, 4]);
+    });
+}
+
+#[test]
+fn a_snapshot_shows_a_prefix_of_split_and_adopted_batches() {
+    sink_model(4, |sink, live| {
+        let (mut writer, live) = (sink.writer(), live.clone());
+        let pusher = thread::spawn(move || {
+            writer.append(&mut live.elements([1]).collect());
+            writer.append(&mut live.elements([2, 3, 4]).collect());
+            let mut large = Vec::from_iter(live.elements([5; 8]));
+            writer.append(&mut large);
+            assert_eq!(large.capacity(), 0, "it was adopted");
+        });
+        let seen = ids(sink.elements());
+        assert!([1, 2, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5].starts_with(&seen));
+        pusher.join().unwrap();
+        assert_eq!(sink.len(), 12);
+    });
+}
+
+#[test]
+fn takes_against_a_finishing_writer_yield_each_element_once() {
+    sink_model(4, |sink, live| {
+        let (mut writer, elements) = (sink.writer(), live.elements([1, 2, 3, 4]));
+        let pusher = thread::spawn(move || writer.extend(elements));
+        let mut taken = ids(sink.take());
+        taken.extend(ids(sink.take()));
+        pusher.join().unwrap();
+        taken.extend(ids(sink.take()));
+        assert_eq!(taken, [1, 2, 3, 4]);
+    });
+}
+
+#[test]
+fn clear_against_pushes_leaves_a_suffix() {
+    sink_model(4, |sink, live| {
+        let (mut writer, elements) = (sink.writer(), live.elements([2, 3]));
+        writer.push(live.element(1));
+        let pusher = thread::spawn(move || {
+            writer.extend(elements);
+            writer
+        });
+        sink.clear();
+        pusher.join().unwrap().push(live.element(4));
+        let left = ids(sink.elements());
+        assert!([2, 3, 4].ends_with(&left) && !left.is_empty());
+    });
+}
+
+#[test]
+fn two_takes_against_a_push_yield_each_element_once() {
+    sink_model(3, |sink, live| {
+        let (mut writer, elements) = (sink.writer(), live.elements([2, 3]));
+        writer.push(live.element(1));
+        let pusher = thread::spawn(move || writer.extend(elements));
+        let taker = spawn(&sink, |sink| ids(sink.take()));
+        let mut taken = ids(sink.take());
+        taken.extend(taker.join().unwrap());
+        pusher.join().unwrap();
+        taken.extend(ids(sink.take()));
+        taken.sort_unstable();
+        assert_eq!(taken, [1, 2, 3]);
+    });
+}
+
+#[test]
+fn take_against_clear_gets_all_or_nothing() {
+    sink_model(4, |sink, live| {
+        let mut writer = sink.writer();
+        writer.extend(live.elements([1, 2, 3]));
+        let clearer = spawn(&sink, |sink| sink.clear());
+        let taken = ids(sink.take());
+        assert!(taken.is_empty() || taken == [1, 2, 3]);
+        assert!(sink.is_empty());
+        clearer.join().unwrap();
+        assert_eq!(live.count(), 1, "only the writer's segment is left");
+    });
+}
+
+#[test]
+fn a_new_writer_survives_a_racing_clear() {
+    sink_model(4, |sink, live| {
+        sink.writer().push(live.element(1));
+        let adder = spawn(&sink, |sink| sink.writer());
+        sink.clear();
+        adder.join().unwrap().push(live.element(2));
+        assert_eq!(ids(sink.elements()), [2]);
+    });
+}
+
+#[test]
+fn racing_new_writers_each_see_their_own_push() {
+    sink_model(4, |sink, live| {
+        let write = |sink: CollectingSink<Element>, element| {
+            let own = id(&element);
+            sink.writer().push(element);
+            assert!(ids(sink.elements()).contains(&own));
+        };
+        let element = live.element(1);
+        let other = spawn(&sink, move |sink| write(sink, element));
+        write(sink.clone(), live.element(2));
+        other.join().unwrap();
+        assert_eq!(sink.len(), 2);
+    });
+}
+
+#[test]
+fn a_threads_own_lane_grows_while_another_takes() {
+    sink_model(4, |sink, live| {
+        let elements = live.elements([1, 2, 3]);
+        let pusher = spawn(&sink, |mut sink| sink.extend(elements));
+        let mut taken = ids(sink.take());
+        pusher.join().unwrap();
+        taken.extend(ids(sink.take()));
+        assert_eq!(taken, [1, 2, 3]);
+    });
+}
+
+#[test]
+fn a_thread_seals_its_own_lane_while_another_takes() {
+    sink_model(4, |sink, live| {
+        sink.push(live.element(1));
+        let taker = spawn(&sink, |sink| ids(sink.take()));
+        let mut taken = ids(sink.take());
+        sink.push(live.element(2));
+        taken.extend(taker.join().unwrap());
+        taken.extend(ids(sink.take()));
+        taken.sort_unstable();
+        assert_eq!(taken, [1, 2]);
+    });
+}
+
+#[test]
+fn the_last_handle_drops_under_a_live_writer() {
+    sink_model(5, |sink, live| {
+        let (mut writer, elements) = (sink.writer(), live.elements([1, 2, 3, 4, 5]));
+        let pusher = thread::spawn(move || {
+            writer.extend(elements);
+            writer
+        });
+        let snapshot = sink.elements();
+        sink.close();
+        assert!([1, 2, 3, 4, 5].starts_with(&ids(snapshot)));
+        let _writer = pusher.join().unwrap();
+        assert_eq!(live.count(), 1, "only the writer's segment is left");
+    });
+}
+
+#[test]
+fn elements_move_out_only_after_the_last_reader() {
+    sink_model(5, |sink, live| {
+        sink.writer().extend(live.elements([1, 2, 3]));
+        let snapshot = sink.elements();
+        let reader = thread::spawn(move || assert_eq!(ids(snapshot), [1, 2, 3]));
+        match sink.try_into_vec() {
+            Ok(moved) => assert!(moved.iter().map(id).eq([1, 2, 3])),
+            Err(shared) => assert_eq!(ids(shared), [1, 2, 3]),
+        }
+        reader.join().unwrap();
+    });
+}
+
+/// Clears while other threads load the cell.
+fn reclaim_under<const READERS: usize>(sink: CollectingSink<Element>, live: &Live) {
+    sink.writer().push(live.element(1));
+    let read = |sink: CollectingSink<Element>| assert!([1].starts_with(&ids(sink.elements())));
+    let readers = [read; READERS].map(|read| spawn(&sink, read));
+    sink.clear();
+    readers.into_iter().for_each(|r| r.join().unwrap());
+    assert_eq!(live.count(), 0, "the last one out frees the old value");
+}
+
+#[test]
+fn the_cell_frees_a_replaced_value_after_its_reader() {
+    sink_model(6, reclaim_under::<1>);
+}
+
+#[test]
+fn the_cell_frees_a_replaced_value_after_two_readers() {
+    sink_model(3, reclaim_under::<2>);
 }
