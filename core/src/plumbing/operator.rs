@@ -47,6 +47,11 @@ pub trait Operator<In, Out> {
         Ok(())
     }
 
+    /// Whether a sink wants no more input, ever. Asked whether or not there is input.
+    fn is_closed(&self) -> bool {
+        false
+    }
+
     /// Tells a source to end early: to read no more, and be `Done` once it has emitted what it
     /// has read.
     fn stop(&mut self) {}
@@ -74,8 +79,6 @@ pub enum Progress {
     Paused,
     /// Something outside the job is not ready, and will wake [`Context::waker`] when it is.
     Waiting,
-    /// The operator wants no more input, ever.
-    Closed,
 }
 
 /// A reading of an operator's state.

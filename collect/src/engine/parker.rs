@@ -1,0 +1,146 @@
+//! Putting a thread to sleep without losing a wake-up.
+
+use std::sync::{Arc, PoisonError};
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use crossbeam_utils::CachePadded;
+
+use crate::sync::atomic::{AtomicUsize, Ordering};
+use crate::sync::{Condvar, Mutex, thread};
+
+/// Somebody has woken the thread since it last returned from parking.
+const WOKEN: usize = 1;
+/// The thread is in, or about to enter, the condition variable.
+const ASLEEP: usize = 2;
+/// The thread has done all the work that it was given.
+const SETTLED: usize = 4;
+/// The thread is gone, so waking it changes nothing.
+const RETIRED: usize = 8;
+/// The bits above count how often the thread has returned from parking.
+const ROUND: usize = 16;
+
+/// How long a thread yields before it sleeps: about what being woken would cost.
+const SPIN: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 25 });
+
+/// Where one thread at a time sleeps until its [`waker`](Self::waker) is woken.
+///
+/// A wake-up is remembered until the next `park` or `spin`, and whatever the waking thread did
+/// before it is visible afterwards. Clones are the same parker.
+#[derive(Clone, Debug)]
+pub struct Parker {
+    signal: Arc<Signal>,
+    waker: Waker,
+}
+
+#[derive(Debug, Default)]
+struct Signal {
+    state: CachePadded<AtomicUsize>,
+    bed: Mutex<()>,
+    alarm: Condvar,
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        // Release: pairs with the Acquire in `rise`, handing over the reason for the wake-up.
+        let state = self.state.fetch_or(WOKEN, Ordering::Release);
+        if state & (WOKEN | ASLEEP) == ASLEEP {
+            // The sleeper holds the lock from setting ASLEEP until it waits.
+            drop(self.bed.lock());
+            self.alarm.notify_one();
+        }
+    }
+}
+
+impl Parker {
+    /// A parker that has not been woken.
+    pub fn new() -> Self {
+        let signal = Arc::new(Signal::default());
+        Self { waker: Waker::from(signal.clone()), signal }
+    }
+
+    /// Wakes the parked thread.
+    pub fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    /// Waits some microseconds for a wake-up without sleeping, and says whether one came.
+    pub fn spin(&self) -> bool {
+        let mut start = None;
+        // Relaxed: only a hint, `rise` synchronises.
+        while self.signal.state.load(Ordering::Relaxed) & WOKEN == 0 {
+            if start.get_or_insert_with(Instant::now).elapsed() >= SPIN {
+                return false;
+            }
+            thread::yield_now();
+        }
+        self.rise();
+        true
+    }
+
+    /// Sleeps until woken or until `timeout` has passed. May return early.
+    pub fn park(&self, timeout: Option<Duration>) {
+        let Signal { state, bed, alarm } = &*self.signal;
+        let bed = bed.lock();
+        // Relaxed: this and the waker's update are ordered as writes to one word. Either it sees
+        // ASLEEP and rings, or we see WOKEN and stay up.
+        if state.fetch_or(ASLEEP, Ordering::Relaxed) & WOKEN == 0 {
+            drop(match timeout {
+                Some(time) => {
+                    alarm.wait_timeout(bed, time).unwrap_or_else(PoisonError::into_inner).0
+                }
+                None => alarm.wait(bed).unwrap_or_else(PoisonError::into_inner),
+            });
+        }
+        self.rise();
+    }
+
+    /// Consumes the wake-up and begins a new round.
+    fn rise(&self) {
+        // Relaxed: only this thread changes the round.
+        let round = self.signal.state.load(Ordering::Relaxed) & !(ROUND - 1);
+        // Acquire: pairs with the Release in `wake_by_ref`.
+        self.signal.state.swap(round.wrapping_add(ROUND), Ordering::Acquire);
+    }
+
+    /// Declares that this thread has nothing to do until it is woken.
+    pub fn settle(&self) {
+        self.declare(SETTLED);
+    }
+
+    /// Declares that this thread will never have anything to do again.
+    pub fn retire(&self) {
+        self.declare(RETIRED);
+    }
+
+    fn declare(&self, flag: usize) {
+        // Release: pairs with the Acquire in `all_settled`, which must see the work that this
+        // thread did and the wake-ups that it sent.
+        self.signal.state.fetch_or(flag, Ordering::Release);
+    }
+
+    /// Whether there was a moment during the call when all these threads were settled or retired,
+    /// and none had been woken. If only they wake each other, they are then done.
+    pub fn all_settled(parkers: &[Self]) -> bool {
+        let rounds = || -> Option<usize> {
+            parkers.iter().try_fold(0_usize, |sum, parker| {
+                // Acquire: pairs with the Release in `declare`.
+                let state = parker.signal.state.load(Ordering::Acquire);
+                let settled = state & RETIRED != 0 || state & (SETTLED | WOKEN) == SETTLED;
+                settled.then_some(sum.wrapping_add(state / ROUND))
+            })
+        };
+        // One look is not enough: a thread seen late may have woken one seen early.
+        rounds().is_some_and(|first| rounds() == Some(first))
+    }
+}
+
+impl Default for Parker {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,163 @@
+//! Waits that cannot hang, and that say what they saw when they fail.
+
+use std::error::Error;
+use std::fmt::{self, Debug, Write};
+use std::task::Poll;
+use std::time::Instant;
+
+use catchment_core::{CollectingSink, Snapshot};
+
+use super::diff::Excerpt;
+use crate::engine::{Blocked, Job, Parker};
+use crate::error::debug_as_display;
+use crate::{CollectError, CollectIter, JobError};
+
+/// A test's wait failed. The message shows what had arrived, and what the job was waiting for.
+#[derive(Clone)]
+pub struct WaitError {
+    kind: WaitErrorKind,
+    message: String,
+}
+
+/// Why a wait failed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum WaitErrorKind {
+    /// The time ran out.
+    TimedOut,
+    /// The job has not started.
+    NotStarted,
+    /// The simulated job can do nothing more until the test acts.
+    Stuck,
+    /// The stream finished first.
+    Finished,
+    /// The job went wrong first.
+    Failed(JobError),
+}
+
+impl WaitError {
+    /// A wait on `job` for `wanted`, such as "3 records", has failed.
+    pub fn new(job: &Job, wanted: &str, kind: impl Into<WaitErrorKind>) -> Self {
+        Self::showing(job, wanted, kind.into(), "")
+    }
+
+    fn with_records<'a, T: Debug + 'a>(
+        job: &Job,
+        wanted: &str,
+        kind: WaitErrorKind,
+        arrived: impl Iterator<Item = &'a T>,
+    ) -> Self {
+        let arrived: Vec<&T> = arrived.collect();
+        Self::showing(job, wanted, kind, &format!("\narrived: {}", Excerpt(&arrived)))
+    }
+
+    fn showing(job: &Job, wanted: &str, kind: WaitErrorKind, arrived: &str) -> Self {
+        let reason = match &kind {
+            WaitErrorKind::TimedOut => format!("timed out after {:?}", job.wait_timeout()),
+            WaitErrorKind::NotStarted => CollectError::NotStarted.to_string(),
+            WaitErrorKind::Stuck => "the job cannot progress".to_owned(),
+            WaitErrorKind::Finished => "the stream has finished".to_owned(),
+            WaitErrorKind::Failed(error) => error.to_string(),
+        };
+        let mut message = format!("waiting for {wanted}: {reason}{arrived}");
+        if matches!(kind, WaitErrorKind::TimedOut | WaitErrorKind::Stuck) {
+            write!(message, "\n{}", job.describe()).expect("writing to a string cannot fail");
+        }
+        Self { kind, message }
+    }
+
+    /// Why the wait failed.
+    pub fn kind(&self) -> &WaitErrorKind {
+        &self.kind
+    }
+}
+
+impl From<Blocked> for WaitErrorKind {
+    fn from(blocked: Blocked) -> Self {
+        match blocked {
+            Blocked::NotStarted => Self::NotStarted,
+            Blocked::Stuck => Self::Stuck,
+            Blocked::TimedOut => Self::TimedOut,
+        }
+    }
+}
+
+impl fmt::Display for WaitError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+debug_as_display!(WaitError);
+
+impl Error for WaitError {}
+
+/// Waits for tests. They give up after the environment's wait timeout, 10 seconds by default, or
+/// at once if the records cannot come. A wait that fails leaves the records in the iterator.
+impl<T: Debug> CollectIter<T> {
+    /// Waits for the next `count` records, and takes them.
+    ///
+    /// # Errors
+    /// If they do not come.
+    pub fn wait_for(&mut self, count: usize) -> Result<Vec<T>, WaitError> {
+        self.hold_until(&format!("{count} records"), |held| held.len() >= count)?;
+        Ok(self.held.drain(..count).collect())
+    }
+
+    /// Waits until the unread records meet `condition`, and takes them all.
+    ///
+    /// # Errors
+    /// If they do not come to meet it.
+    pub fn wait_until(&mut self, condition: impl FnMut(&[T]) -> bool) -> Result<Vec<T>, WaitError> {
+        self.hold_until("a condition", condition)?;
+        Ok(self.held.drain(..).collect())
+    }
+
+    fn hold_until(
+        &mut self,
+        wanted: &str,
+        mut condition: impl FnMut(&[T]) -> bool,
+    ) -> Result<(), WaitError> {
+        let (start, timeout) = (Instant::now(), self.job.wait_timeout());
+        let mut left = Some(timeout);
+        while !condition(self.held.make_contiguous()) {
+            let kind = match left.map_or(Err(Blocked::TimedOut), |left| self.fill(Some(left))) {
+                Ok(Ok(true)) => {
+                    left = timeout.checked_sub(start.elapsed());
+                    continue;
+                }
+                Ok(Ok(false)) => WaitErrorKind::Finished,
+                Ok(Err(error)) => WaitErrorKind::Failed(error),
+                Err(blocked) => blocked.into(),
+            };
+            return Err(WaitError::with_records(&self.job, wanted, kind, self.held.iter()));
+        }
+        Ok(())
+    }
+}
+
+/// Waits until a snapshot of `sink`, which `job` writes to, meets `condition`.
+///
+/// # Errors
+/// If the job ends, cannot progress or takes too long. `wanted` says what was waited for.
+pub fn wait_on_sink<T: Debug + Send + Sync + 'static>(
+    job: &Job,
+    sink: &CollectingSink<T>,
+    wanted: &str,
+    mut condition: impl FnMut(&Snapshot<T>) -> bool,
+) -> Result<Snapshot<T>, WaitError> {
+    let parker = Parker::new();
+    let _waiter = job.lifecycle().follow(parker.waker());
+    let met = job.block_on(&parker, Some(job.wait_timeout()), |_| {
+        // The outcome first: if the job has ended, the snapshot after it is the last.
+        let (outcome, snapshot) = (job.lifecycle().outcome(), sink.elements());
+        match outcome {
+            _ if condition(&snapshot) => Poll::Ready(Ok(snapshot)),
+            Some(Ok(())) => Poll::Ready(Err(WaitErrorKind::Finished)),
+            Some(Err(error)) => Poll::Ready(Err(WaitErrorKind::Failed(error))),
+            None => Poll::Pending,
+        }
+    });
+    met.unwrap_or_else(|blocked| Err(blocked.into()))
+        .map_err(|kind| WaitError::with_records(job, wanted, kind, sink.elements().iter()))
+}
