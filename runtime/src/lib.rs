@@ -1,1 +1,50 @@
 //! Run a parallel stream job in your own process and get its results back.
+//!
+//! ```
+//! use catchment::{CollectingSink, Environment};
+//!
+//! let env = Environment::new();
+//! let sink = CollectingSink::new();
+//! env.from_data(["event-1", "event-2"]).sink_to(&sink).set_parallelism(2);
+//! env.execute()?;
+//!
+//! let elements = sink.elements();
+//! assert_eq!(elements.len(), 2);
+//! assert!(elements.contains(&"event-1"));
+//! # Ok::<(), catchment::JobError>(())
+//! ```
+//!
+//! An [`Environment`] builds a job: its sources give [`DataStream`]s, whose methods add operators
+//! and sinks. Results come back through a [`CollectingSink`], which keeps them for snapshots, or a
+//! [`CollectIter`], which yields them while the job runs. [`testing`] has what tests need.
+
+#![forbid(unsafe_code)]
+
+mod driver;
+mod environment;
+mod graph;
+mod handle;
+mod metrics;
+mod settings;
+mod sink;
+mod source;
+mod stream;
+mod util;
+mod worker;
+
+pub mod testing;
+
+pub use catchment_collect::{
+    Buffering, CollectError, CollectIter, Collector, Failure, JobError, JobStatus, Misuse, Origin,
+};
+pub use catchment_core::time::Clock;
+pub use catchment_core::{
+    BoxError, CollectingSink, KeySelector, Output, OutputTag, SinkWriter, Snapshot,
+};
+pub use driver::JobThread;
+pub use environment::Environment;
+pub use handle::JobHandle;
+pub use metrics::{JobResult, OperatorMetrics};
+pub use sink::{DataStreamSink, Sink};
+pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, Timed, Untimed};
+pub use stream::{DataStream, KeyedStream};

@@ -1,11 +1,12 @@
 //! Waiting for a job, whether it has threads of its own or borrows the waiter's.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::{Lifecycle, Parker};
+use super::{Lifecycle, Parker, Waiter};
 use crate::sync::thread::{self, ThreadId};
 use crate::{CollectError, JobError, JobStatus};
 
@@ -120,8 +121,23 @@ impl Job {
         }
     }
 
-    /// The form of [`block_on`](Self::block_on) for futures. It never fails for want of a start.
-    pub fn poll<R>(
+    /// The form of [`block_on`](Self::block_on) for futures. While it is pending it counts as
+    /// waiting on the job, and is woken when that starts or ends.
+    ///
+    /// # Errors
+    /// If the engine is stuck.
+    pub async fn until<R>(&self, mut ready: impl FnMut(&Waker) -> Poll<R>) -> Result<R, Blocked> {
+        let mut waiter: Option<(Waker, Waiter)> = None;
+        poll_fn(|cx| {
+            if !waiter.as_ref().is_some_and(|(known, _)| known.will_wake(cx.waker())) {
+                waiter = Some((cx.waker().clone(), self.lifecycle.wait(cx.waker())));
+            }
+            self.poll(cx.waker(), &mut ready)
+        })
+        .await
+    }
+
+    pub(crate) fn poll<R>(
         &self,
         waker: &Waker,
         mut ready: impl FnMut(&Waker) -> Poll<R>,

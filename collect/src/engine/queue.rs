@@ -101,7 +101,10 @@ impl<T> Queue<T> {
         mut state: MutexGuard<'_, State<T>>,
         waker: Option<&Waker>,
     ) -> Poll<Result<(), JobError>> {
-        let mut reader = waker.map(|waker| (waker.clone(), self.lifecycle.wait(waker)));
+        let mut reader = waker.map(|waker| {
+            let same = state.reader.take_if(|(known, _)| known.will_wake(waker));
+            same.unwrap_or_else(|| (waker.clone(), self.lifecycle.wait(waker)))
+        });
         let end = match state.writers {
             _ if self.is_closed() => Some(Ok(())),
             Some(0) if state.ends_with_job => self.lifecycle.outcome(),

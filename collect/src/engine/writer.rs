@@ -53,7 +53,7 @@ pub struct Writer<T> {
 
 impl<T> Writer<T> {
     /// Moves `records` to the reader, usually by swapping in an emptied buffer. If the output is
-    /// closed, or has gone unread for so long that this fails the job, they are dropped.
+    /// closed they are dropped, and if it has gone unread for too long the job fails.
     ///
     /// `Pending` leaves those that do not fit. Call again when `worker` is woken and, while the
     /// job [is awaited](super::Lifecycle::is_awaited), every few hundredths of a second.
@@ -62,17 +62,17 @@ impl<T> Writer<T> {
             return Poll::Ready(());
         }
         let mut state = self.queue.state.lock();
-        let room =
-            if self.is_closed() { None } else { self.room(&mut state, records.len(), worker) };
-        let Some(room) = room else {
+        if self.is_closed() {
             drop(state);
-            if !self.is_closed() {
-                let (limit, patience) = (self.queue.bounds.limit, self.queue.bounds.patience);
-                let output = self.origin.clone();
-                self.queue.lifecycle.fail(JobError::Unread { output, limit, patience });
-            }
             records.clear();
             return Poll::Ready(());
+        }
+        let Some(room) = self.room(&mut state, records.len(), worker) else {
+            drop(state);
+            let (limit, patience) = (self.queue.bounds.limit, self.queue.bounds.patience);
+            let output = self.origin.clone();
+            self.queue.lifecycle.fail(JobError::Unread { output, limit, patience });
+            return Poll::Pending;
         };
 
         if room < records.len() {

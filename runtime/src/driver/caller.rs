@@ -1,0 +1,111 @@
+//! Stepping all of a job's workers on whichever thread waits for it.
+
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use catchment_collect::engine::{Turn, remember};
+use fastrand::Rng;
+
+use super::Shared;
+use crate::settings::Mode;
+use crate::util::lock;
+use crate::worker::{Activity, Kit, Worker};
+
+/// The waker of all the workers. It wakes the threads that found nothing to do.
+#[derive(Default)]
+pub(super) struct Bell(Mutex<Vec<Waker>>);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        let callers = mem::take(&mut *lock(&self.0));
+        callers.into_iter().for_each(Waker::wake);
+    }
+}
+
+pub(super) struct Scheduler {
+    state: Mutex<State>,
+    bell: Arc<Bell>,
+}
+
+struct State {
+    /// The workers that are not done.
+    workers: Vec<Worker>,
+    next: usize,
+    /// A simulation's choices, and how many times in 8 it stays with the same worker.
+    chance: Option<(Rng, u8)>,
+}
+
+impl Scheduler {
+    pub(super) fn new(kits: Vec<Kit>, bell: Arc<Bell>, shared: &Arc<Shared>, mode: Mode) -> Self {
+        let mut rng = match mode {
+            Mode::Simulated { seed } => Some(Rng::with_seed(seed)),
+            Mode::Threads | Mode::Inline => None,
+        };
+        let worker = |kit| Worker::new(kit, shared.clone(), rng.as_mut().map(Rng::fork));
+        let workers = kits.into_iter().map(worker).collect();
+        let chance = rng.map(|mut rng| (rng.fork(), rng.u8(..8)));
+        Self { state: Mutex::new(State { workers, next: usize::MAX, chance }), bell }
+    }
+
+    pub(super) fn take_turn(&self, waker: &Waker) -> Turn {
+        remember(&mut lock(&self.bell.0), waker);
+        let Some(mut state) = self.try_state() else {
+            // Another thread is at it, and may leave without ringing.
+            return Turn::Idle(Some(Duration::from_millis(1)));
+        };
+        match state.step_one() {
+            Activity::Worked => Turn::Worked,
+            _ if state.chance.is_some() => Turn::Stuck,
+            Activity::Idle { timeout, .. } => Turn::Idle(timeout),
+            Activity::Done => Turn::Idle(None),
+        }
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        let activity = self.try_state().map(|mut state| state.step_one());
+        matches!(activity, Some(Activity::Done | Activity::Idle { settled: true, .. }))
+    }
+
+    fn try_state(&self) -> Option<MutexGuard<'_, State>> {
+        match self.state.try_lock() {
+            Ok(state) => Some(state),
+            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => None,
+        }
+    }
+}
+
+impl State {
+    /// Steps workers until one has worked, or all have proved idle.
+    fn step_one(&mut self) -> Activity {
+        let count = self.workers.len();
+        if count == 0 {
+            return Activity::Done;
+        }
+        let first = match &mut self.chance {
+            Some((rng, loyalty)) => match rng.u8(..8) < *loyalty && self.next < count {
+                true => self.next,
+                false => rng.usize(..count),
+            },
+            None => self.next.wrapping_add(1),
+        };
+        let (mut shortest, mut all_settled) = (None, true);
+        for index in (first..first + count).map(|index| index % count) {
+            self.next = index;
+            match self.workers[index].step() {
+                Activity::Worked => return Activity::Worked,
+                Activity::Done => {
+                    self.workers.remove(index);
+                    return Activity::Worked;
+                }
+                Activity::Idle { timeout, settled } => {
+                    shortest = timeout.into_iter().chain(shortest).min();
+                    all_settled &= settled;
+                }
+            }
+        }
+        Activity::Idle { timeout: shortest, settled: all_settled }
+    }
+}

@@ -1,0 +1,214 @@
+//! Building and starting jobs.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::JoinHandle;
+use std::time::Duration;
+use std::{fmt, io, mem};
+
+use catchment_collect::engine::Lifecycle;
+use catchment_collect::{Buffering, JobError};
+use catchment_core::time::Clock;
+
+use crate::graph::Graph;
+use crate::settings::{ClockChoice, Mode, Settings};
+use crate::util::lock;
+use crate::{JobHandle, JobResult, JobThread, driver};
+
+/// Builds a job and runs it, then the next.
+///
+/// Its sources, such as [`from_data`](Self::from_data), start streams. Executing takes everything
+/// built so far as one job, and leaves the environment empty, with its settings. A mistake in
+/// building is reported then, as [`JobError::Invalid`]. Clones are the same environment, and its
+/// streams keep it alive.
+#[derive(Clone)]
+#[doc(alias = "StreamExecutionEnvironment")]
+pub struct Environment {
+    state: Arc<Mutex<State>>,
+}
+
+pub(crate) struct State {
+    pub(crate) settings: Settings,
+    /// The job that is being built.
+    pub(crate) graph: Graph,
+    /// How many jobs were executed before it.
+    pub(crate) generation: u64,
+    pub(crate) last_job: Option<Arc<Lifecycle>>,
+}
+
+impl Environment {
+    /// The most subtasks that an operator can have.
+    pub const MAX_PARALLELISM: usize = 256;
+
+    /// An environment whose jobs run on threads of their own, one per parallel slot.
+    #[doc(alias = "getExecutionEnvironment")]
+    pub fn new() -> Self {
+        Self::in_mode(Mode::Threads)
+    }
+
+    /// An environment whose jobs have no worker threads. They run on the thread that reads their
+    /// outputs, waits for them or calls [`JobHandle::step`]. Only a source that may block, such
+    /// as [`from_iter`](Self::from_iter), still gets a thread.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let here = std::thread::current().id();
+    /// let threads = Environment::inline().from_data([1]).map(|_| std::thread::current().id());
+    /// assert_eq!(threads.execute_and_collect()?.try_to_vec()?, [here]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    pub fn inline() -> Self {
+        Self::in_mode(Mode::Inline)
+    }
+
+    /// An environment for tests, whose jobs run like [`inline`](Self::inline) ones, on a
+    /// [virtual clock](Self::use_virtual_clock), while `seed` decides the order of the subtasks
+    /// and the boundaries of the batches. The same seed gives the same run.
+    ///
+    /// No thread is started at all, so a source must not really block: use an
+    /// [`input`](Self::input). [`explore`](crate::testing::explore) tries many seeds.
+    pub fn simulated(seed: u64) -> Self {
+        Self::in_mode(Mode::Simulated { seed })
+    }
+
+    fn in_mode(mode: Mode) -> Self {
+        let settings = Settings::new(mode);
+        let state = State { settings, graph: Graph::new(), generation: 0, last_job: None };
+        Self { state: Arc::new(Mutex::new(state)) }
+    }
+
+    /// Sets the number of subtasks of operators that do not set their own. The default is 1, so
+    /// that a test means the same on every machine.
+    #[doc(alias = "setParallelism")]
+    pub fn set_parallelism(&self, parallelism: usize) -> &Self {
+        self.set(|settings| settings.parallelism = parallelism)
+    }
+
+    /// Sets the most records that an operator takes or emits at a time. The default is 32 KiB of
+    /// them, and at most 4,096 (512 of a type that has a destructor). Batches shrink by themselves
+    /// when user code is slow.
+    pub fn set_batch_size(&self, records: usize) -> &Self {
+        self.set(|settings| settings.batch_size = Some(records))
+    }
+
+    /// Sets how many batches, from 1 to 1,024, may wait between any two subtasks. The default is
+    /// 8, and falls to 2 as parallelism rises.
+    pub fn set_queue_capacity(&self, batches: usize) -> &Self {
+        self.set(|settings| settings.queue_capacity = Some(batches))
+    }
+
+    /// Sets what the outputs that are opened after this call may hold.
+    pub fn set_buffering(&self, buffering: Buffering) -> &Self {
+        self.set(|settings| settings.buffering = buffering)
+    }
+
+    /// Replaces the source of processing time. The default is the system's time at the start of
+    /// the job, in milliseconds since 1970, plus the monotonic time since then.
+    pub fn set_clock(&self, clock: impl Clock + 'static) -> &Self {
+        self.set(|settings| settings.clock = ClockChoice::Custom(Arc::new(clock)))
+    }
+
+    /// Gives each job a clock that starts at 0 and moves only by [`JobHandle::advance_clock`].
+    pub fn use_virtual_clock(&self) -> &Self {
+        self.set(|settings| settings.clock = ClockChoice::Virtual)
+    }
+
+    /// Sets how long a test's waits, such as [`JobHandle::barrier`], may take. The default is 10
+    /// seconds. Plain reads and [`JobHandle::wait`] have no limit.
+    pub fn set_wait_timeout(&self, timeout: Duration) -> &Self {
+        self.set(|settings| settings.wait_timeout = timeout)
+    }
+
+    /// Has `spawn` start the job's threads, for instance to pin them or to size their stacks.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let env = Environment::new();
+    /// env.set_thread_spawner(|thread| {
+    ///     let builder = std::thread::Builder::new().name(format!("etl-{}", thread.index()));
+    ///     builder.stack_size(16 << 20).spawn(|| thread.run())
+    /// });
+    /// let names = env.from_data([1]).map(|_| std::thread::current().name().map(String::from));
+    /// assert_eq!(names.execute_and_collect()?.try_to_vec()?, [Some("etl-0".to_owned())]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    pub fn set_thread_spawner(
+        &self,
+        spawn: impl Fn(JobThread) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
+    ) -> &Self {
+        self.set(|settings| settings.spawner = Some(Arc::new(spawn)))
+    }
+
+    fn set(&self, change: impl FnOnce(&mut Settings)) -> &Self {
+        change(&mut self.state().settings);
+        self
+    }
+
+    /// Runs the job and waits for it to end. Its outputs can be read during the call or after it.
+    ///
+    /// # Errors
+    /// If the job is built wrongly, cannot start, fails or is cancelled.
+    pub fn execute(&self) -> Result<JobResult, JobError> {
+        self.execute_async()?.wait()
+    }
+
+    /// Starts the job and returns at once.
+    ///
+    /// # Errors
+    /// If the job is built wrongly or cannot start. None of it has then run, and its outputs
+    /// yield the same error.
+    #[doc(alias = "executeAsync")]
+    pub fn execute_async(&self) -> Result<JobHandle, JobError> {
+        let mut state = self.state();
+        let graph = mem::replace(&mut state.graph, Graph::new());
+        state.generation += 1;
+        state.last_job = Some(graph.job.lifecycle().clone());
+        let settings = state.settings.clone();
+        drop(state);
+        driver::launch(graph, &settings)
+    }
+
+    /// The job built so far, as a [Mermaid](https://mermaid.js.org) flowchart.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let env = Environment::new();
+    /// env.from_data([1, 2]).for_each(drop).name("discard").set_parallelism(2);
+    /// assert_eq!(
+    ///     env.plan(),
+    ///     r#"flowchart LR
+    ///     n0["from#95;data<br>parallelism 1"]
+    ///     n1["discard<br>parallelism 2"]
+    ///     n0 -->|"rebalance"| n1
+    /// "#
+    /// );
+    /// ```
+    #[doc(alias = "getExecutionPlan")]
+    pub fn plan(&self) -> String {
+        let state = self.state();
+        state.graph.to_mermaid(&state.settings)
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.state, &other.state)
+    }
+}
+
+impl Default for Environment {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Settings { mode, parallelism, .. } = self.state().settings;
+        f.debug_struct("Environment")
+            .field("mode", &mode)
+            .field("parallelism", &parallelism)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,137 @@
+//! The ends of streams.
+
+mod collect;
+mod user;
+
+use std::convert::Infallible;
+
+use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
+use catchment_core::{BoxError, CollectingSink};
+
+pub use self::user::Sink;
+use crate::DataStream;
+use crate::graph::{Parallelism, Role, Setup, Stage};
+
+/// A sink that has been added to a job, for setting its options.
+#[derive(Debug)]
+pub struct DataStreamSink(DataStream<Infallible>);
+
+impl DataStreamSink {
+    /// Names the sink, for errors, metrics and the plan.
+    #[track_caller]
+    pub fn name(self, name: impl AsRef<str>) -> Self {
+        Self(self.0.name(name))
+    }
+
+    /// Sets the sink's number of subtasks.
+    #[track_caller]
+    #[doc(alias = "setParallelism")]
+    pub fn set_parallelism(self, parallelism: usize) -> Self {
+        Self(self.0.set_parallelism(parallelism))
+    }
+
+    /// Gives each of the sink's subtasks a thread to itself, so that it holds up no other operator
+    /// while it blocks.
+    #[track_caller]
+    pub fn on_own_threads(self) -> Self {
+        self.0.configure("on_own_threads", |stage| stage.own_threads = true);
+        self
+    }
+}
+
+impl<T: Send + 'static> DataStream<T> {
+    /// Appends the records to a [`CollectingSink`]. Unless its parallelism is set, each subtask
+    /// of the stream writes its own records, in order.
+    ///
+    /// ```
+    /// # use catchment::{CollectingSink, Environment};
+    /// let (env, sink) = (Environment::new(), CollectingSink::new());
+    /// env.from_sequence(0..3).sink_to(&sink);
+    /// env.execute()?;
+    /// assert_eq!(sink.elements(), [0, 1, 2]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "sinkTo")]
+    pub fn sink_to(self, sink: &CollectingSink<T>) -> DataStreamSink
+    where
+        T: Sync,
+    {
+        let sink = sink.clone();
+        self.end(Stage::new("sink_to").parallelism(Parallelism::LikeInput), move |_| {
+            let mut writer = sink.writer();
+            Consume(move |records: &mut Vec<T>| {
+                writer.append(records);
+                Ok(())
+            })
+        })
+    }
+
+    /// Calls `function` with each record. It always wants more, so it keeps its sources running.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let (env, (sender, received)) = (Environment::new(), std::sync::mpsc::channel());
+    /// env.from_data([1, 2]).for_each(move |n| sender.send(n).unwrap());
+    /// env.execute()?;
+    /// assert_eq!(Vec::from_iter(received), [1, 2]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn for_each<F>(self, function: F) -> DataStreamSink
+    where
+        F: FnMut(T) + Clone + Send + 'static,
+    {
+        self.end(Stage::new("for_each"), move |_| {
+            let mut function = function.clone();
+            Consume(move |records: &mut Vec<T>| {
+                records.drain(..).for_each(&mut function);
+                Ok(())
+            })
+        })
+    }
+
+    /// Like [`for_each`](Self::for_each), but an error fails the job.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let env = Environment::new();
+    /// env.from_data([1, 2]).try_for_each(|n| if n < 2 { Ok(()) } else { Err("too big") });
+    /// assert_eq!(env.execute().unwrap_err().failure().unwrap().message, "too big");
+    /// ```
+    #[track_caller]
+    pub fn try_for_each<E, F>(self, function: F) -> DataStreamSink
+    where
+        E: Into<BoxError>,
+        F: FnMut(T) -> Result<(), E> + Clone + Send + 'static,
+    {
+        self.end(Stage::new("try_for_each"), move |_| {
+            let mut function = function.clone();
+            Consume(move |records: &mut Vec<T>| {
+                records.drain(..).try_for_each(&mut function).map_err(Into::into)
+            })
+        })
+    }
+
+    fn end<O: Operator<T, Infallible> + Send + 'static>(
+        self,
+        stage: Stage,
+        make: impl FnMut(&mut Setup<'_>) -> O + Send + 'static,
+    ) -> DataStreamSink {
+        DataStreamSink(self.apply(stage.role(Role::Sink), make))
+    }
+}
+
+/// A sink that empties every batch that it is given.
+struct Consume<F>(F);
+
+impl<T, F: FnMut(&mut Vec<T>) -> Result<(), BoxError>> Operator<T, Infallible> for Consume<F> {
+    fn process(
+        &mut self,
+        input: &mut Batch<T>,
+        _: &mut Outlet<Infallible>,
+        _: &Context<'_>,
+    ) -> Result<Progress, BoxError> {
+        (self.0)(input.untimed()).map(|()| Progress::Done)
+    }
+}

@@ -1,0 +1,306 @@
+//! Feeding a job by hand.
+
+use std::error::Error;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
+
+use catchment_collect::engine::{Blocked, Job, Parker};
+use catchment_core::BoxError;
+use catchment_core::plumbing::Batch;
+
+use super::feed::{Fault, Feed, Intake};
+use super::output::{Marks, TimeKind, timestamps};
+use crate::graph::Stage;
+use crate::util::lock;
+use crate::{DataStream, Environment, Timed, Untimed};
+
+impl Environment {
+    /// A stream, and the [`Input`] that feeds it.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let (input, numbers) = Environment::new().input();
+    /// let mut squares = numbers.map(|n: u32| n * n).execute_and_collect()?;
+    /// input.send(3)?;
+    /// assert_eq!(squares.next().unwrap()?, 9);
+    /// input.close();
+    /// assert!(squares.next().is_none());
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn input<T: Send + 'static>(&self) -> (Input<T>, DataStream<T>) {
+        self.open_input(Stage::new("input"))
+    }
+
+    /// Like [`input`](Self::input), but the sender sets the timestamps and the watermarks.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let env = Environment::new();
+    /// let (input, events) = env.timed_input();
+    /// events.for_each(drop);
+    /// let job = env.execute_async()?;
+    ///
+    /// input.send_at("click", 1_200)?;
+    /// input.watermark(1_000);
+    /// job.barrier()?;
+    /// assert_eq!(job.operator("for_each").watermark, 1_000);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn timed_input<T: Send + 'static>(&self) -> (Input<T, Timed>, DataStream<T>) {
+        self.open_input(Stage::new("timed_input"))
+    }
+
+    fn open_input<T: Send + 'static, Time: TimeKind>(
+        &self,
+        stage: Stage,
+    ) -> (Input<T, Time>, DataStream<T>) {
+        let state = self.state();
+        let (feed, job) =
+            (Feed::new(state.settings.batch_size::<T>()), state.graph.job.built_here());
+        drop(state);
+        // Made now, so that the feed closes if the job is dropped without running.
+        let mut intake = Some(Intake(feed.clone()));
+        let stage = stage.single().timestamps(timestamps::<Time>());
+        let stream = self.source(stage, move |_| intake.take().expect("there is one subtask"));
+        (
+            Input {
+                senders: Arc::new(Senders { feed, job, parker: Mutex::default() }),
+                time: PhantomData,
+            },
+            stream,
+        )
+    }
+}
+
+/// Feeds a stream from any thread or task, before its job starts or while it runs.
+///
+/// It holds a few batches, and then pushes back; a sender that waits counts as waiting on the job.
+/// Before the job starts, `send` on the thread that built it never waits. Clones feed the same
+/// stream, which ends when one is [closed](Self::close) or the last is dropped.
+pub struct Input<T, Time = Untimed> {
+    senders: Arc<Senders<T>>,
+    time: PhantomData<fn() -> Time>,
+}
+
+struct Senders<T> {
+    feed: Arc<Feed<T>>,
+    job: Job,
+    parker: Mutex<Parker>,
+}
+
+impl<T> Input<T> {
+    /// Sends a record, waiting for room if need be.
+    ///
+    /// # Errors
+    /// Hands the record back if the input is closed or the job wants no more.
+    #[inline]
+    pub fn send(&self, record: T) -> Result<(), SendError<T>> {
+        self.put(record, None)
+    }
+
+    /// Sends each of `records`.
+    ///
+    /// # Errors
+    /// Stops at the first that [`send`](Self::send) refuses.
+    pub fn send_all(&self, records: impl IntoIterator<Item = T>) -> Result<(), SendError<T>> {
+        records.into_iter().try_for_each(|record| self.send(record))
+    }
+
+    /// Sends a record if there is room.
+    ///
+    /// # Errors
+    /// Hands the record back if the input is full or closed.
+    pub fn try_send(&self, record: T) -> Result<(), SendError<T>> {
+        self.try_put(record, None, false)
+    }
+
+    /// Sends a record, on any executor. If the future is dropped unfinished, the record is dropped
+    /// with it, unsent; to keep it, use [`ready`](Self::ready) and [`try_send`](Self::try_send).
+    ///
+    /// # Errors
+    /// Hands the record back if the input is closed or the job wants no more.
+    pub async fn send_async(&self, record: T) -> Result<(), SendError<T>> {
+        self.put_async(record, None).await
+    }
+}
+
+impl<T> Input<T, Timed> {
+    /// Like [`send`](Input::send), with a timestamp.
+    ///
+    /// # Errors
+    /// Hands the record back if the input is closed or the job wants no more.
+    #[inline]
+    pub fn send_at(&self, record: T, timestamp: i64) -> Result<(), SendError<T>> {
+        self.put(record, Some(timestamp))
+    }
+
+    /// Like [`try_send`](Input::try_send), with a timestamp.
+    ///
+    /// # Errors
+    /// Hands the record back if the input is full or closed.
+    pub fn try_send_at(&self, record: T, timestamp: i64) -> Result<(), SendError<T>> {
+        self.try_put(record, Some(timestamp), false)
+    }
+
+    /// Like [`send_async`](Input::send_async), with a timestamp.
+    ///
+    /// # Errors
+    /// Hands the record back if the input is closed or the job wants no more.
+    pub async fn send_at_async(&self, record: T, timestamp: i64) -> Result<(), SendError<T>> {
+        self.put_async(record, Some(timestamp)).await
+    }
+
+    /// Declares that records at or before `time` are late from now on. It never waits. A
+    /// watermark that is no higher than the last is ignored.
+    pub fn watermark(&self, time: i64) {
+        self.mark(|batch, marks| marks.watermark(batch, time));
+    }
+}
+
+impl<T, Time> Input<T, Time> {
+    /// Waits until there is room or the input is closed. Cancel-safe.
+    pub async fn ready(&self) {
+        self.room().await.unwrap_or_default();
+    }
+
+    /// Declares that the input has gone quiet, so that it holds back no watermark until something
+    /// is next sent.
+    pub fn mark_idle(&self) {
+        self.mark(|batch, marks| marks.set_idle(batch, true));
+    }
+
+    /// Ends the stream after what has been sent, for all clones.
+    pub fn close(&self) {
+        self.senders.feed.close(None);
+    }
+
+    /// Fails the job, after what has been sent. It does nothing if the input is closed.
+    pub fn fail(&self, error: impl Into<BoxError>) {
+        self.senders.feed.close(Some(Fault::Error(error.into())));
+    }
+
+    fn mark(&self, add: impl FnOnce(&mut Batch<T>, &mut Marks)) {
+        let mut state = self.senders.feed.lock();
+        if !state.closed {
+            state.send(add);
+        }
+    }
+
+    #[inline]
+    fn try_put(&self, record: T, time: Option<i64>, force: bool) -> Result<(), SendError<T>> {
+        let mut state = self.senders.feed.lock();
+        if state.closed {
+            return Err(SendError::Closed(record));
+        }
+        if state.is_full() && !force {
+            return Err(SendError::Full(record));
+        }
+        state.send(|batch, marks| marks.record(batch, record, time));
+        Ok(())
+    }
+
+    #[inline]
+    fn put(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
+        match self.try_put(record, time, false) {
+            Err(SendError::Full(record)) => self.wait_and_put(record, time),
+            sent => sent,
+        }
+    }
+
+    #[cold]
+    fn wait_and_put(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
+        let job = &self.senders.job;
+        if !job.is_waiting_for_this_thread() {
+            // One sender at a time waits on the parker, and the others wait for it.
+            let parker = lock(&self.senders.parker);
+            let _waiter = job.lifecycle().wait(parker.waker());
+            let room = job.block_on(&parker, None, |waker| self.poll_room(waker));
+            if room.is_err() {
+                return Err(SendError::Full(record));
+            }
+        }
+        // Other senders may have taken the room, but each overshoots by one record at most.
+        self.try_put(record, time, true)
+    }
+
+    async fn put_async(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
+        match self.try_put(record, time, false) {
+            Err(SendError::Full(record)) => {
+                let force = self.room().await.is_ok();
+                self.try_put(record, time, force)
+            }
+            sent => sent,
+        }
+    }
+
+    async fn room(&self) -> Result<(), Blocked> {
+        self.senders.job.until(|waker| self.poll_room(waker)).await
+    }
+
+    fn poll_room(&self, waker: &Waker) -> Poll<()> {
+        let mut state = self.senders.feed.lock();
+        if state.closed || !state.is_full() {
+            return Poll::Ready(());
+        }
+        state.wake_later(waker);
+        Poll::Pending
+    }
+}
+
+impl<T> Drop for Senders<T> {
+    fn drop(&mut self) {
+        // A producer that dies must not look like one that has finished.
+        let panicked = std::thread::panicking().then(|| "the thread that fed it panicked".into());
+        self.feed.close(panicked.map(Fault::Error));
+    }
+}
+
+impl<T, Time> Clone for Input<T, Time> {
+    fn clone(&self) -> Self {
+        Self { senders: self.senders.clone(), time: PhantomData }
+    }
+}
+
+impl<T, Time> fmt::Debug for Input<T, Time> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input").field("job", &self.senders.job).finish_non_exhaustive()
+    }
+}
+
+/// A record that an [`Input`] did not take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SendError<T> {
+    /// There is no room now, or in a simulation, none can come.
+    Full(T),
+    /// The input is closed, or the job wants no more of it.
+    Closed(T),
+}
+
+impl<T> SendError<T> {
+    /// The record.
+    pub fn into_inner(self) -> T {
+        let (Self::Full(record) | Self::Closed(record)) = self;
+        record
+    }
+}
+
+impl<T> fmt::Display for SendError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "the input is full",
+            Self::Closed(_) => "the input is closed, or its job wants no more",
+        })
+    }
+}
+
+impl<T> fmt::Debug for SendError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<T> Error for SendError<T> {}

@@ -1,0 +1,106 @@
+//! Operators that keep state per key.
+
+use std::fmt;
+
+use catchment_core::plumbing::{ByKey, Operator};
+use catchment_core::{KeySelector, ops};
+
+use crate::DataStream;
+use crate::graph::{Routing, Stage};
+
+/// A stream whose records are grouped by key, from [`DataStream::key_by`].
+///
+/// `S` finds the key. To pass one to a function, write
+/// `KeyedStream<T, impl KeySelector<T, Key = K>>`.
+#[must_use = "a stream does nothing until it reaches a sink"]
+pub struct KeyedStream<T, S> {
+    /// Not yet routed by key.
+    pub(crate) stream: DataStream<T>,
+    pub(crate) selector: S,
+}
+
+impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+    /// For each record, emits the fold of its key's records so far.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let totals = Environment::new()
+    ///     .from_data([("a", 1), ("b", 5), ("a", 2)])
+    ///     .key_by(|&(key, _)| key)
+    ///     .reduce(|(key, a), (_, b)| (key, a + b));
+    /// assert_eq!(totals.execute_and_collect()?.try_to_vec()?, [("a", 1), ("b", 5), ("a", 3)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn reduce<F>(self, mut function: F) -> DataStream<T>
+    where
+        T: Clone,
+        F: FnMut(T, T) -> T + Clone + Send + 'static,
+    {
+        let fold = move |total: &mut Option<T>, record| {
+            let next = match total.take() {
+                Some(total) => function(total, record),
+                None => record,
+            };
+            Some(total.insert(next).clone())
+        };
+        self.apply(Stage::new("reduce"), move |key| ops::flat_map_with_state(key, fold.clone()))
+    }
+
+    /// Like [`DataStream::flat_map`], and the function also gets its key's state, which starts as
+    /// the default and lasts for the job. For state that can be removed, use a process function.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let distinct = Environment::new()
+    ///     .from_data([3, 1, 3])
+    ///     .key_by(|&n| n)
+    ///     .flat_map_with_state(|seen: &mut bool, n| (!std::mem::replace(seen, true)).then_some(n));
+    /// assert_eq!(distinct.execute_and_collect()?.try_to_vec()?, [3, 1]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "flatMapWithState")]
+    pub fn flat_map_with_state<State, I, F>(self, function: F) -> DataStream<I::Item>
+    where
+        State: Default + Clone + Send + 'static,
+        I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
+        F: FnMut(&mut State, T) -> I + Clone + Send + 'static,
+    {
+        let stage = Stage::new("flat_map_with_state");
+        self.apply(stage, move |key| ops::flat_map_with_state(key, function.clone()))
+    }
+
+    /// The records, routed by key, for an operator or sink that keeps no keyed state.
+    pub fn into_stream(self) -> DataStream<T> {
+        let selector = self.selector;
+        self.stream.routed(Routing::new("hash", move |_| ByKey(selector.clone())))
+    }
+
+    /// Adds a node that reads this stream by key. `make` gets a selector for each subtask.
+    pub(crate) fn apply<U, O>(
+        self,
+        stage: Stage,
+        mut make: impl FnMut(S) -> O + Send + 'static,
+    ) -> DataStream<U>
+    where
+        U: Send + 'static,
+        O: Operator<T, U> + Send + 'static,
+    {
+        let selector = self.selector.clone();
+        self.into_stream().apply(stage, move |_| make(selector.clone()))
+    }
+}
+
+/// Forks the stream: both get every record.
+impl<T: Clone, S: Clone> Clone for KeyedStream<T, S> {
+    fn clone(&self) -> Self {
+        Self { stream: self.stream.clone(), selector: self.selector.clone() }
+    }
+}
+
+impl<T, S> fmt::Debug for KeyedStream<T, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KeyedStream").field("stream", &self.stream).finish_non_exhaustive()
+    }
+}

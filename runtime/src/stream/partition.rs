@@ -1,0 +1,117 @@
+//! Choosing which subtasks get which records, and merging streams.
+
+use std::hash::Hash;
+
+use catchment_collect::{Misuse, Origin};
+use catchment_core::plumbing::{Broadcast, InTurn};
+use catchment_core::{ByRef, ByValue, KeySelector};
+
+use crate::graph::Routing;
+use crate::{DataStream, KeyedStream};
+
+impl<T: Send + 'static> DataStream<T> {
+    /// Sends all records with the same key to the same subtask, which is the same on every run,
+    /// and unlocks the operators that keep state per key.
+    ///
+    /// `key` may be called more than once for a record. If it has to clone, use
+    /// [`key_by_ref`](Self::key_by_ref).
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let sums = Environment::new().from_sequence(1..5).key_by(|n| n % 2).reduce(|a, b| a + b);
+    /// assert_eq!(sums.execute_and_collect()?.try_to_vec()?, [1, 2, 4, 6]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "keyBy")]
+    pub fn key_by<K, F>(self, key: F) -> KeyedStream<T, ByValue<F>>
+    where
+        K: Hash + Eq + Clone + Send + 'static,
+        F: FnMut(&T) -> K + Clone + Send + 'static,
+    {
+        KeyedStream { stream: self, selector: ByValue(key) }
+    }
+
+    /// Like [`key_by`](Self::key_by), for a key that is borrowed from the record. It is cloned
+    /// only when it is first stored.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let counts = Environment::new()
+    ///     .from_data(["a", "b", "a"].map(String::from))
+    ///     .key_by_ref(|word| word.as_str())
+    ///     .flat_map_with_state(|count: &mut u32, _| {
+    ///         *count += 1;
+    ///         [*count]
+    ///     });
+    /// assert_eq!(counts.execute_and_collect()?.try_to_vec()?, [1, 1, 2]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    pub fn key_by_ref<Q, F>(self, key: F) -> KeyedStream<T, ByRef<F>>
+    where
+        Q: ?Sized,
+        F: for<'a> FnMut(&'a T) -> &'a Q,
+        ByRef<F>: KeySelector<T>,
+    {
+        KeyedStream { stream: self, selector: ByRef(key) }
+    }
+
+    /// Deals the records out to the next operator's subtasks, one by one and in turn.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let env = Environment::new();
+    /// env.set_parallelism(2);
+    /// let lopsided = env.generate(|subtask, _| 0..subtask * 2);
+    /// let threads = lopsided.rebalance().map(|_| std::thread::current().id());
+    /// let threads = threads.execute_and_collect()?.try_to_vec()?;
+    /// assert_ne!(threads[0], threads[1]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    pub fn rebalance(self) -> Self {
+        self.routed(Routing::new("rebalance", InTurn))
+    }
+
+    /// Sends every record to every subtask of the next operator.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let copies = Environment::new().from_data([7]).broadcast().map(|n| n).set_parallelism(3);
+    /// assert_eq!(copies.execute_and_collect()?.try_to_vec()?, [7, 7, 7]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    pub fn broadcast(self) -> Self
+    where
+        T: Clone,
+    {
+        self.routed(Routing::new("broadcast", |_| Broadcast))
+    }
+
+    /// The records of both streams, each in its own order. The result has timestamps if both
+    /// have, and its watermark is the lesser of theirs.
+    ///
+    /// ```
+    /// # use catchment::{Environment, testing::assert_that};
+    /// let env = Environment::new();
+    /// let both = env.from_data([1, 2]).union(env.from_data([3]));
+    /// assert_that(both.execute_and_collect()?.try_to_vec()?).equals_in_any_order([1, 2, 3]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn union(mut self, mut other: Self) -> Self {
+        let origin = Origin::here("union");
+        if !self.env.is(&other.env) {
+            for env in [&self.env, &other.env] {
+                env.state().graph.refuse(Misuse::ForeignStream, origin.clone());
+            }
+        } else if ![&self, &other].iter().any(|stream| stream.is_stale(&self.env.state(), &origin))
+        {
+            self.edges.append(&mut other.edges);
+        }
+        self
+    }
+
+    pub(crate) fn routed(mut self, routing: Routing<T>) -> Self {
+        self.edges.iter_mut().for_each(|edge| edge.routing = Some(routing.clone()));
+        self
+    }
+}

@@ -1,0 +1,135 @@
+//! What a test does with a job: wait for it, move its clock and look inside.
+
+use std::fmt::Debug;
+use std::task::Poll;
+use std::time::Duration;
+
+use catchment_collect::engine::{Parker, wait_on_sink};
+use catchment_collect::testing::{Assert, WaitError, WaitErrorKind, assert_that};
+use catchment_core::{CollectingSink, Snapshot};
+
+use crate::metrics::Watched;
+use crate::{Environment, JobHandle, OperatorMetrics};
+
+/// For tests. The waits give up after the [wait timeout](Environment::set_wait_timeout), or at
+/// once if what they wait for cannot happen.
+impl JobHandle {
+    /// Waits until everything that was sent to the job's inputs is fully processed, and nothing is
+    /// left to do until more comes or time passes. A simulation runs until it is idle.
+    ///
+    /// After it, an empty output proves that nothing was emitted. A job that never runs out of
+    /// work, such as one with an endless `generate`, never reaches a barrier; and it does not wait
+    /// for what a blocking source has yet to read.
+    ///
+    /// # Errors
+    /// If the job fails or is cancelled, or the time runs out.
+    #[doc(alias = "run_until_idle")]
+    pub fn barrier(&self) -> Result<(), WaitError> {
+        let (lifecycle, parker) = (self.job.lifecycle(), Parker::new());
+        let _waiter = lifecycle.follow(parker.waker());
+        let reached = self.job.block_on(&parker, Some(self.job.wait_timeout()), |_| {
+            match (self.running.is_settled(), lifecycle.error()) {
+                (_, Some(error)) => Poll::Ready(Err(WaitErrorKind::Failed(error))),
+                (true, None) if !lifecycle.is_halted() => Poll::Ready(Ok(())),
+                _ => Poll::Pending,
+            }
+        });
+        let reached = reached.unwrap_or_else(|blocked| Err(blocked.into()));
+        reached.map_err(|kind| WaitError::new(&self.job, "a barrier", kind))
+    }
+
+    /// Moves the job's virtual clock forward, between two [barriers](Self::barrier). It stops at
+    /// each timer on the way, so that timers set by timers fire when they would in real time.
+    ///
+    /// # Errors
+    /// If a barrier fails.
+    ///
+    /// # Panics
+    /// If the job has no [virtual clock](Environment::use_virtual_clock).
+    #[track_caller]
+    pub fn advance_clock(&self, by: Duration) -> Result<(), WaitError> {
+        let Some(clock) = &self.running.virtual_clock else {
+            panic!("the job has no virtual clock: simulate it, or call use_virtual_clock");
+        };
+        let target = clock.elapsed().saturating_add(by);
+        self.barrier()?;
+        while clock.elapsed() < target {
+            let readings = self.running.operators.iter().flat_map(Watched::readings);
+            let timers =
+                readings.filter(|r| !r.finished).filter_map(|r| r.wake_at?.try_into().ok());
+            let next =
+                timers.map(Duration::from_millis).filter(|&time| time > clock.elapsed()).min();
+            clock.advance_to(next.map_or(target, |next| next.min(target)));
+            self.job.lifecycle().wake_workers();
+            self.barrier()?;
+        }
+        Ok(())
+    }
+
+    /// Waits until `sink` holds at least `count` records, and gives that snapshot.
+    ///
+    /// # Errors
+    /// If they do not come.
+    pub fn wait_for<T: Debug + Send + Sync + 'static>(
+        &self,
+        sink: &CollectingSink<T>,
+        count: usize,
+    ) -> Result<Snapshot<T>, WaitError> {
+        wait_on_sink(&self.job, sink, &format!("{count} records"), |held| held.len() >= count)
+    }
+
+    /// Waits until a snapshot of `sink` meets `condition`, and gives that snapshot.
+    ///
+    /// # Errors
+    /// If none does.
+    pub fn wait_until<T: Debug + Send + Sync + 'static>(
+        &self,
+        sink: &CollectingSink<T>,
+        condition: impl FnMut(&Snapshot<T>) -> bool,
+    ) -> Result<Snapshot<T>, WaitError> {
+        wait_on_sink(&self.job, sink, "a condition", condition)
+    }
+
+    /// The counters of the operator with this name: its watermark, keys, timers and so on.
+    ///
+    /// # Panics
+    /// Unless exactly one operator has the name.
+    #[track_caller]
+    pub fn operator(&self, name: &str) -> OperatorMetrics {
+        let operators = &self.running.operators;
+        let named: Vec<_> = operators.iter().filter(|o| &*o.origin.name == name).collect();
+        let [operator] = named[..] else {
+            let names: Vec<_> = operators.iter().map(|operator| &operator.origin.name).collect();
+            panic!("{} operators are named {name:?}, among {names:?}", named.len());
+        };
+        operator.metrics()
+    }
+}
+
+impl Environment {
+    /// Starts assertions on all that `sink` holds, once this environment's job has finished.
+    ///
+    /// ```
+    /// # use catchment::{CollectingSink, Environment};
+    /// let (env, sink) = (Environment::new(), CollectingSink::new());
+    /// env.from_data([1, 3]).filter(|n| n % 2 == 0).sink_to(&sink);
+    /// env.execute()?; // Without this line, the next one fails.
+    /// env.assert_final(&sink).is_empty();
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If the latest job never ran, went wrong or is still running.
+    #[track_caller]
+    pub fn assert_final<T: Debug + Send + Sync + 'static>(
+        &self,
+        sink: &CollectingSink<T>,
+    ) -> Assert<Snapshot<T>> {
+        let state = self.state();
+        let executed = state.last_job.as_ref().filter(|_| state.graph.nodes.is_empty());
+        let latest = executed.unwrap_or(state.graph.job.lifecycle()).clone();
+        drop(state);
+        latest.assert_finished();
+        assert_that(sink.elements())
+    }
+}

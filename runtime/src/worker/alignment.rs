@@ -1,0 +1,145 @@
+//! Keeping sources whose watermarks meet from running far apart.
+//!
+//! What a source emits beyond the slowest one's watermark piles up in windows and joins. So a
+//! source pauses when even the watermark that it had a [`LEAD`] of records ago is ahead of a source
+//! that can run. The one that is furthest behind never pauses, so this cannot deadlock.
+
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use crate::util::lock;
+
+/// A source gets between one and two times this many records ahead.
+const LEAD: usize = 16_384;
+
+/// A source with nothing to give may be blocked, or its thread may just be off the processor. Each
+/// record earns it this long of counting as able to run, up to [`MAX_CREDIT`]. So a source that is
+/// catching up holds the others back, and one that follows live events hardly does.
+const CREDIT_PER_RECORD: Duration = Duration::from_micros(10);
+const MAX_CREDIT: Duration = Duration::from_millis(50);
+
+/// A task's place in an [`Alignment`], as a source or as a watermark generator, or both.
+#[derive(Default)]
+pub(crate) struct TimeLinks {
+    pub(crate) source: Option<(Arc<Alignment>, usize)>,
+    pub(crate) generator: Option<(Arc<Alignment>, usize)>,
+}
+
+pub(crate) struct Alignment {
+    state: Mutex<State>,
+    /// Whether sources earn credit. In a simulation they do not.
+    real_time: bool,
+}
+
+struct State {
+    /// Each generator's watermark, or `MAX` while it is idle or finished.
+    watermarks: Vec<i64>,
+    sources: Vec<Source>,
+}
+
+struct Source {
+    /// The generators that it feeds. Its watermark is the least of theirs.
+    generators: Vec<usize>,
+    /// Its watermark at the last two multiples of `LEAD` records, the older first.
+    past: [i64; 2],
+    records_since: usize,
+    starved: bool,
+    credit_ends: Option<Instant>,
+    paused: Option<Waker>,
+}
+
+/// Whether a source may emit.
+pub(super) enum Permit {
+    Granted,
+    /// It will be woken when it may, or should ask again after this time.
+    Refused(Option<Duration>),
+}
+
+impl Alignment {
+    /// `feeds` lists, for each source subtask, the generator subtasks that it feeds.
+    pub(crate) fn new(generators: usize, feeds: Vec<Vec<usize>>, real_time: bool) -> Self {
+        let credit_ends = real_time.then(|| Instant::now() + MAX_CREDIT);
+        let sources = feeds.into_iter().map(|generators| Source {
+            generators,
+            past: [i64::MIN; 2],
+            records_since: 0,
+            starved: false,
+            credit_ends,
+            paused: None,
+        });
+        let state = State { watermarks: vec![i64::MIN; generators], sources: sources.collect() };
+        Self { state: Mutex::new(state), real_time }
+    }
+
+    pub(super) fn permit(&self, source: usize, waker: &Waker) -> Permit {
+        let (mut state, now) = (lock(&self.state), Instant::now());
+        let past = state.sources[source].past[0];
+        let mut permit = Permit::Granted;
+        for other in state.sources.iter().filter(|other| state.watermark(other) < past) {
+            if !other.starved {
+                permit = Permit::Refused(None);
+                break;
+            }
+            if let Some(ends) = other.credit_ends.filter(|&ends| ends > now) {
+                permit = Permit::Refused(Some(ends - now));
+            }
+        }
+        state.sources[source].paused = matches!(permit, Permit::Refused(_)).then(|| waker.clone());
+        permit
+    }
+
+    /// A source has emitted `records`, and is `starved` if it has no more for now.
+    pub(super) fn report_source(&self, index: usize, records: usize, starved: bool) {
+        let mut state = lock(&self.state);
+        let watermark = state.watermark(&state.sources[index]);
+        let source = &mut state.sources[index];
+        source.records_since += records;
+        if source.records_since >= LEAD {
+            // An idle generator says nothing about how far its source has got.
+            let watermark = if watermark == i64::MAX { source.past[1] } else { watermark };
+            (source.past, source.records_since) = ([source.past[1], watermark], 0);
+        }
+        if self.real_time && records > 0 {
+            let now = Instant::now();
+            let earned = CREDIT_PER_RECORD.saturating_mul(records.try_into().unwrap_or(u32::MAX));
+            let left = source.credit_ends.map_or(Duration::ZERO, |ends| ends - now);
+            source.credit_ends = Some(now + (left + earned).min(MAX_CREDIT));
+        }
+        let newly_starved = starved && !source.starved;
+        source.starved = starved;
+        if newly_starved {
+            state.wake_paused();
+        }
+    }
+
+    pub(super) fn source_finished(&self, index: usize) {
+        let mut state = lock(&self.state);
+        state.sources[index].generators.clear();
+        state.wake_paused();
+    }
+
+    /// A generator has reached `watermark`. `None` means that it holds nothing back.
+    pub(super) fn report_generator(&self, index: usize, watermark: Option<i64>) {
+        let mut state = lock(&self.state);
+        state.watermarks[index] = watermark.unwrap_or(i64::MAX);
+        state.wake_paused();
+    }
+}
+
+impl State {
+    fn watermark(&self, source: &Source) -> i64 {
+        source.generators.iter().map(|&index| self.watermarks[index]).min().unwrap_or(i64::MAX)
+    }
+
+    /// Wakes the paused sources that no running source holds back any more.
+    fn wake_paused(&mut self) {
+        if self.sources.iter().all(|source| source.paused.is_none()) {
+            return;
+        }
+        let running = self.sources.iter().filter(|source| !source.starved);
+        let floor = running.map(|source| self.watermark(source)).min().unwrap_or(i64::MAX);
+        let released = self.sources.iter_mut().filter(|source| source.past[0] <= floor);
+        released.filter_map(|source| source.paused.take()).for_each(Waker::wake);
+    }
+}

@@ -1,0 +1,80 @@
+//! The sending side of an exchange.
+
+use std::sync::Arc;
+
+use catchment_core::BoxError;
+use catchment_core::plumbing::{Batch, Route};
+
+use super::task::{Pass, Step, Task};
+use super::{Channel, LinkId, Links};
+
+/// Routes batches into a buffer per receiver, and sends each when it is full or a flush is due.
+pub(crate) struct Scatter<T> {
+    input: LinkId,
+    route: Box<dyn Route<T> + Send>,
+    channels: Vec<Arc<Channel<T>>>,
+    buffers: Vec<Batch<T>>,
+    /// The length at which a buffer is full.
+    enough: usize,
+}
+
+impl<T> Scatter<T> {
+    pub(crate) fn new(
+        input: LinkId,
+        route: Box<dyn Route<T> + Send>,
+        channels: Vec<Arc<Channel<T>>>,
+        batch_size: usize,
+    ) -> Self {
+        // Together the buffers hold a few batches, however many receivers there are.
+        let enough = (batch_size / 3).min((batch_size / channels.len()).saturating_mul(8)).max(1);
+        let buffers = channels.iter().map(|_| Batch::new()).collect();
+        Self { input, route, channels, buffers, enough }
+    }
+
+    /// Sends the buffers that hold at least `len` elements. Says whether any went, and whether any
+    /// could not.
+    fn send(&mut self, len: usize) -> (bool, bool) {
+        let (mut sent, mut stuck) = (false, false);
+        for (buffer, channel) in self.buffers.iter_mut().zip(&self.channels) {
+            if buffer.len() < len {
+            } else if channel.is_closed() {
+                buffer.clear();
+            } else if channel.send(buffer) {
+                sent = true;
+            } else {
+                stuck = true;
+            }
+        }
+        (sent, stuck)
+    }
+}
+
+impl<T: Send + 'static> Task for Scatter<T> {
+    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<Step, BoxError> {
+        let input = &mut links[self.input];
+        if self.channels.iter().all(|channel| channel.is_closed()) {
+            input.close();
+            return Ok(Step::Finished);
+        }
+
+        let mut worked = false;
+        if !input.is_empty() {
+            let (sent, stuck) = self.send(self.enough);
+            if !stuck {
+                self.route.route(input.batch(), &mut self.buffers);
+            }
+            worked = sent || !stuck;
+        }
+        let last = input.ended && input.is_empty();
+        let (sent, stuck) = self.send(if last || pass.flush { 1 } else { self.enough });
+        if last && !stuck {
+            self.channels.iter().for_each(|channel| channel.end());
+            return Ok(Step::Finished);
+        }
+        Ok(match (worked || sent, stuck || !input.is_empty()) {
+            (true, _) => Step::Worked,
+            (false, true) => Step::Held,
+            (false, false) => Step::Idle,
+        })
+    }
+}
