@@ -59,6 +59,8 @@ impl<V> ArcCell<V> {
         };
         // AcqRel: pairs with `is_quiet` both ways. It sees our count on the value, and we see
         // what it left for us in `retired`.
+        // No model: both halves order read-modify-writes of another atomic, and loom always runs
+        // those in the order of its schedule.
         if self.loading.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.reclaim();
         }
@@ -129,6 +131,8 @@ impl<V> ArcCell<V> {
 
     fn is_quiet(&self) -> bool {
         // AcqRel: pairs with both ends of `load`.
+        // No model: the Acquire puts a finished load's count on the value before our drop of it,
+        // and loom never reorders those.
         self.loading.fetch_add(0, Ordering::AcqRel) == 0
     }
 }
