@@ -22,8 +22,8 @@ use super::writer::SinkWriter;
 use crate::sync::{Arc, const_thread_local};
 
 const_thread_local! {
-    /// The key of the sink that this thread last pushed to, and the segment it is filling there.
-    static RECENT: Cell<(usize, *const ())> = Cell::new(NO_SINK);
+    /// The sinks last looked up in `TAILS`, newest first. It needs no borrow and no destructor.
+    static RECENT: [Cell<Filling>; RECENT_SINKS] = [const { Cell::new(NO_SINK) }; RECENT_SINKS];
 }
 const_thread_local! {
     static TAILS: RefCell<Tails> = RefCell::new(Tails::new());
@@ -34,7 +34,12 @@ const_thread_local! {
     static LATE_TAILS: RefCell<Tails> = RefCell::new(Tails::new());
 }
 
-const NO_SINK: (usize, *const ()) = (0, ptr::null());
+/// A sink's key, and the `Segment` that this thread is filling there.
+type Filling = (usize, *const ());
+
+const NO_SINK: Filling = (0, ptr::null());
+/// How many sinks a thread can push to in turn without a hash lookup.
+const RECENT_SINKS: usize = 4;
 
 /// This thread's lanes.
 struct Tails {
@@ -58,6 +63,8 @@ impl Tails {
 
     fn insert(&mut self, tail: Tail) {
         if self.by_sink.len() >= self.sweep_at {
+            // The keys of the sinks that go may be used again.
+            forget_recent();
             self.by_sink.retain(|_, tail| tail.sink.strong_count() > 0);
             self.sweep_at = 2 * self.by_sink.len() + 4;
             self.by_sink.shrink_to(self.sweep_at);
@@ -76,20 +83,28 @@ impl Drop for Tails {
 
 fn forget_recent() {
     // An error means that it is already gone.
-    let _ = RECENT.try_with(|recent| recent.set(NO_SINK));
+    let _ = RECENT.try_with(|recent| recent.iter().for_each(|cell| cell.set(NO_SINK)));
+}
+
+/// Puts `filling` first, and drops the same sink's older entry or else the oldest.
+fn remember(filling: Filling) {
+    let _ = RECENT.try_with(|recent| {
+        let mut displaced = filling;
+        for cell in recent {
+            displaced = cell.replace(displaced);
+            if displaced.0 == filling.0 {
+                break;
+            }
+        }
+    });
 }
 
 /// Runs `f` on this thread's lanes, unless the thread is ending or the allocator re-entered us.
 fn with_tails<R>(f: impl FnOnce(&mut Tails) -> R) -> Option<R> {
     let is_alive = TAILS.try_with(|_| ()).is_ok();
     let tails = if is_alive { &TAILS } else { &LATE_TAILS };
-    let result = tails.try_with(|tails| {
-        let mut tails = tails.try_borrow_mut().ok()?;
-        // `f` may end the life of what `RECENT` points at.
-        forget_recent();
-        Some(f(&mut tails))
-    });
-    result.ok().flatten()
+    let result = tails.try_with(|tails| tails.try_borrow_mut().map(|mut tails| f(&mut tails)));
+    result.ok()?.ok()
 }
 
 /// A sink's lanes, with the identity by which threads find their own.
@@ -109,8 +124,10 @@ impl<T> ThreadLanes<T> {
 
     #[inline]
     pub(super) fn push(&self, element: T) {
-        let (key, segment) = RECENT.try_with(Cell::get).unwrap_or(NO_SINK);
-        if key == self.key() {
+        let own = self.key();
+        let found =
+            RECENT.try_with(|recent| recent.iter().map(Cell::get).find(|(key, _)| *key == own));
+        if let Ok(Some((_, segment))) = found {
             // SAFETY: the key is ours, so this is the last segment of this thread's lane here.
             let mut cursor = unsafe { &*segment.cast::<Segment<T>>() }.cursor();
             if !cursor.is_full() {
@@ -149,11 +166,11 @@ impl<T> ThreadLanes<T> {
             if !cursor.is_full() {
                 // SAFETY: only this thread writes to its lane, and there is room.
                 unsafe { cursor.push(element.take()?) };
+                remember((self.key(), Arc::as_ptr(segment).cast()));
             } else {
                 self.continue_in(tail, segment.successor_with(element.take()?));
             }
-            let recent = (self.key(), Arc::as_ptr(self.link(tail).value()).cast());
-            RECENT.try_with(|cell| cell.set(recent)).ok()
+            Some(())
         });
         element.map_or(Ok(()), Err)
     }
@@ -181,6 +198,7 @@ impl<T> ThreadLanes<T> {
         let next = Link::new(Arc::new(segment), None);
         let last = self.link(tail);
         tail.link = Arc::as_ptr(&next).cast();
+        remember((self.key(), Arc::as_ptr(&next.value).cast()));
         last.attach(next);
     }
 }

@@ -36,6 +36,27 @@ fn one_thread_pushes_to_thousands_of_sinks() {
 }
 
 #[test]
+fn a_thread_pushes_to_a_few_sinks_in_turn_between_takes() {
+    for count in 1..8 {
+        let sinks: Vec<_> = (0..count).map(|_| CollectingSink::new()).collect();
+        for round in 0..4 {
+            for n in 0..500 {
+                sinks.iter().zip(0..).for_each(|(sink, id)| sink.push((id, n)));
+            }
+            let take_all = || {
+                for (sink, id) in sinks.iter().zip(0..) {
+                    assert_eq!(sink.take(), Vec::from_iter((0..500).map(|n| (id, n))));
+                }
+            };
+            match round % 2 {
+                0 => take_all(),
+                _ => thread::scope(|scope| scope.spawn(take_all).join().unwrap()),
+            }
+        }
+    }
+}
+
+#[test]
 fn a_thread_forgets_dropped_sinks_and_never_confuses_them_with_new_ones() {
     let kept = bytes_kept_by(|| {
         for n in 0..10_000_u32 {
