@@ -8,14 +8,18 @@ extern crate alloc;
 #[cfg(any(feature = "std", test, loom))]
 extern crate std;
 
+mod either;
 mod key;
 mod output;
 mod state;
 
 pub mod ops;
 pub mod plumbing;
+pub mod process;
 pub mod time;
+pub mod windows;
 
+pub use either::Either;
 pub use key::{ByRef, ByValue, KeySelector};
 pub use output::{Output, OutputTag};
 

@@ -1,10 +1,23 @@
 //! State per key.
 
+mod slots;
+mod table;
+mod timeline;
+
 use alloc::borrow::{Borrow, Cow, ToOwned};
 use core::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+pub(crate) use slots::Slots;
+pub(crate) use table::Table;
+pub(crate) use timeline::Timeline;
+
+/// An index as it is stored. Half the width keeps twice as many in the cache.
+#[inline]
+pub(crate) fn narrow(index: usize) -> u32 {
+    u32::try_from(index).expect("one subtask of an operator holds fewer than 2^32 keys")
+}
 
 /// A value per key, in a randomly seeded table. It cannot be iterated, so its order never shows.
 pub(crate) struct KeyedState<K, V> {

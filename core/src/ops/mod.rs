@@ -1,11 +1,20 @@
 //! The operators, as [state machines over batches](crate::plumbing::Operator).
 
+mod assign_timestamps;
 mod emit;
 mod filter;
 mod flat_map;
+mod interval_join;
+mod keyed_process;
 mod map;
+mod process;
+pub mod window;
 
+pub use assign_timestamps::assign_timestamps;
 pub use emit::emit;
 pub use filter::filter;
 pub use flat_map::{flat_map, flat_map_with_state};
+pub use interval_join::interval_join;
+pub use keyed_process::keyed_process;
 pub use map::map;
+pub use process::process;

@@ -10,6 +10,9 @@ use super::{Batch, Mark};
 ///
 /// When the last channel goes idle it rises to the highest, so that the order in which they went
 /// idle does not matter. A channel that comes back behind counts again once it has caught up.
+///
+/// As in Flink, a finished channel is an active one at `i64::MAX`. So if all the others are idle,
+/// event time ends, and whatever they send later is late.
 #[derive(Clone, Debug)]
 pub struct Frontier {
     channels: Vec<Channel>,
@@ -50,9 +53,13 @@ impl Frontier {
     #[inline]
     fn update(&mut self, index: usize, mark: Mark, mut emit: impl FnMut(Mark)) {
         let channel = &mut self.channels[index];
+        let was_ahead = !channel.idle && channel.watermark > self.watermark;
         channel.idle = mark == Mark::Idle;
         if let Mark::Watermark(time) = mark {
             channel.watermark = time.max(channel.watermark);
+            if was_ahead {
+                return;
+            }
         }
         if self.idle && !channel.idle {
             self.idle = false;

@@ -1,0 +1,63 @@
+use crate::BoxError;
+use crate::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress, Resolution};
+use crate::process::{ProcessContext, ProcessResult};
+
+/// Calls `function` with each record and a [`ProcessContext`].
+///
+/// Each input goes through `admit` first, which either hands on a record or takes it into the
+/// broadcast state.
+pub fn process<In, T, U, B, A, F, R>(admit: A, function: F) -> impl Operator<In, U>
+where
+    B: Default,
+    A: FnMut(&mut B, In) -> Option<T>,
+    F: FnMut(T, &mut ProcessContext<'_, U, B>) -> R,
+    R: ProcessResult,
+{
+    Process { admit, function, broadcast: B::default(), watermark: i64::MIN }
+}
+
+struct Process<B, A, F> {
+    admit: A,
+    function: F,
+    broadcast: B,
+    watermark: i64,
+}
+
+impl<In, T, U, B, A, F, R> Operator<In, U> for Process<B, A, F>
+where
+    A: FnMut(&mut B, In) -> Option<T>,
+    F: FnMut(T, &mut ProcessContext<'_, U, B>) -> R,
+    R: ProcessResult,
+{
+    fn process(
+        &mut self,
+        input: &mut Batch<In>,
+        out: &mut Outlet<U>,
+        cx: &Context<'_>,
+    ) -> Result<Progress, BoxError> {
+        for element in input.drain() {
+            match element {
+                Element::Record(input, time) => {
+                    let Some(record) = (self.admit)(&mut self.broadcast, input) else { continue };
+                    let mut context =
+                        ProcessContext::new(out.at(time), self.watermark, &self.broadcast, cx);
+                    (self.function)(record, &mut context).into_result()?;
+                    if out.is_full() {
+                        return Ok(Progress::Paused);
+                    }
+                }
+                Element::Mark(mark) => {
+                    if let Mark::Watermark(watermark) = mark {
+                        self.watermark = watermark;
+                    }
+                    out.mark(mark);
+                }
+            }
+        }
+        Ok(Progress::Done)
+    }
+
+    fn resolve(&mut self, _: &Resolution) -> Resolution {
+        Resolution::all()
+    }
+}

@@ -1,0 +1,30 @@
+//! The parts of a window operator, which [`Assigner::operator`](crate::windows::Assigner::operator)
+//! puts together.
+//!
+//! ```
+//! use core::time::Duration;
+//! use catchment_core::ByValue;
+//! use catchment_core::ops::window::{Options, sum};
+//! use catchment_core::plumbing::{Batch, Context, Mark, Operator, Outlet};
+//! use catchment_core::windows::{Assigner, Tumbling};
+//!
+//! let mut sums = Tumbling::of(Duration::from_millis(10)).operator(
+//!     ByValue(|&(key, _): &(char, u32)| key),
+//!     sum(|&(_, value)| value),
+//!     Options::default(),
+//! )?;
+//! let (mut input, mut out) = (Batch::new(), Outlet::new(1024));
+//! input.push(('a', 2), Some(1));
+//! input.push(('a', 3), Some(7));
+//! input.mark(Mark::Watermark(9));
+//! sums.process(&mut input, &mut out, &Context::default())?;
+//!
+//! let [result] = out.batch().records() else { panic!("one window is due") };
+//! assert_eq!((result.key, result.window.end(), result.value), ('a', 10, 5));
+//! # Ok::<(), catchment_core::BoxError>(())
+//! ```
+
+pub use crate::windows::buffered::{co_group, join, process};
+pub use crate::windows::function::WindowFunction;
+pub use crate::windows::incremental::{aggregate, extreme, reduce, sum};
+pub use crate::windows::operator::Options;

@@ -1,0 +1,201 @@
+//! What a process function sees: the time, its key, its timers and its outputs.
+
+use core::fmt;
+use core::ops::{Deref, DerefMut};
+
+use crate::plumbing::Context;
+use crate::time::{Clock, Timers};
+use crate::{BoxError, Output};
+
+/// What a process function returns: nothing, or a `Result` whose error fails the job.
+pub trait ProcessResult {
+    /// The value as a `Result`.
+    ///
+    /// # Errors
+    /// The function's own.
+    fn into_result(self) -> Result<(), BoxError>;
+}
+
+impl ProcessResult for () {
+    #[inline(always)]
+    fn into_result(self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+impl ProcessResult for Result<(), BoxError> {
+    #[inline(always)]
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
+/// The surroundings of one call of a process function that emits `U`, with broadcast state `B`.
+///
+/// It is also the [`Output`]: `push` emits, `push_to` emits to a side output, and `timestamp` is
+/// that of the record or timer.
+pub struct ProcessContext<'a, U, B = ()> {
+    output: Output<'a, U>,
+    watermark: i64,
+    broadcast: &'a B,
+    clock: &'a dyn Clock,
+    subtask: usize,
+}
+
+impl<'a, U, B> ProcessContext<'a, U, B> {
+    #[inline(always)]
+    pub(crate) fn new(
+        output: Output<'a, U>,
+        watermark: i64,
+        broadcast: &'a B,
+        cx: &Context<'a>,
+    ) -> Self {
+        Self { output, watermark, broadcast, clock: cx.clock, subtask: cx.subtask }
+    }
+
+    /// The current watermark. While event-time timers fire, it is already the new one.
+    #[doc(alias = "currentWatermark")]
+    #[inline]
+    pub fn current_watermark(&self) -> i64 {
+        self.watermark
+    }
+
+    /// The time on the job's clock.
+    #[doc(alias = "currentProcessingTime")]
+    pub fn current_processing_time(&self) -> i64 {
+        self.clock.now()
+    }
+
+    /// Which of the operator's subtasks this is, from 0.
+    #[doc(alias = "getIndexOfThisSubtask")]
+    pub fn subtask(&self) -> usize {
+        self.subtask
+    }
+
+    /// The state built from the broadcast stream so far.
+    #[doc(alias = "getBroadcastState")]
+    #[inline]
+    pub fn broadcast_state(&self) -> &'a B {
+        self.broadcast
+    }
+}
+
+impl<'a, U, B> Deref for ProcessContext<'a, U, B> {
+    type Target = Output<'a, U>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.output
+    }
+}
+
+impl<U, B> DerefMut for ProcessContext<'_, U, B> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.output
+    }
+}
+
+impl<U, B> fmt::Debug for ProcessContext<'_, U, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProcessContext")
+            .field("timestamp", &self.timestamp())
+            .field("watermark", &self.watermark)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A [`ProcessContext`] that also has the current key and that key's timers.
+///
+/// A key has at most one timer per time and [`TimeDomain`]. Timers fire in order of time.
+#[doc(alias = "TimerService")]
+pub struct KeyedContext<'a, K, U, B = ()> {
+    pub(crate) context: ProcessContext<'a, U, B>,
+    pub(crate) key: &'a K,
+    pub(crate) slot: usize,
+    pub(crate) event_timers: &'a mut Timers,
+    pub(crate) clock_timers: &'a mut Timers,
+}
+
+impl<'a, K, U, B> KeyedContext<'a, K, U, B> {
+    /// The key of the record or timer.
+    #[doc(alias = "getCurrentKey")]
+    #[inline]
+    pub fn key(&self) -> &'a K {
+        self.key
+    }
+
+    /// Sets a timer that fires when the watermark reaches `time`, at the latest when the input
+    /// ends. If the watermark is already there, a record's timer waits for its next rise.
+    #[doc(alias = "registerEventTimeTimer")]
+    #[inline]
+    pub fn register_event_time_timer(&mut self, time: i64) {
+        self.event_timers.register(self.slot, time);
+    }
+
+    /// Deletes the event-time timer at `time`, if there is one.
+    #[doc(alias = "deleteEventTimeTimer")]
+    #[inline]
+    pub fn delete_event_time_timer(&mut self, time: i64) {
+        self.event_timers.delete(self.slot, time);
+    }
+
+    /// Sets a timer that fires when the job's clock reaches `time`. If the input ends first, it
+    /// does not fire, and the job's result counts it.
+    #[doc(alias = "registerProcessingTimeTimer")]
+    #[inline]
+    pub fn register_processing_time_timer(&mut self, time: i64) {
+        self.clock_timers.register(self.slot, time);
+    }
+
+    /// Deletes the processing-time timer at `time`, if there is one.
+    #[doc(alias = "deleteProcessingTimeTimer")]
+    #[inline]
+    pub fn delete_processing_time_timer(&mut self, time: i64) {
+        self.clock_timers.delete(self.slot, time);
+    }
+}
+
+impl<'a, K, U, B> Deref for KeyedContext<'a, K, U, B> {
+    type Target = ProcessContext<'a, U, B>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.context
+    }
+}
+
+impl<K, U, B> DerefMut for KeyedContext<'_, K, U, B> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.context
+    }
+}
+
+impl<K, U, B> fmt::Debug for KeyedContext<'_, K, U, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KeyedContext").field("context", &self.context).finish_non_exhaustive()
+    }
+}
+
+/// A timer that has fired.
+///
+/// What an event-time timer emits has the timer's time as its timestamp. What a processing-time
+/// timer emits has the latest timestamp that the subtask has seen, and is never late. On a stream
+/// without timestamps, neither has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timer {
+    /// The time that it was set for.
+    pub time: i64,
+    /// The kind of time.
+    pub domain: TimeDomain,
+}
+
+/// The two kinds of time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeDomain {
+    /// The time in the records, which the watermark moves.
+    EventTime,
+    /// The time on the job's clock.
+    ProcessingTime,
+}

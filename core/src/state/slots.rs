@@ -1,0 +1,81 @@
+//! State per key, under numbers that timers can refer to.
+
+use alloc::borrow::{Borrow, Cow, ToOwned};
+use alloc::vec::Vec;
+use core::hash::{BuildHasher, Hash};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+/// A value per key, in a numbered slot. The numbers depend only on the order of the calls, never
+/// on the hasher's seed.
+///
+/// A released slot keeps its value for the next key, so that an emptied buffer is used again.
+pub(crate) struct Slots<K, V> {
+    index: HashTable<u32>,
+    slots: Vec<(Option<K>, V)>,
+    free: Vec<u32>,
+    hasher: RandomState,
+}
+
+impl<K: Hash + Eq, V: Default> Slots<K, V> {
+    pub(crate) fn new() -> Self {
+        let hasher = RandomState::default();
+        Self { index: HashTable::new(), slots: Vec::new(), free: Vec::new(), hasher }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    /// The slot of `key`, which gets one if it has none.
+    #[inline(always)]
+    pub(crate) fn claim<Q>(&mut self, key: Cow<'_, Q>) -> usize
+    where
+        Q: ToOwned<Owned = K> + Hash + Eq + ?Sized,
+        K: Borrow<Q>,
+    {
+        let hash = self.hasher.hash_one(&*key);
+        let holds_key =
+            |&slot: &u32| self.slots[slot as usize].0.as_ref().is_some_and(|k| k.borrow() == &*key);
+        match self.index.find(hash, holds_key) {
+            Some(&slot) => slot as usize,
+            None => self.insert(hash, key.into_owned()),
+        }
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, hash: u64, key: K) -> usize {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.slots.push((None, V::default()));
+            super::narrow(self.slots.len() - 1)
+        });
+        self.slots[slot as usize].0 = Some(key);
+        let rehash = |&slot: &u32| {
+            self.slots[slot as usize].0.as_ref().map_or(0, |key| self.hasher.hash_one(key))
+        };
+        self.index.insert_unique(hash, slot, rehash);
+        slot as usize
+    }
+
+    /// The key and value in a claimed slot.
+    #[inline(always)]
+    pub(crate) fn get(&mut self, slot: usize) -> (&K, &mut V) {
+        let (key, value) = &mut self.slots[slot];
+        (key.as_ref().expect("the slot is claimed"), value)
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&mut self, slot: usize) -> &mut V {
+        &mut self.slots[slot].1
+    }
+
+    /// Frees a claimed slot, whose value the caller has emptied, and returns its key.
+    pub(crate) fn release(&mut self, slot: usize) -> K {
+        let key = self.slots[slot].0.take().expect("the slot is claimed");
+        let hash = self.hasher.hash_one(&key);
+        let entry = self.index.find_entry(hash, |&known| known as usize == slot);
+        self.free.push(entry.expect("a key's hash never changes").remove().0);
+        key
+    }
+}

@@ -1,0 +1,198 @@
+//! An ordered map for what one key holds.
+
+use alloc::collections::{BTreeMap, VecDeque};
+use core::mem;
+
+/// The most entries that a change may shift in the flat form.
+const MAX_SHIFT: usize = 64;
+
+/// An ordered map that is a flat queue while changes stay near its ends, as they do when time is
+/// roughly in order, and becomes a tree when they do not. No change takes linear time.
+pub(crate) enum Timeline<K, V> {
+    Flat(VecDeque<(K, V)>),
+    Tree(BTreeMap<K, V>),
+}
+
+impl<K, V> Default for Timeline<K, V> {
+    fn default() -> Self {
+        Self::Flat(VecDeque::new())
+    }
+}
+
+impl<K: Ord + Copy, V> Timeline<K, V> {
+    #[inline]
+    pub(crate) fn first(&self) -> Option<K> {
+        match self {
+            Self::Flat(flat) => flat.front().map(|&(key, _)| key),
+            Self::Tree(tree) => tree.first_key_value().map(|(&key, _)| key),
+        }
+    }
+
+    /// The first entry at or after `key`.
+    #[inline]
+    pub(crate) fn at_or_after(&mut self, key: K) -> Option<(K, &mut V)> {
+        match self {
+            Self::Flat(flat) => flat.get_mut(position(flat, key)).map(|(key, value)| (*key, value)),
+            Self::Tree(tree) => tree.range_mut(key..).next().map(|(&key, value)| (key, value)),
+        }
+    }
+
+    /// Visits the entries from `low` to `high`, both included, in order.
+    #[inline]
+    pub(crate) fn visit(&self, low: K, high: K, mut visit: impl FnMut(K, &V)) {
+        match self {
+            Self::Flat(flat) => (flat.range(position(flat, low)..))
+                .take_while(|(key, _)| *key <= high)
+                .for_each(|(key, value)| visit(*key, value)),
+            Self::Tree(tree) => (tree.range(low..))
+                .take_while(|(key, _)| **key <= high)
+                .for_each(|(key, value)| visit(*key, value)),
+        }
+    }
+
+    /// Adds an entry unless its key is there, and says whether it did.
+    #[inline]
+    pub(crate) fn insert(&mut self, key: K, value: V) -> bool {
+        if let Self::Flat(flat) = self {
+            if flat.back().is_none_or(|&(last, _)| last < key) {
+                if flat.capacity() == 0 {
+                    // Most keys never hold a second entry.
+                    flat.reserve_exact(1);
+                }
+                flat.push_back((key, value));
+                return true;
+            }
+            let at = position(flat, key);
+            if flat[at].0 == key {
+                return false;
+            }
+            if near_an_end(flat, at) {
+                flat.insert(at, (key, value));
+                return true;
+            }
+        }
+        self.tree().insert(key, value).is_none()
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, key: K) -> Option<V> {
+        if let Self::Flat(flat) = self {
+            let at = position(flat, key);
+            flat.get(at).filter(|(found, _)| *found == key)?;
+            if near_an_end(flat, at) {
+                let removed = flat.remove(at);
+                self.reset_if_empty();
+                return removed.map(|(_, value)| value);
+            }
+        }
+        let removed = self.tree().remove(&key);
+        self.reset_if_empty();
+        removed
+    }
+
+    #[inline]
+    pub(crate) fn pop_first(&mut self) -> Option<(K, V)> {
+        let first = match self {
+            Self::Flat(flat) => flat.pop_front(),
+            Self::Tree(tree) => tree.pop_first(),
+        };
+        self.reset_if_empty();
+        first
+    }
+
+    /// Moves the entry at `old`, which must exist, to `new`. No other may lie between the two.
+    #[inline]
+    pub(crate) fn shift(&mut self, old: K, new: K) -> &mut V {
+        match self {
+            Self::Flat(flat) => {
+                let at = position(flat, old);
+                let entry = &mut flat[at];
+                entry.0 = new;
+                &mut entry.1
+            }
+            Self::Tree(tree) => {
+                let value = tree.remove(&old).expect("the entry exists");
+                tree.entry(new).or_insert(value)
+            }
+        }
+    }
+
+    /// Keeps only a small buffer for the next key, lest every slot grow as large as the busiest.
+    #[inline]
+    fn reset_if_empty(&mut self) {
+        let reset = match self {
+            Self::Flat(flat) => flat.is_empty() && flat.capacity() > MAX_SHIFT,
+            Self::Tree(tree) => tree.is_empty(),
+        };
+        if reset {
+            *self = Self::default();
+        }
+    }
+
+    #[inline(never)]
+    fn tree(&mut self) -> &mut BTreeMap<K, V> {
+        if let Self::Flat(flat) = self {
+            *self = Self::Tree(mem::take(flat).into_iter().collect());
+        }
+        match self {
+            Self::Tree(tree) => tree,
+            Self::Flat(_) => unreachable!("it has just become a tree"),
+        }
+    }
+}
+
+/// How many entries lie before `key`.
+#[inline(always)]
+fn position<K: Ord + Copy, V>(flat: &VecDeque<(K, V)>, key: K) -> usize {
+    match (flat.front(), flat.back()) {
+        (Some(&(first, _)), Some(&(last, _))) if first < key => match last < key {
+            true => flat.len(),
+            false => flat.partition_point(|&(known, _)| known < key),
+        },
+        _ => 0,
+    }
+}
+
+fn near_an_end<E>(flat: &VecDeque<E>, at: usize) -> bool {
+    at.min(flat.len() - at) <= MAX_SHIFT
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec::Vec;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
+
+        #[test]
+        fn acts_like_a_tree_in_both_forms(
+            filled in 0..300_i64,
+            steps in prop::collection::vec((0..5_u8, 0..700_i64), 0..300),
+        ) {
+            let (mut timeline, mut model) = (Timeline::default(), BTreeMap::new());
+            for (step, key) in (0..filled).map(|n| (0, 2 * n)).chain(steps) {
+                match step {
+                    0 | 1 => prop_assert_eq!(timeline.insert(key, ()), model.insert(key, ()).is_none()),
+                    2 => prop_assert_eq!(timeline.remove(key), model.remove(&key)),
+                    3 => prop_assert_eq!(timeline.pop_first(), model.pop_first()),
+                    _ if model.contains_key(&(key + 1)) || model.remove(&key).is_none() => {}
+                    _ => {
+                        model.insert(key + 1, ());
+                        timeline.shift(key, key + 1);
+                    }
+                }
+                let mut seen = Vec::new();
+                timeline.visit(key - 9, key + 9, |key, ()| seen.push(key));
+                prop_assert!(seen.iter().eq(model.range(key - 9..=key + 9).map(|(key, ())| key)));
+                let next = timeline.at_or_after(key).map(|(key, _)| key);
+                prop_assert_eq!(next, model.range(key..).next().map(|(&key, ())| key));
+                prop_assert_eq!(timeline.first(), model.keys().next().copied());
+            }
+        }
+    }
+}

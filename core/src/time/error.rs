@@ -1,0 +1,93 @@
+//! Arguments and input that time cannot be reckoned with.
+
+use core::fmt;
+use core::time::Duration;
+
+/// Why an operator that uses time refused its arguments or its input.
+///
+/// `what` names the argument, as in "window size".
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TimeError {
+    /// A size, slide, gap or timeout is zero.
+    Zero {
+        /// The argument.
+        what: &'static str,
+    },
+    /// A duration is not a whole number of milliseconds.
+    Fractional {
+        /// The argument.
+        what: &'static str,
+        /// Its value.
+        duration: Duration,
+    },
+    /// A duration is longer than `i64::MAX` milliseconds.
+    TooLong {
+        /// The argument.
+        what: &'static str,
+        /// Its value.
+        duration: Duration,
+    },
+    /// A record would be in more than [`Sliding::MAX_OVERLAP`](crate::windows::Sliding::MAX_OVERLAP)
+    /// sliding windows.
+    TooManyWindows {
+        /// How many it would be in.
+        overlap: u64,
+    },
+    /// The lower bound of an interval join is above its upper bound.
+    ReversedBounds {
+        /// The lower bound, in milliseconds.
+        lower: i64,
+        /// The upper bound, in milliseconds.
+        upper: i64,
+    },
+    /// An operator on event time was given a stream without timestamps.
+    NoTimestamps,
+}
+
+impl fmt::Display for TimeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Zero { what } => write!(f, "the {what} must not be zero"),
+            Self::Fractional { what, duration } => {
+                write!(f, "the {what} must be whole milliseconds, but is {duration:?}")
+            }
+            Self::TooLong { what, duration } => {
+                write!(f, "the {what} must fit in i64 milliseconds, but is {duration:?}")
+            }
+            Self::TooManyWindows { overlap } => write!(
+                f,
+                "a record would be in {overlap} sliding windows, and the limit is {}: \
+                 use a longer slide or a smaller size",
+                crate::windows::Sliding::MAX_OVERLAP
+            ),
+            Self::ReversedBounds { lower, upper } => {
+                write!(f, "the lower bound ({lower} ms) is above the upper bound ({upper} ms)")
+            }
+            Self::NoTimestamps => {
+                f.write_str("the stream has no timestamps: call assign_timestamps on it first")
+            }
+        }
+    }
+}
+
+impl core::error::Error for TimeError {}
+
+/// `duration` in milliseconds, exactly.
+#[inline]
+pub(crate) fn millis(what: &'static str, duration: Duration) -> Result<i64, TimeError> {
+    match i64::try_from(duration.as_millis()) {
+        Err(_) => Err(TimeError::TooLong { what, duration }),
+        Ok(millis) if duration.subsec_nanos().is_multiple_of(1_000_000) => Ok(millis),
+        Ok(_) => Err(TimeError::Fractional { what, duration }),
+    }
+}
+
+/// Like [`millis`], for an argument that must not be zero.
+#[inline]
+pub(crate) fn positive_millis(what: &'static str, duration: Duration) -> Result<i64, TimeError> {
+    match millis(what, duration)? {
+        0 => Err(TimeError::Zero { what }),
+        millis => Ok(millis),
+    }
+}

@@ -1,0 +1,91 @@
+//! How a stream's watermarks are made.
+
+use core::fmt;
+use core::time::Duration;
+
+use super::{TimeError, millis};
+
+/// Says how far event time has come, judging by the records seen so far.
+///
+/// The watermark moves as if it were worked out after every record, so which records are late
+/// does not depend on the machine's speed. It never falls.
+#[doc(alias = "WatermarkStrategy")]
+#[derive(Clone)]
+#[must_use]
+pub struct Watermarks<G = Lag> {
+    pub(crate) generator: Result<G, TimeError>,
+    pub(crate) idle_timeout: Option<Duration>,
+}
+
+impl Watermarks {
+    /// For records that may lie up to `bound` behind the latest one so far. The watermark is that
+    /// latest timestamp, less `bound`, less one.
+    #[doc(alias = "forBoundedOutOfOrderness")]
+    pub fn bounded_out_of_orderness(bound: Duration) -> Self {
+        Self { generator: millis("out-of-orderness", bound).map(Lag), idle_timeout: None }
+    }
+
+    /// For timestamps that never fall.
+    #[doc(alias = "forMonotonousTimestamps")]
+    pub fn monotonic() -> Self {
+        Self::bounded_out_of_orderness(Duration::ZERO)
+    }
+
+    /// Calls `generator` with each record and its timestamp. A watermark that it returns follows
+    /// the record, unless the stream's watermark is already that high.
+    #[doc(alias = "forGenerator")]
+    pub fn from_fn<T, G>(generator: G) -> Watermarks<G>
+    where
+        G: FnMut(&T, i64) -> Option<i64>,
+    {
+        Watermarks { generator: Ok(generator), idle_timeout: None }
+    }
+
+    /// No watermark until the input ends: nothing is late, and nothing fires early.
+    #[doc(alias = "noWatermarks")]
+    pub fn none<T>() -> Watermarks<impl WatermarkGenerator<T> + Copy + Send + use<T>> {
+        Self::from_fn(|_: &T, _| None)
+    }
+}
+
+impl<G> Watermarks<G> {
+    /// Marks the stream idle after `timeout` of processing time without a record, so that it does
+    /// not hold back the streams it meets. Time in which the job holds the source back is not
+    /// counted. The next record ends the idleness.
+    #[doc(alias = "withIdleness")]
+    pub fn with_idleness(self, timeout: Duration) -> Self {
+        Self { idle_timeout: Some(timeout), ..self }
+    }
+}
+
+impl<G> fmt::Debug for Watermarks<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watermarks")
+            .field("idle_timeout", &self.idle_timeout)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The rule inside [`Watermarks`]. Any `FnMut(&T, i64) -> Option<i64>` is one.
+pub trait WatermarkGenerator<T> {
+    /// The watermark that may follow this record.
+    fn on_event(&mut self, record: &T, timestamp: i64) -> Option<i64>;
+}
+
+impl<T, G: FnMut(&T, i64) -> Option<i64>> WatermarkGenerator<T> for G {
+    #[inline(always)]
+    fn on_event(&mut self, record: &T, timestamp: i64) -> Option<i64> {
+        self(record, timestamp)
+    }
+}
+
+/// The rule of [`Watermarks::bounded_out_of_orderness`].
+#[derive(Clone, Copy, Debug)]
+pub struct Lag(i64);
+
+impl<T> WatermarkGenerator<T> for Lag {
+    #[inline(always)]
+    fn on_event(&mut self, _: &T, timestamp: i64) -> Option<i64> {
+        timestamp.checked_add(-self.0 - 1)
+    }
+}

@@ -1,0 +1,231 @@
+//! The kinds of window.
+
+use core::fmt;
+use core::time::Duration;
+
+use super::aligned::Aligned;
+use super::counted::Counted;
+use super::function::WindowFunction;
+use super::grid::Grid;
+use super::operator::{Options, WindowOperator};
+use super::sessions::Sessions;
+use crate::KeySelector;
+use crate::plumbing::Operator;
+use crate::process::TimeDomain;
+use crate::time::{TimeError, millis, positive_millis};
+
+/// A way to group records into windows: [`Tumbling`], [`Sliding`], [`Session`], [`Count`], or one
+/// of the first three in [`ProcessingTime`].
+#[doc(alias = "WindowAssigner")]
+pub trait Assigner<T>: Clone + Send + 'static {
+    /// The time that the windows go by, if any.
+    const DOMAIN: Option<TimeDomain> = Some(TimeDomain::EventTime);
+
+    /// One subtask of the window operator. Jobs built with the `catchment` crate need not call it.
+    ///
+    /// # Errors
+    /// If a size or duration is not valid.
+    fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+        self,
+        selector: S,
+        function: F,
+        options: Options<T>,
+    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError>;
+}
+
+/// Windows of one size that follow each other without gap or overlap, counted from time 0.
+#[doc(alias = "TumblingEventTimeWindows")]
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Tumbling(Sliding);
+
+impl Tumbling {
+    /// Windows of this size.
+    pub const fn of(size: Duration) -> Self {
+        Self(Sliding::of(size, size))
+    }
+
+    /// Starts the windows later by `offset`. To start them earlier, subtract from the size: days
+    /// in UTC+8 have an offset of 16 hours.
+    pub const fn with_offset(self, offset: Duration) -> Self {
+        Self(self.0.with_offset(offset))
+    }
+}
+
+impl<T: 'static> Assigner<T> for Tumbling {
+    fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+        self,
+        selector: S,
+        function: F,
+        options: Options<T>,
+    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+        self.0.operator(selector, function, options)
+    }
+}
+
+/// Windows of one size that start at regular steps, counted from time 0.
+#[doc(alias = "SlidingEventTimeWindows")]
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Sliding {
+    size: Duration,
+    slide: Duration,
+    offset: Duration,
+}
+
+impl Sliding {
+    /// The most windows that one record may be in. It admits a day that slides by the second.
+    pub const MAX_OVERLAP: u64 = 100_000;
+
+    /// Windows of `size` that start every `slide`. If the slide is the longer, records between
+    /// two windows are dropped.
+    pub const fn of(size: Duration, slide: Duration) -> Self {
+        Self { size, slide, offset: Duration::ZERO }
+    }
+
+    /// Starts the windows later by `offset`. To start them earlier, subtract from the slide.
+    pub const fn with_offset(self, offset: Duration) -> Self {
+        Self { offset, ..self }
+    }
+
+    fn grid(self) -> Result<Grid, TimeError> {
+        let size = positive_millis("window size", self.size)?;
+        let slide = positive_millis("window slide", self.slide)?;
+        let overlap = size.cast_unsigned().div_ceil(slide.cast_unsigned());
+        if overlap > Self::MAX_OVERLAP {
+            return Err(TimeError::TooManyWindows { overlap });
+        }
+        Ok(Grid::new(size, slide, millis("window offset", self.offset)?))
+    }
+}
+
+impl<T: 'static> Assigner<T> for Sliding {
+    fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+        self,
+        selector: S,
+        function: F,
+        options: Options<T>,
+    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+        let store = Aligned::new(self.grid()?, function.any_order(options.any_order));
+        WindowOperator::new(store, selector, function, options)
+    }
+}
+
+/// Windows that last for as long as a key's records follow each other within a gap.
+///
+/// A record at `t` opens the window from `t` to `t + gap`. Windows that overlap or touch merge.
+#[doc(alias = "EventTimeSessionWindows")]
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Session<G = Duration>(G);
+
+impl Session {
+    /// Sessions with the same gap after every record.
+    #[doc(alias = "withGap")]
+    pub const fn with_gap(gap: Duration) -> Self {
+        Self(gap)
+    }
+
+    /// Sessions with a gap that depends on the record. A gap that is not valid fails the job.
+    #[doc(alias = "withDynamicGap")]
+    pub const fn with_dynamic_gap<T, G: FnMut(&T) -> Duration>(gap: G) -> Session<G> {
+        Session(gap)
+    }
+}
+
+impl<T: 'static> Assigner<T> for Session {
+    fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+        self,
+        selector: S,
+        function: F,
+        options: Options<T>,
+    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+        let gap = positive_millis("session gap", self.0)?;
+        WindowOperator::new(Sessions::new(move |_: &T| Ok(gap)), selector, function, options)
+    }
+}
+
+impl<T: 'static, G: FnMut(&T) -> Duration + Clone + Send + 'static> Assigner<T> for Session<G> {
+    fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+        mut self,
+        selector: S,
+        function: F,
+        options: Options<T>,
+    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+        let gap = move |record: &T| positive_millis("session gap", (self.0)(record));
+        WindowOperator::new(Sessions::new(gap), selector, function, options)
+    }
+}
+
+impl<G> fmt::Debug for Session<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").finish_non_exhaustive()
+    }
+}
+
+/// Windows over a number of records of a key. They need no timestamps.
+///
+/// As in Flink, records that do not complete a window are never emitted, and on a stream with
+/// timestamps a result's is `i64::MAX`.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Count {
+    size: u64,
+    slide: u64,
+}
+
+impl Count {
+    /// Windows of `size` records that follow each other.
+    pub const fn of(size: u64) -> Self {
+        Self { size, slide: size }
+    }
+
+    /// Fires after every `slide` records instead, over the last `size` or as many as have come.
+    pub const fn every(self, slide: u64) -> Self {
+        Self { slide, ..self }
+    }
+}
+
+impl<T: Send + 'static> Assigner<T> for Count {
+    const DOMAIN: Option<TimeDomain> = None;
+
+    fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+        self,
+        selector: S,
+        function: F,
+        options: Options<T>,
+    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+        if self.size == 0 || self.slide == 0 {
+            let what = if self.size == 0 { "window size" } else { "window slide" };
+            return Err(TimeError::Zero { what });
+        }
+        let store = Counted::new(self.size, self.slide, function.any_order(options.any_order));
+        WindowOperator::new(store, selector, function, Options { by_clock: false, ..options })
+    }
+}
+
+/// Groups records by the job's clock as they arrive, instead of by their timestamps:
+/// `ProcessingTime(Tumbling::of(size))`.
+///
+/// A window fires when the clock reaches its end, or when the input ends.
+#[doc(alias = "TumblingProcessingTimeWindows")]
+#[doc(alias = "SlidingProcessingTimeWindows")]
+#[doc(alias = "ProcessingTimeSessionWindows")]
+#[derive(Clone, Copy, Debug)]
+pub struct ProcessingTime<A>(pub A);
+
+impl<T, A: Assigner<T>> Assigner<T> for ProcessingTime<A> {
+    const DOMAIN: Option<TimeDomain> = match A::DOMAIN {
+        Some(_) => Some(TimeDomain::ProcessingTime),
+        None => None,
+    };
+
+    fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+        self,
+        selector: S,
+        function: F,
+        options: Options<T>,
+    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+        self.0.operator(selector, function, Options { by_clock: true, ..options })
+    }
+}

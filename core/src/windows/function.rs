@@ -1,0 +1,59 @@
+//! The contract between the window operator and what it computes.
+
+use super::Windowed;
+use crate::Output;
+use crate::plumbing::Outlet;
+
+/// What a window with keys `K` keeps of its records, and what it emits.
+pub trait WindowFunction<T, K>: Send + 'static {
+    /// What is kept per key and window. It never stands for no records.
+    type Acc: Clone + Send + 'static;
+
+    /// What is emitted.
+    type Out;
+
+    /// An accumulator of a record that other windows need too.
+    fn start_ref(&mut self, record: &T) -> Self::Acc;
+
+    /// Adds a record that other windows need too.
+    fn add_ref(&mut self, acc: &mut Self::Acc, record: &T);
+
+    /// An accumulator of one record.
+    #[inline(always)]
+    fn start(&mut self, record: T) -> Self::Acc {
+        self.start_ref(&record)
+    }
+
+    /// Adds a record.
+    #[inline(always)]
+    fn add(&mut self, acc: &mut Self::Acc, record: T) {
+        self.add_ref(acc, &record);
+    }
+
+    /// Adds the records of `other`.
+    fn merge(&mut self, acc: &mut Self::Acc, other: Self::Acc);
+
+    /// Emits a window's result. It may leave a part for `resume` if that fills the outlet.
+    fn emit(&mut self, result: Windowed<K, Self::Acc>, out: &mut Output<'_, Self::Out>);
+
+    /// Emits what `emit` left, until the outlet is full again.
+    fn resume(&mut self, _: &mut Outlet<Self::Out>) {}
+
+    /// Whether records may be folded in any order and grouping, given whether the user said so.
+    fn any_order(&self, declared: bool) -> bool {
+        declared
+    }
+
+    /// A copy to emit while the window lives on.
+    fn copy(&mut self, acc: &Self::Acc) -> Self::Acc {
+        acc.clone()
+    }
+
+    /// Takes back an accumulator that will not be emitted.
+    fn discard(&mut self, _: Self::Acc) {}
+
+    /// How many records the accumulators hold.
+    fn buffered(&self) -> usize {
+        0
+    }
+}

@@ -1,0 +1,87 @@
+//! The arithmetic of tumbling and sliding windows.
+
+use super::Window;
+use crate::plumbing::Resolution;
+use crate::time::clamp;
+
+/// Windows of `size` that start every `slide`. Each is known by its start, which near the ends of
+/// time does not fit in an `i64`.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    size: i64,
+    slide: i64,
+    /// The least start that is not negative.
+    phase: i64,
+    /// `size / slide`.
+    whole: i64,
+    /// `size % slide`.
+    rest: i64,
+}
+
+/// A longest stretch of time in which no window starts or ends. There are at most two per slide.
+#[derive(Clone, Copy)]
+pub(super) struct Pane {
+    pub(super) from: i64,
+    /// Included.
+    pub(super) to: i64,
+    /// The first window that holds the pane.
+    pub(super) earliest: i128,
+    /// The last. It is before `earliest` if no window does.
+    pub(super) latest: i128,
+}
+
+impl Grid {
+    /// `size` and `slide` must be positive.
+    pub(super) fn new(size: i64, slide: i64, offset: i64) -> Self {
+        Self {
+            size,
+            slide,
+            phase: offset.rem_euclid(slide),
+            whole: size / slide,
+            rest: size % slide,
+        }
+    }
+
+    pub(super) fn overlaps(self) -> bool {
+        self.size > self.slide
+    }
+
+    #[inline]
+    pub(super) fn after(self, start: i128) -> i128 {
+        start + i128::from(self.slide)
+    }
+
+    #[inline]
+    pub(super) fn window(self, start: i128) -> Window {
+        Window { start: clamp(start), last: clamp(start + i128::from(self.size - 1)) }
+    }
+
+    #[inline]
+    pub(super) fn pane(self, time: i64) -> Pane {
+        let into = time.rem_euclid(self.slide) - self.phase;
+        let into = if into < 0 { into + self.slide } else { into };
+        let latest = i128::from(time) - i128::from(into);
+        let (from, end, earlier) = match into < self.rest {
+            true => (0, self.rest, self.whole),
+            false => (self.rest, self.slide, self.whole - 1),
+        };
+        Pane {
+            from: time.saturating_sub(into - from),
+            to: time.saturating_add(end - 1 - into),
+            earliest: latest - i128::from(earlier * self.slide),
+            latest,
+        }
+    }
+
+    /// The watermarks at which a window fires or expires.
+    pub(super) fn resolution(self, lateness: i64) -> Resolution {
+        if self.size < self.slide {
+            // Whether a record between two windows counts as late depends on the exact watermark.
+            return Resolution::all();
+        }
+        [0, lateness].into_iter().fold(Resolution::none(), |resolution, delay| {
+            let at = i128::from(self.phase) + i128::from(self.size - 1) + i128::from(delay);
+            resolution.with_boundaries(self.slide, clamp(at % i128::from(self.slide)))
+        })
+    }
+}

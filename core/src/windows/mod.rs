@@ -1,0 +1,73 @@
+//! Windows: how records are grouped by time or by count, and what comes of each group.
+//!
+//! One operator runs them all. It keeps the watermark, deals with late records, and emits due
+//! windows at the pace of its outlet. An [`Assigner`] picks where the accumulators live, and a
+//! [`WindowFunction`](crate::ops::window::WindowFunction) says what they are.
+
+mod aggregate;
+mod aligned;
+mod assigners;
+pub(crate) mod buffered;
+mod counted;
+pub(crate) mod function;
+mod grid;
+pub(crate) mod incremental;
+pub(crate) mod operator;
+mod panes;
+mod queue;
+mod sessions;
+mod tables;
+
+use core::fmt;
+
+pub use aggregate::Aggregate;
+pub use assigners::{Assigner, Count, ProcessingTime, Session, Sliding, Tumbling};
+
+/// The bounds of a window in milliseconds, cut off at the ends of `i64`.
+#[doc(alias = "TimeWindow")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Window {
+    start: i64,
+    last: i64,
+}
+
+impl Window {
+    /// All of time. It stands for the bounds of a [`Count`] window.
+    #[doc(alias = "GlobalWindow")]
+    pub const GLOBAL: Self = Self { start: i64::MIN, last: i64::MAX };
+
+    /// The first timestamp in the window.
+    #[doc(alias = "getStart")]
+    pub const fn start(self) -> i64 {
+        self.start
+    }
+
+    /// The first timestamp after the window.
+    #[doc(alias = "getEnd")]
+    pub const fn end(self) -> i64 {
+        self.last.saturating_add(1)
+    }
+
+    /// The last timestamp in the window, which is the timestamp of its results.
+    #[doc(alias = "maxTimestamp")]
+    pub const fn max_timestamp(self) -> i64 {
+        self.last
+    }
+}
+
+impl fmt::Debug for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.start..self.end()).fmt(f)
+    }
+}
+
+/// What one window of one key came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Windowed<K, V> {
+    /// The key, or `()` for a window over all records.
+    pub key: K,
+    /// The window's bounds.
+    pub window: Window,
+    /// The result.
+    pub value: V,
+}
