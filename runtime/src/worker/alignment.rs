@@ -74,7 +74,7 @@ impl Alignment {
 
     pub(super) fn permit(&self, source: usize, waker: &Waker) -> Permit {
         let (mut state, now) = (lock(&self.state), Instant::now());
-        let past = state.sources[source].past[0];
+        let past = state.past(&state.sources[source]);
         let mut permit = Permit::Granted;
         for other in state.sources.iter().filter(|other| state.watermark(other) < past) {
             if !other.starved {
@@ -132,6 +132,12 @@ impl State {
         source.generators.iter().map(|&index| self.watermarks[index]).min().unwrap_or(i64::MAX)
     }
 
+    /// Where a source was a `LEAD` ago. Its watermark falls when one of its generators comes back
+    /// from idleness, and it must never count as ahead of itself.
+    fn past(&self, source: &Source) -> i64 {
+        source.past[0].min(self.watermark(source))
+    }
+
     /// Wakes the paused sources that no running source holds back any more.
     fn wake_paused(&mut self) {
         if self.sources.iter().all(|source| source.paused.is_none()) {
@@ -139,7 +145,29 @@ impl State {
         }
         let running = self.sources.iter().filter(|source| !source.starved);
         let floor = running.map(|source| self.watermark(source)).min().unwrap_or(i64::MAX);
-        let released = self.sources.iter_mut().filter(|source| source.past[0] <= floor);
-        released.filter_map(|source| source.paused.take()).for_each(Waker::wake);
+        for index in 0..self.sources.len() {
+            if self.past(&self.sources[index]) <= floor {
+                self.sources[index].paused.take().into_iter().for_each(Waker::wake);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sources_run_on_when_their_generator_comes_back_from_idleness_far_behind() {
+        let alignment = Alignment::new(2, vec![vec![0, 1], vec![0, 1]], false);
+        alignment.report_generator(0, None);
+        alignment.report_generator(1, Some(1_000));
+        for source in [0, 0, 1, 1] {
+            alignment.report_source(source, LEAD, false);
+        }
+        alignment.report_generator(0, Some(10));
+        for source in [0, 1] {
+            assert!(matches!(alignment.permit(source, Waker::noop()), Permit::Granted));
+        }
     }
 }
