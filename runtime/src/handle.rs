@@ -3,7 +3,7 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::Poll;
 use std::time::Duration;
 
 use catchment_collect::engine::{Blocked, Job, Parker, Turn};
@@ -108,7 +108,7 @@ impl JobHandle {
     /// Does a bounded amount of an [inline](crate::Environment::inline) or simulated job's work,
     /// without waiting, and says whether there was any. A job with threads has none to give.
     pub fn step(&self) -> bool {
-        self.job.take_turn(Waker::noop()) == Turn::Worked
+        self.job.take_turn() == Turn::Worked
     }
 }
 

@@ -12,9 +12,10 @@ use crate::{CollectError, JobError, JobStatus};
 
 /// Whatever runs a job.
 pub trait Engine: Send + Sync {
-    /// Offers the calling thread for a short turn of work. If there is none to do, `waker` is
-    /// woken when there may be. An engine with its own threads answers `Turn::Idle(None)`.
-    fn take_turn(&self, waker: &Waker) -> Turn;
+    /// Offers the calling thread for a short turn of work. If there is none to do, the job's
+    /// [waiters](Lifecycle::wake_waiters) are woken when there may be. An engine with its own
+    /// threads answers `Turn::Idle(None)`.
+    fn take_turn(&self) -> Turn;
 
     /// What the job holds and waits for, for the message of a wait that failed.
     fn describe(&self) -> String;
@@ -90,7 +91,7 @@ impl Job {
     }
 
     /// Blocks until `ready` is, working for the engine meanwhile if that has no threads. `ready`
-    /// is given the waker of `parker`, and must see to it that the job wakes it.
+    /// is given the waker of `parker`, and must see to it that it is a [`Waiter`]'s.
     ///
     /// # Errors
     /// Says why it gave up.
@@ -110,7 +111,7 @@ impl Job {
                 return Err(blocked);
             }
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            match self.take_turn(parker.waker()) {
+            match self.take_turn() {
                 Turn::Stuck => blocked = Some(Blocked::Stuck),
                 _ if self.is_waiting_for_this_thread() => return Err(Blocked::NotStarted),
                 _ if left == Some(Duration::ZERO) => blocked = Some(Blocked::TimedOut),
@@ -145,7 +146,7 @@ impl Job {
         if let Poll::Ready(result) = ready(waker) {
             return Poll::Ready(Ok(result));
         }
-        match self.take_turn(waker) {
+        match self.take_turn() {
             Turn::Idle(None) => {}
             // No executor is assumed, so there is no timer to ask: come back soon.
             Turn::Worked | Turn::Idle(Some(_)) => waker.wake_by_ref(),
@@ -158,8 +159,8 @@ impl Job {
     }
 
     /// Offers the calling thread to the engine for one turn.
-    pub fn take_turn(&self, waker: &Waker) -> Turn {
-        self.engine.get().map_or(Turn::Idle(None), |engine| engine.take_turn(waker))
+    pub fn take_turn(&self) -> Turn {
+        self.engine.get().map_or(Turn::Idle(None), |engine| engine.take_turn())
     }
 
     /// The error for a job that is [stuck](Blocked::Stuck).

@@ -147,22 +147,34 @@ impl Lifecycle {
     /// Counts as waiting on the job until the result is dropped. `waker` is woken whenever the
     /// job starts, is halted or ends, so look at the job after this call and not before.
     pub fn wait(self: &Arc<Self>, waker: &Waker) -> Waiter {
-        self.enlist(waker, false)
+        let waiter = self.enlist(waker, false);
+        self.wake_stalled();
+        waiter
     }
 
     /// Like [`wait`](Self::wait), and also woken by [`report_progress`](Self::report_progress).
     pub fn follow(self: &Arc<Self>, waker: &Waker) -> Waiter {
-        self.enlist(waker, true)
+        let waiter = self.enlist(waker, true);
+        self.wake_stalled();
+        waiter
     }
 
-    fn enlist(self: &Arc<Self>, waker: &Waker, follows_progress: bool) -> Waiter {
+    /// Adds a waiter. The caller must then [`wake_stalled`](Self::wake_stalled), holding no lock.
+    pub(super) fn enlist(self: &Arc<Self>, waker: &Waker, follows_progress: bool) -> Waiter {
         let mut state = self.state.lock();
         let id = state.next_waiter;
         state.next_waiter += 1;
         state.waiters.push(Entry { id, waker: waker.clone(), follows_progress });
-        // These belong to workers, whose wakers take no lock of ours.
-        state.stalled.drain(..).for_each(Waker::wake);
         Waiter { lifecycle: self.clone(), id }
+    }
+
+    pub(super) fn wake_stalled(&self) {
+        wake_listed(&self.state, self.state.lock(), |state| &mut state.stalled);
+    }
+
+    /// Wakes everybody who waits on the job, since one of them may have to work for it.
+    pub fn wake_waiters(&self) {
+        wake(self.state.lock(), |_| true);
     }
 
     /// Wakes whoever follows the job. Workers call it before they sleep, and now and then.
@@ -189,6 +201,22 @@ fn wake(state: MutexGuard<'_, State>, chosen: impl Fn(&&Entry) -> bool) {
     let wakers: Vec<_> = state.waiters.iter().filter(chosen).map(|e| e.waker.clone()).collect();
     drop(state);
     wakers.into_iter().for_each(Waker::wake);
+}
+
+/// Takes the wakers off a list in `state`, which keeps its buffer, and wakes each outside the lock.
+pub(super) fn wake_listed<'a, S>(
+    mutex: &'a Mutex<S>,
+    state: MutexGuard<'a, S>,
+    list: impl Fn(&mut S) -> &mut Vec<Waker>,
+) {
+    let mut held = Some(state);
+    for _ in 0..held.as_mut().map_or(0, |state| list(state).len()) {
+        let mut state = held.take().unwrap_or_else(|| mutex.lock());
+        // Oldest first, so that one who comes straight back does not take another's turn.
+        let waker = Some(list(&mut state)).filter(|list| !list.is_empty()).map(|l| l.remove(0));
+        drop(state);
+        waker.into_iter().for_each(Waker::wake);
+    }
 }
 
 /// Adds `waker` to a list that does not have it yet.

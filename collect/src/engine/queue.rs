@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
+use super::lifecycle::wake_listed;
 use super::{Lifecycle, Waiter};
 use crate::JobError;
 use crate::buffering::Bounds;
@@ -89,7 +90,7 @@ impl<T> Queue<T> {
         }
         // Waking writers only at half capacity lets them work in long stretches.
         if state.len <= self.bounds.capacity / 2 {
-            state.stalled.drain(..).for_each(Waker::wake);
+            wake_listed(&self.state, state, |state| &mut state.stalled);
         }
         Poll::Ready(Ok(true))
     }
@@ -101,10 +102,10 @@ impl<T> Queue<T> {
         mut state: MutexGuard<'_, State<T>>,
         waker: Option<&Waker>,
     ) -> Poll<Result<(), JobError>> {
-        let mut reader = waker.map(|waker| {
-            let same = state.reader.take_if(|(known, _)| known.will_wake(waker));
-            same.unwrap_or_else(|| (waker.clone(), self.lifecycle.wait(waker)))
-        });
+        let same = waker.and_then(|waker| state.reader.take_if(|(own, _)| own.will_wake(waker)));
+        let is_new = waker.is_some() && same.is_none();
+        let mut reader = same
+            .or_else(|| waker.map(|waker| (waker.clone(), self.lifecycle.enlist(waker, false))));
         let end = match state.writers {
             _ if self.is_closed() => Some(Ok(())),
             Some(0) if state.ends_with_job => self.lifecycle.outcome(),
@@ -116,6 +117,9 @@ impl<T> Queue<T> {
         }
         let _earlier = mem::replace(&mut state.reader, reader);
         drop(state);
+        if is_new && end.is_none() {
+            self.lifecycle.wake_stalled();
+        }
         end.map_or(Poll::Pending, Poll::Ready)
     }
 

@@ -1,26 +1,35 @@
 //! Stepping all of a job's workers on whichever thread waits for it.
 
-use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
-use std::task::{Wake, Waker};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError, Weak};
+use std::task::Wake;
 use std::time::Duration;
 
-use catchment_collect::engine::{Turn, remember};
+use catchment_collect::engine::{Lifecycle, Turn};
+use crossbeam_utils::atomic::AtomicCell;
 use fastrand::Rng;
 
 use super::Shared;
 use crate::settings::Mode;
-use crate::util::lock;
 use crate::worker::{Activity, Kit, Worker};
 
-/// The waker of all the workers. It wakes the threads that found nothing to do.
-#[derive(Default)]
-pub(super) struct Bell(Mutex<Vec<Waker>>);
+/// The waker of all the workers. It wakes the job's waiters, who may have found nothing to do.
+pub(super) struct Bell {
+    /// Whether a turn has begun since it last rang.
+    armed: AtomicCell<bool>,
+    lifecycle: Weak<Lifecycle>,
+}
+
+impl Bell {
+    pub(super) fn new(lifecycle: &Arc<Lifecycle>) -> Arc<Self> {
+        Arc::new(Self { armed: false.into(), lifecycle: Arc::downgrade(lifecycle) })
+    }
+}
 
 impl Wake for Bell {
     fn wake(self: Arc<Self>) {
-        let callers = mem::take(&mut *lock(&self.0));
-        callers.into_iter().for_each(Waker::wake);
+        if self.armed.swap(false) {
+            self.lifecycle.upgrade().inspect(|lifecycle| lifecycle.wake_waiters());
+        }
     }
 }
 
@@ -49,8 +58,9 @@ impl Scheduler {
         Self { state: Mutex::new(State { workers, next: usize::MAX, chance }), bell }
     }
 
-    pub(super) fn take_turn(&self, waker: &Waker) -> Turn {
-        remember(&mut lock(&self.bell.0), waker);
+    pub(super) fn take_turn(&self) -> Turn {
+        // A swap, so that this turn sees the reason for every ring that it misses.
+        self.bell.armed.swap(true);
         let Some(mut state) = self.try_state() else {
             // Another thread is at it, and may leave without ringing.
             return Turn::Idle(Some(Duration::from_millis(1)));

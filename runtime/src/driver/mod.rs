@@ -63,7 +63,7 @@ enum Driver {
 /// Starts the whole job, or none of it.
 pub(crate) fn launch(mut graph: Graph, settings: &Settings) -> Result<JobHandle, JobError> {
     let job = graph.job.clone();
-    let bell = (settings.mode != Mode::Threads).then(|| Arc::new(Bell::default()));
+    let bell = (settings.mode != Mode::Threads).then(|| Bell::new(job.lifecycle()));
     let assembled = graph.assemble(settings, bell.clone().map(Waker::from));
     let Assembled { kits, feeders, operators } =
         assembled.inspect_err(|e| job.refuse(e.clone()))?;
@@ -122,10 +122,10 @@ impl Running {
 }
 
 impl Engine for Running {
-    fn take_turn(&self, waker: &Waker) -> Turn {
+    fn take_turn(&self) -> Turn {
         match &self.driver {
             Driver::Threads { .. } => Turn::Idle(None),
-            Driver::Caller(scheduler) => scheduler.take_turn(waker),
+            Driver::Caller(scheduler) => scheduler.take_turn(),
         }
     }
 

@@ -156,7 +156,7 @@ fn pump<S: Source<Time>, Time>(
         if !batch.is_empty() {
             state.send(|last, _| last.append(&mut batch));
         }
-        let full = state.is_full();
+        let mut must_ask = state.is_full();
         match status? {
             SourceStatus::Finished => return Ok(()),
             SourceStatus::More => drop(state),
@@ -164,9 +164,11 @@ fn pump<S: Source<Time>, Time>(
                 state.wake_later(parker.waker());
                 drop(state);
                 parker.park(None);
+                // The feed's closing wakes it too.
+                must_ask = true;
             }
         }
-        if full && !await_room() {
+        if must_ask && !await_room() {
             return Ok(());
         }
     }
