@@ -73,8 +73,12 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn is_settled(&self) -> bool {
+    pub(super) fn is_settled(&self, waker: &Waker) -> bool {
         let activity = self.try_state().map(|mut state| state.step_one());
+        if activity == Some(Activity::Worked) {
+            // Only a step that finds nothing proves it, and this may have been the last work.
+            waker.wake_by_ref();
+        }
         matches!(activity, Some(Activity::Done | Activity::Idle { settled: true, .. }))
     }
 

@@ -105,11 +105,12 @@ pub(crate) fn launch(mut graph: Graph, settings: &Settings) -> Result<JobHandle,
 }
 
 impl Running {
-    /// Whether the workers have dealt with all that they were given before this call.
-    pub(crate) fn is_settled(&self) -> bool {
+    /// Whether the workers have dealt with all that they were given before this call. If not,
+    /// `waker` is woken when they may have, provided that it follows the job.
+    pub(crate) fn is_settled(&self, waker: &Waker) -> bool {
         match &self.driver {
             Driver::Threads { parkers, .. } => Parker::all_settled(parkers),
-            Driver::Caller(scheduler) => scheduler.is_settled(),
+            Driver::Caller(scheduler) => scheduler.is_settled(waker),
         }
     }
 

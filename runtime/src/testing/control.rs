@@ -27,8 +27,8 @@ impl JobHandle {
     pub fn barrier(&self) -> Result<(), WaitError> {
         let (lifecycle, parker) = (self.job.lifecycle(), Parker::new());
         let _waiter = lifecycle.follow(parker.waker());
-        let reached = self.job.block_on(&parker, Some(self.job.wait_timeout()), |_| {
-            match (self.running.is_settled(), lifecycle.error()) {
+        let reached = self.job.block_on(&parker, Some(self.job.wait_timeout()), |waker| {
+            match (self.running.is_settled(waker), lifecycle.error()) {
                 (_, Some(error)) => Poll::Ready(Err(WaitErrorKind::Failed(error))),
                 (true, None) if !lifecycle.is_halted() => Poll::Ready(Ok(())),
                 _ => Poll::Pending,

@@ -13,7 +13,7 @@ use catchment::{BoxError, Environment};
 pub(crate) type Outcome = Result<(), BoxError>;
 
 /// Far longer than any test takes, even under a sanitizer on a busy machine.
-pub(crate) const DEADLINE: Duration = Duration::from_secs(120);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(60);
 
 /// Runs a test on a thread of its own, and fails if it returns an error or hangs.
 pub(crate) fn within_deadline(test: impl FnOnce() -> Outcome + Send + 'static) {
