@@ -1,7 +1,7 @@
 //! Stepping all of a job's workers on whichever thread waits for it.
 
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError, Weak};
-use std::task::Wake;
+use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use catchment_collect::engine::{Lifecycle, Turn};
