@@ -1,4 +1,8 @@
 //! Every loom model, one module for each part of the library.
 
-#[cfg(loom)]
+#![cfg(loom)]
+
+mod lifecycle;
+mod output;
+mod parker;
 mod sink;
