@@ -9,6 +9,7 @@ extern crate alloc;
 extern crate std;
 
 mod either;
+mod hardware;
 mod key;
 mod output;
 mod state;

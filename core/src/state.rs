@@ -13,6 +13,32 @@ pub(crate) use slots::Slots;
 pub(crate) use table::Table;
 pub(crate) use timeline::Timeline;
 
+use crate::KeySelector;
+use crate::hardware::{HugePages, prefetch};
+
+/// Beyond this size a table no longer fits in a core's own cache.
+const CACHED_BYTES: usize = 2 << 20;
+
+/// Calls `touch` with the key of each record, if a table of `bytes` is too large for the cache and
+/// keys are cheap to get. Looking up a whole batch ahead overlaps its cache misses.
+#[inline]
+pub(crate) fn look_ahead<T, S: KeySelector<T>>(
+    bytes: usize,
+    records: &[T],
+    selector: &mut S,
+    mut touch: impl FnMut(&S::Borrowed),
+) {
+    if bytes <= CACHED_BYTES {
+        return;
+    }
+    for record in records {
+        match selector.key(record) {
+            Cow::Owned(_) if core::mem::needs_drop::<S::Key>() => break,
+            key => touch(&key),
+        }
+    }
+}
+
 /// An index as it is stored. Half the width keeps twice as many in the cache.
 #[inline]
 pub(crate) fn narrow(index: usize) -> u32 {
@@ -21,17 +47,25 @@ pub(crate) fn narrow(index: usize) -> u32 {
 
 /// A value per key, in a randomly seeded table. It cannot be iterated, so its order never shows.
 pub(crate) struct KeyedState<K, V> {
-    table: HashTable<(K, V)>,
+    table: HashTable<(K, V), HugePages>,
     hasher: RandomState,
 }
 
 impl<K: Hash + Eq, V> KeyedState<K, V> {
     pub(crate) fn new() -> Self {
-        Self { table: HashTable::new(), hasher: RandomState::default() }
+        Self { table: HashTable::default(), hasher: RandomState::default() }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.table.len()
+    }
+
+    /// Starts loading the values that `records` will need.
+    pub(crate) fn prefetch<T>(&self, records: &[T], selector: &mut impl KeySelector<T, Key = K>) {
+        look_ahead(self.table.allocation_size(), records, selector, |key| {
+            // The first entry with a matching tag is nearly always the one.
+            self.table.find(self.hasher.hash_one(key), |_| true).inspect(|entry| prefetch(*entry));
+        });
     }
 
     /// The value of `key`, which starts as the default.
@@ -53,7 +87,7 @@ impl<K: Hash + Eq, V> KeyedState<K, V> {
 
 #[inline(never)]
 fn insert<'a, K: Hash, V: Default>(
-    table: &'a mut HashTable<(K, V)>,
+    table: &'a mut HashTable<(K, V), HugePages>,
     hasher: &RandomState,
     hash: u64,
     key: K,

@@ -11,7 +11,7 @@ where
     F: FnMut(T) -> I,
     I: IntoIterator,
 {
-    FlatMap { expand: Stateless(function), unfinished: None }
+    FlatMap { expand: Stateless(function), unfinished: None, mid_batch: false }
 }
 
 /// Like [`flat_map`], and the function also gets the state of the record's key.
@@ -23,7 +23,7 @@ where
     I: IntoIterator,
 {
     let expand = Stateful { selector, state: KeyedState::new(), function, records: PhantomData };
-    FlatMap { expand, unfinished: None }
+    FlatMap { expand, unfinished: None, mid_batch: false }
 }
 
 /// The part that differs between the two forms.
@@ -31,6 +31,9 @@ trait Expand<T> {
     type Iter: Iterator;
 
     fn expand(&mut self, record: T) -> Self::Iter;
+
+    /// Gets ready for these records.
+    fn prepare(&mut self, _records: &[T]) {}
 
     fn keys(&self) -> usize {
         0
@@ -70,6 +73,10 @@ where
         (self.function)(state, record).into_iter()
     }
 
+    fn prepare(&mut self, records: &[T]) {
+        self.state.prefetch(records, &mut self.selector);
+    }
+
     fn keys(&self) -> usize {
         self.state.len()
     }
@@ -79,6 +86,7 @@ struct FlatMap<E, I> {
     expand: E,
     /// The iterator that filled the outlet, and the timestamp of its records.
     unfinished: Option<(I, Option<i64>)>,
+    mid_batch: bool,
 }
 
 impl<E, I: Iterator> FlatMap<E, I> {
@@ -108,18 +116,22 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
         {
             return Ok(Progress::Paused);
         }
+        if !self.mid_batch {
+            self.expand.prepare(input.records());
+        }
         for element in input.drain() {
             match element {
                 Element::Record(record, time) => {
                     let records = self.expand.expand(record);
                     if !self.emit(records, time, out) {
-                        return Ok(Progress::Paused);
+                        break;
                     }
                 }
                 Element::Mark(mark) => out.mark(mark),
             }
         }
-        Ok(Progress::Done)
+        self.mid_batch = !input.is_empty();
+        Ok(if self.unfinished.is_some() { Progress::Paused } else { Progress::Done })
     }
 
     fn gauges(&self) -> Gauges {

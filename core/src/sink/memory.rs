@@ -7,7 +7,7 @@ use alloc::boxed::Box;
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
-pub(super) const HUGE_PAGE_BYTES: usize = 2 << 20;
+use crate::hardware::{HAS_HUGE_PAGES, HUGE_PAGE_BYTES, advise_huge_pages};
 
 /// A block from the global allocator, or a dangling pointer if the layout is empty.
 pub(super) struct Memory {
@@ -18,11 +18,7 @@ pub(super) struct Memory {
 impl Memory {
     /// Allocates at least `layout`.
     pub(super) fn allocate(layout: Layout) -> Self {
-        #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
-        if let Some(page) = Self::huge_page(layout) {
-            return page;
-        }
-        Self::allocate_exactly(layout)
+        Self::huge_page(layout).unwrap_or_else(|| Self::allocate_exactly(layout))
     }
 
     fn allocate_exactly(layout: Layout) -> Self {
@@ -36,24 +32,14 @@ impl Memory {
         Self { start, layout }
     }
 
-    /// Allocates a huge page if `layout` nearly fills one. Filling fresh memory is mostly page
-    /// faults, and this takes one in place of 512.
-    #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
+    /// Allocates a huge page if `layout` nearly fills one.
     fn huge_page(layout: Layout) -> Option<Self> {
-        use core::ffi::{c_int, c_void};
-
-        const MADV_HUGEPAGE: c_int = 14;
-        unsafe extern "C" {
-            fn madvise(start: *mut c_void, len: usize, advice: c_int) -> c_int;
-        }
-
-        if !(HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size()) {
+        if !HAS_HUGE_PAGES || !(HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size())
+        {
             return None;
         }
         let page = Self::allocate_exactly(layout.align_to(HUGE_PAGE_BYTES).ok()?.pad_to_align());
-        // SAFETY: the range is ours, and this advice changes no contents. If the kernel declines
-        // it, the block works as it is.
-        unsafe { madvise(page.as_ptr().cast(), page.layout.size(), MADV_HUGEPAGE) };
+        advise_huge_pages(NonNull::slice_from_raw_parts(page.start, page.layout.size()));
         Some(page)
     }
 

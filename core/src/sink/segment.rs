@@ -10,7 +10,8 @@ use core::{ptr, slice};
 
 use crossbeam_utils::CachePadded;
 
-use super::memory::{HUGE_PAGE_BYTES, Memory};
+use super::memory::Memory;
+use crate::hardware::HUGE_PAGE_BYTES;
 use crate::sync::{Arc, AtomicUsize, Ordering};
 
 /// The size of a lane's first segment.

@@ -1,0 +1,71 @@
+//! Hints to the processor and the kernel. None of them changes what a program computes.
+
+#![allow(unsafe_code)]
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+use allocator_api2::alloc::{AllocError, Allocator, Global};
+
+pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+/// Whether [`advise_huge_pages`] does anything here.
+pub(crate) const HAS_HUGE_PAGES: bool = cfg!(all(feature = "std", target_os = "linux", not(miri)));
+
+/// Asks for the huge pages that fit inside `block`. Filling fresh memory is mostly page faults, and
+/// random reads of it mostly misses in the address cache; a huge page has one in place of 512.
+pub(crate) fn advise_huge_pages(block: NonNull<[u8]>) {
+    let start = block.cast::<u8>().as_ptr();
+    let skipped = start.align_offset(HUGE_PAGE_BYTES);
+    let len = block.len().saturating_sub(skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    if len > 0 {
+        #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
+        {
+            use core::ffi::{c_int, c_void};
+
+            const MADV_HUGEPAGE: c_int = 14;
+            unsafe extern "C" {
+                fn madvise(start: *mut c_void, len: usize, advice: c_int) -> c_int;
+            }
+            // SAFETY: this advice changes no contents or permissions, whatever the range. If the
+            // kernel declines it, the block works as it is.
+            unsafe { madvise(start.wrapping_add(skipped).cast(), len, MADV_HUGEPAGE) };
+        }
+    }
+}
+
+/// The global allocator, asking for huge pages under large blocks. For hash tables, which touch
+/// all their pages anyway.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct HugePages;
+
+// SAFETY: every block comes from `Global` and goes back to it, with the same layout.
+unsafe impl Allocator for HugePages {
+    #[inline]
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        Global.allocate(layout).inspect(|&block| advise_huge_pages(block))
+    }
+
+    #[inline]
+    unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller got this block and layout from `allocate`, and so from `Global`.
+        unsafe { Global.deallocate(start, layout) }
+    }
+}
+
+/// Starts loading `value` into the cache, and does not wait for it.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    let address: *const i8 = core::ptr::from_ref(value).cast();
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+    // SAFETY: the target has SSE, and a prefetch accesses nothing.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address);
+    }
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: a prefetch accesses nothing, and leaves the stack and the flags alone.
+    unsafe {
+        core::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}
