@@ -5,7 +5,7 @@ use core::ops::{Deref, DerefMut};
 
 use crate::plumbing::Context;
 use crate::time::{Clock, Timers};
-use crate::{BoxError, Output};
+use crate::{BoxError, Output, OutputTag};
 
 /// What a process function returns: nothing, or a `Result` whose error fails the job.
 pub trait ProcessResult {
@@ -32,8 +32,7 @@ impl ProcessResult for Result<(), BoxError> {
 
 /// The surroundings of one call of a process function that emits `U`, with broadcast state `B`.
 ///
-/// It is also the [`Output`]: `push` emits, `push_to` emits to a side output, and `timestamp` is
-/// that of the record or timer.
+/// It is also the [`Output`], whose `timestamp` is that of the record or timer.
 pub struct ProcessContext<'a, U, B = ()> {
     output: Output<'a, U>,
     watermark: i64,
@@ -51,6 +50,17 @@ impl<'a, U, B> ProcessContext<'a, U, B> {
         cx: &Context<'a>,
     ) -> Self {
         Self { output, watermark, broadcast, clock: cx.clock, subtask: cx.subtask }
+    }
+
+    /// Emits a record, as [`Output::push`] does. Its argument may use the context.
+    #[inline]
+    pub fn push(&mut self, record: U) {
+        self.output.push(record);
+    }
+
+    /// Emits to a side output, as [`Output::push_to`] does. Its arguments may use the context.
+    pub fn push_to<S: 'static>(&mut self, tag: OutputTag<S>, record: S) {
+        self.output.push_to(tag, record);
     }
 
     /// The current watermark. While event-time timers fire, it is already the new one.
@@ -118,6 +128,17 @@ pub struct KeyedContext<'a, K, U, B = ()> {
 }
 
 impl<'a, K, U, B> KeyedContext<'a, K, U, B> {
+    /// Emits a record, as [`Output::push`] does. Its argument may use the context.
+    #[inline]
+    pub fn push(&mut self, record: U) {
+        self.context.push(record);
+    }
+
+    /// Emits to a side output, as [`Output::push_to`] does. Its arguments may use the context.
+    pub fn push_to<S: 'static>(&mut self, tag: OutputTag<S>, record: S) {
+        self.context.push_to(tag, record);
+    }
+
     /// The key of the record or timer.
     #[doc(alias = "getCurrentKey")]
     #[inline]

@@ -37,9 +37,10 @@ pub mod testing;
 pub use catchment_collect::{
     Buffering, CollectError, CollectIter, Collector, Failure, JobError, JobStatus, Misuse, Origin,
 };
-pub use catchment_core::time::Clock;
+pub use catchment_core::process::{KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer};
+pub use catchment_core::time::{Clock, Lag, TimeError, WatermarkGenerator, Watermarks};
 pub use catchment_core::{
-    BoxError, CollectingSink, KeySelector, Output, OutputTag, SinkWriter, Snapshot,
+    BoxError, CollectingSink, Either, KeySelector, Output, OutputTag, SinkWriter, Snapshot, windows,
 };
 pub use driver::JobThread;
 pub use environment::Environment;
@@ -47,4 +48,4 @@ pub use handle::JobHandle;
 pub use metrics::{JobResult, OperatorMetrics};
 pub use sink::{DataStreamSink, Sink};
 pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, Timed, Untimed};
-pub use stream::{DataStream, KeyedStream};
+pub use stream::{BroadcastConnected, DataStream, IntervalJoin, KeyedStream, WindowedStream};

@@ -15,8 +15,7 @@ impl<T, U, F: FnMut(T) -> U> Operator<T, U> for Map<F> {
         out: &mut Outlet<U>,
         _: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        out.batch.adopt_time(input);
-        out.batch.records.extend(input.records.drain(..).map(&mut self.0));
+        out.batch.append_mapped(input, &mut self.0);
         Ok(Progress::Done)
     }
 }

@@ -111,6 +111,13 @@ impl<T> Batch<T> {
         move_all(&mut other.records, &mut self.records);
     }
 
+    /// Like [`append`](Self::append), turning each record into another on the way.
+    #[inline]
+    pub fn append_mapped<U>(&mut self, other: &mut Batch<U>, function: impl FnMut(U) -> T) {
+        self.adopt_time(other);
+        self.records.extend(other.records.drain(..).map(function));
+    }
+
     /// Moves the first `count` records, and the marks among them, to the end of `to`.
     pub fn move_front(&mut self, count: usize, to: &mut Self) {
         let count = count.min(self.records.len());

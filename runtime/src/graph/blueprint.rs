@@ -53,6 +53,17 @@ impl<T> Routing<T> {
         let make = move |sender| Box::new(make(sender)) as Box<dyn Route<T> + Send>;
         Self { name, make: Arc::new(Mutex::new(make)) }
     }
+
+    /// The same routing for another record type, to which `adapt` fits each route.
+    pub(crate) fn adapted<U, R: Route<U> + Send + 'static>(
+        self,
+        adapt: impl Fn(Box<dyn Route<T> + Send>) -> R + Send + 'static,
+    ) -> Routing<U>
+    where
+        T: 'static,
+    {
+        Routing::new(self.name, move |sender| adapt(lock(&self.make)(sender)))
+    }
 }
 
 impl<T> Clone for Routing<T> {

@@ -59,7 +59,7 @@ impl Node {
     pub(crate) fn output_is_timed(&self) -> bool {
         match self.stage.timestamps {
             Timestamps::Keeps | Timestamps::Needs => self.input_is_timed(),
-            Timestamps::Assigns => true,
+            Timestamps::Assigns | Timestamps::Stamps => true,
             Timestamps::Drops => false,
         }
     }

@@ -45,6 +45,8 @@ pub(crate) enum Timestamps {
     Needs,
     /// It gives records timestamps, and generates watermarks.
     Assigns,
+    /// It gives records timestamps, and passes on its input's watermarks.
+    Stamps,
     /// Its output has none.
     Drops,
 }

@@ -1,8 +1,15 @@
 //! The fluent API. Each method adds a node to the environment's graph.
 
+mod broadcast;
+mod connect;
+mod join;
 mod keyed;
 mod partition;
+mod process;
+mod time;
 mod transform;
+mod window;
+mod window_functions;
 
 use std::any::TypeId;
 use std::fmt;
@@ -12,7 +19,10 @@ use catchment_collect::{Misuse, Origin};
 use catchment_core::OutputTag;
 use catchment_core::plumbing::Operator;
 
+pub use self::broadcast::BroadcastConnected;
+pub use self::join::IntervalJoin;
 pub use self::keyed::KeyedStream;
+pub use self::window::WindowedStream;
 use crate::Environment;
 use crate::environment::State;
 use crate::graph::{Edge, Node, Parallelism, Port, Setup, Side, SideOutput, Stage, blueprint};

@@ -1,0 +1,163 @@
+//! State that every subtask builds from the same stream.
+
+use std::fmt;
+
+use catchment_core::ops;
+
+use super::process::{refuse_timer, stage};
+use crate::{
+    DataStream, Either, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult,
+    Timer,
+};
+
+/// A stream, keyed or not, beside a broadcast one, from [`DataStream::connect_broadcast`] or
+/// [`KeyedStream::connect_broadcast`].
+#[must_use = "a stream does nothing until it reaches a sink"]
+#[doc(alias = "BroadcastConnectedStream")]
+pub struct BroadcastConnected<Main, Rule, Update> {
+    main: Main,
+    rules: DataStream<Rule>,
+    update: Update,
+}
+
+impl<T: Send + 'static> DataStream<T> {
+    /// Sends every one of `rules` to every subtask of the process function that follows. There
+    /// `update` takes it into a state that starts as the default, and that the function reads
+    /// through [`broadcast_state`](ProcessContext::broadcast_state).
+    ///
+    /// The two streams interleave freely, so a record may come before a rule that was sent earlier.
+    /// The result has timestamps if both have, and its watermark is the lesser of theirs.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// # use std::collections::HashSet;
+    /// let env = Environment::new();
+    /// env.set_parallelism(2);
+    /// let ((ban, bans), (say, words)) = (env.input(), env.input());
+    /// let mut allowed = words
+    ///     .connect_broadcast(bans, |banned: &mut HashSet<&str>, word| _ = banned.insert(word))
+    ///     .process(|word: &str, cx| {
+    ///         if !cx.broadcast_state().contains(word) {
+    ///             cx.push(word);
+    ///         }
+    ///     })
+    ///     .collect_async();
+    /// let job = env.execute_async()?;
+    ///
+    /// ban.send("spam")?;
+    /// job.barrier()?;
+    /// say.send_all(["spam", "spam", "eggs"])?;
+    /// job.barrier()?;
+    /// assert_eq!(allowed.try_drain()?, ["eggs"]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "BroadcastProcessFunction")]
+    pub fn connect_broadcast<Rule, B, Update: FnMut(&mut B, Rule)>(
+        self,
+        rules: DataStream<Rule>,
+        update: Update,
+    ) -> BroadcastConnected<Self, Rule, Update> {
+        BroadcastConnected { main: self, rules, update }
+    }
+}
+
+impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+    /// Like [`DataStream::connect_broadcast`], for a process function with keyed state and timers.
+    #[doc(alias = "KeyedBroadcastProcessFunction")]
+    pub fn connect_broadcast<Rule, B, Update: FnMut(&mut B, Rule)>(
+        self,
+        rules: DataStream<Rule>,
+        update: Update,
+    ) -> BroadcastConnected<Self, Rule, Update> {
+        BroadcastConnected { main: self, rules, update }
+    }
+}
+
+impl<T, Rule, Update> BroadcastConnected<DataStream<T>, Rule, Update>
+where
+    T: Send + 'static,
+    Rule: Clone + Send + 'static,
+{
+    /// As [`DataStream::process`].
+    #[track_caller]
+    pub fn process<B, U, R, F>(self, function: F) -> DataStream<U>
+    where
+        Update: FnMut(&mut B, Rule) + Clone + Send + 'static,
+        B: Default + Clone + Send + 'static,
+        U: Send + 'static,
+        R: ProcessResult + 'static,
+        F: FnMut(T, &mut ProcessContext<'_, U, B>) -> R + Clone + Send + 'static,
+    {
+        let Self { main, rules, update } = self;
+        let both = main.connect(rules.broadcast());
+        both.apply(stage(), move |_| ops::process(admit(update.clone()), function.clone()))
+    }
+}
+
+impl<T, S, Rule, Update> BroadcastConnected<KeyedStream<T, S>, Rule, Update>
+where
+    T: Send + 'static,
+    S: KeySelector<T>,
+    Rule: Clone + Send + 'static,
+{
+    /// As [`KeyedStream::process`].
+    #[track_caller]
+    pub fn process<B, State, U, R, F>(self, function: F) -> DataStream<U>
+    where
+        Update: FnMut(&mut B, Rule) + Clone + Send + 'static,
+        B: Default + Clone + Send + 'static,
+        State: Clone + Send + 'static,
+        U: Send + 'static,
+        R: ProcessResult + 'static,
+        F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U, B>) -> R,
+        F: Clone + Send + 'static,
+    {
+        self.process_with_timers(function, refuse_timer)
+    }
+
+    /// As [`KeyedStream::process_with_timers`].
+    #[track_caller]
+    pub fn process_with_timers<B, State, U, R, Q, F, G>(
+        self,
+        on_record: F,
+        on_timer: G,
+    ) -> DataStream<U>
+    where
+        Update: FnMut(&mut B, Rule) + Clone + Send + 'static,
+        B: Default + Clone + Send + 'static,
+        State: Clone + Send + 'static,
+        U: Send + 'static,
+        R: ProcessResult + 'static,
+        Q: ProcessResult + 'static,
+        F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U, B>) -> R,
+        F: Clone + Send + 'static,
+        G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U, B>) -> Q,
+        G: Clone + Send + 'static,
+    {
+        let Self { main, rules, update } = self;
+        let key = main.selector.clone();
+        main.into_stream().connect(rules.broadcast()).apply(stage(), move |_| {
+            let admit = admit(update.clone());
+            ops::keyed_process(admit, key.clone(), on_record.clone(), on_timer.clone())
+        })
+    }
+}
+
+/// Hands on the records of the main stream, and takes the rules into the state.
+fn admit<T, Rule, B>(
+    mut update: impl FnMut(&mut B, Rule),
+) -> impl FnMut(&mut B, Either<T, Rule>) -> Option<T> {
+    move |state, input| match input {
+        Either::Left(record) => Some(record),
+        Either::Right(rule) => {
+            update(state, rule);
+            None
+        }
+    }
+}
+
+impl<Main: fmt::Debug, Rule, Update> fmt::Debug for BroadcastConnected<Main, Rule, Update> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BroadcastConnected").field("main", &self.main).finish_non_exhaustive()
+    }
+}

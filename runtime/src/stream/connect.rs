@@ -1,0 +1,106 @@
+//! Two streams of different types as one.
+
+use catchment_core::ops;
+use catchment_core::plumbing::{Batch, Route};
+
+use crate::graph::{Parallelism, Stage};
+use crate::{DataStream, Either, KeySelector, KeyedStream};
+
+impl<L: Send + 'static> DataStream<L> {
+    /// Like [`union`](Self::union), for a stream of another type. Every operator for one stream
+    /// then serves two, by matching on [`Either`].
+    ///
+    /// ```
+    /// # use catchment::{Either, Environment, testing::assert_that};
+    /// let env = Environment::new();
+    /// let sizes = env.from_data(["four"]).connect(env.from_data([7])).map(|either| match either {
+    ///     Either::Left(word) => word.len(),
+    ///     Either::Right(number) => number,
+    /// });
+    /// assert_that(sizes.execute_and_collect()?.try_to_vec()?).equals_in_any_order([4, 7]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "ConnectedStreams", alias = "CoMapFunction", alias = "CoProcessFunction")]
+    pub fn connect<R: Send + 'static>(self, right: DataStream<R>) -> DataStream<Either<L, R>> {
+        let left = self.wrap(Either::Left, |either| match either {
+            Either::Left(left) => left,
+            Either::Right(_) => unreachable!("the left edges carry only left records"),
+        });
+        left.union(right.wrap(Either::Right, |either| match either {
+            Either::Right(right) => right,
+            Either::Left(_) => unreachable!("the right edges carry only right records"),
+        }))
+    }
+
+    /// Wraps each record where it is produced. A routing that the user chose still applies to the
+    /// next operator, whatever its parallelism.
+    #[track_caller]
+    fn wrap<E: Send + 'static>(
+        self,
+        wrap: impl Fn(L) -> E + Copy + Send + 'static,
+        unwrap: impl Fn(E) -> L + Copy + Send + 'static,
+    ) -> DataStream<E> {
+        let Self { env, generation, edges } = self;
+        let stage = Stage::new("connect").parallelism(Parallelism::LikeInput);
+        let wrapped = edges.into_iter().flat_map(|mut edge| {
+            let routing = edge.routing.take().map(|routing| {
+                routing.adapted(move |route| Unwrapped { route, wrap, unwrap, bare: Vec::new() })
+            });
+            let one = Self { env: env.clone(), generation, edges: vec![edge] };
+            let mut one = one.apply(stage.clone(), move |_| ops::map(wrap));
+            one.edges[0].routing = routing;
+            one.edges
+        });
+        DataStream { edges: wrapped.collect(), env, generation }
+    }
+}
+
+impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
+    /// Like [`DataStream::connect`], for two streams with the same type of key. Records of equal
+    /// key share their state, timers and windows.
+    ///
+    /// ```
+    /// # use catchment::{Either, Environment};
+    /// let env = Environment::new();
+    /// let rides = env.from_data([(1, "JFK"), (2, "LGA")]).key_by(|ride| ride.0);
+    /// let fares = env.from_data([(2, 9.5)]).key_by(|fare| fare.0);
+    /// let pairs = rides.connect(fares).process(|held, new, cx| match (held.take(), new) {
+    ///     (Some(Either::Left(ride)), Either::Right(fare))
+    ///     | (Some(Either::Right(fare)), Either::Left(ride)) => cx.push((ride.1, fare.1)),
+    ///     (_, new) => *held = Some(new),
+    /// });
+    /// assert_eq!(pairs.execute_and_collect()?.try_to_vec()?, [("LGA", 9.5)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn connect<R, Z>(self, right: KeyedStream<R, Z>) -> KeyedStream<Either<L, R>, (S, Z)>
+    where
+        R: Send + 'static,
+        Z: KeySelector<R, Key = S::Key, Borrowed = S::Borrowed>,
+    {
+        let selector = (self.selector, right.selector);
+        KeyedStream { stream: self.stream.connect(right.stream), selector }
+    }
+}
+
+/// Routes wrapped records as `route` would the bare ones.
+struct Unwrapped<T, W, U> {
+    route: Box<dyn Route<T> + Send>,
+    wrap: W,
+    unwrap: U,
+    /// A batch for each target, and one for the input.
+    bare: Vec<Batch<T>>,
+}
+
+impl<T, E, W: Fn(T) -> E, U: Fn(E) -> T> Route<E> for Unwrapped<T, W, U> {
+    fn route(&mut self, input: &mut Batch<E>, targets: &mut [Batch<E>]) {
+        self.bare.resize_with(targets.len() + 1, Batch::new);
+        let (bare_targets, bare_input) = self.bare.split_at_mut(targets.len());
+        bare_input[0].append_mapped(input, &self.unwrap);
+        self.route.route(&mut bare_input[0], bare_targets);
+        for (target, bare) in targets.iter_mut().zip(bare_targets) {
+            target.append_mapped(bare, &self.wrap);
+        }
+    }
+}

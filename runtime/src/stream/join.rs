@@ -1,0 +1,146 @@
+//! Pairing the records of two streams by key and time.
+
+use std::fmt;
+use std::ops::{Bound, RangeBounds};
+
+use catchment_core::ops::{self, window};
+
+use crate::graph::{Stage, Timestamps};
+use crate::windows::{Assigner, Window};
+use crate::{DataStream, Either, KeySelector, KeyedStream, Output, OutputTag, WindowedStream};
+
+/// Two streams to be joined by the distance of their timestamps, from
+/// [`KeyedStream::interval_join`].
+#[must_use = "a join does nothing until it is given a function"]
+#[doc(alias = "IntervalJoined")]
+pub struct IntervalJoin<L, R, S> {
+    both: KeyedStream<Either<L, R>, S>,
+    between: (Bound<i64>, Bound<i64>),
+    late: Option<OutputTag<Either<L, R>>>,
+}
+
+impl<L: Clone + Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
+    /// Pairs each record with those of `right` that have its key, and whose timestamp less its own
+    /// lies in `between`, in milliseconds. A pair has the later of the two timestamps.
+    ///
+    /// A record is kept until the watermark rules out any further partner.
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks};
+    /// let env = Environment::new();
+    /// let keyed = |events: Vec<(char, i64)>| {
+    ///     env.from_data(events).assign_timestamps(|e| e.1, Watermarks::monotonic()).key_by(|e| e.0)
+    /// };
+    /// let (orders, payments) = (keyed(vec![('a', 10)]), keyed(vec![('a', 14), ('a', 15)]));
+    /// let paid = orders.interval_join(payments, 0..5).apply(|order, payment| (order.1, payment.1));
+    /// assert_eq!(paid.execute_and_collect()?.try_to_vec()?, [(10, 14)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "intervalJoin", alias = "between")]
+    pub fn interval_join<R, Z>(
+        self,
+        right: KeyedStream<R, Z>,
+        between: impl RangeBounds<i64>,
+    ) -> IntervalJoin<L, R, (S, Z)>
+    where
+        R: Clone + Send + 'static,
+        Z: KeySelector<R, Key = S::Key, Borrowed = S::Borrowed>,
+    {
+        let between = (between.start_bound().cloned(), between.end_bound().cloned());
+        IntervalJoin { both: self.connect(right), between, late: None }
+    }
+}
+
+impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> IntervalJoin<L, R, S> {
+    /// Sends the records from before the watermark to a [side output](DataStream::side_output). If
+    /// nothing reads one, they are dropped and counted in
+    /// [`JobResult::late_records`](crate::JobResult::late_records).
+    #[doc(alias = "sideOutputLeftLateData", alias = "sideOutputRightLateData")]
+    pub fn side_output_late_data(self, tag: OutputTag<Either<L, R>>) -> Self {
+        Self { late: Some(tag), ..self }
+    }
+
+    /// Emits what `function` makes of each pair, as soon as both records have come.
+    #[track_caller]
+    #[doc(alias = "ProcessJoinFunction")]
+    pub fn apply<U, F>(self, function: F) -> DataStream<U>
+    where
+        U: Send + 'static,
+        F: FnMut(&L, &R) -> U + Clone + Send + 'static,
+    {
+        let Self { both, between, late } = self;
+        let stage = Stage::new("interval_join").with_side_outputs().timestamps(Timestamps::Needs);
+        both.try_apply(stage, move |key| ops::interval_join(key, between, late, function.clone()))
+    }
+}
+
+impl<L, R, S> fmt::Debug for IntervalJoin<L, R, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IntervalJoin").field("between", &self.between).finish_non_exhaustive()
+    }
+}
+
+/// For the windows of two [connected](KeyedStream::connect) streams.
+impl<L, R, S, A> WindowedStream<Either<L, R>, S, A>
+where
+    L: Clone + Send + 'static,
+    R: Clone + Send + 'static,
+    S: KeySelector<Either<L, R>>,
+    A: Assigner<Either<L, R>>,
+{
+    /// Emits what `function` makes of each pair of a left and a right record in a window.
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks, windows::Tumbling};
+    /// # use std::time::Duration;
+    /// let env = Environment::new();
+    /// let keyed = |events: Vec<(char, i64)>| {
+    ///     env.from_data(events).assign_timestamps(|e| e.1, Watermarks::monotonic()).key_by(|e| e.0)
+    /// };
+    /// let pairs = keyed(vec![('a', 1), ('b', 2)])
+    ///     .connect(keyed(vec![('a', 3), ('a', 4), ('a', 10)]))
+    ///     .window(Tumbling::of(Duration::from_millis(10)))
+    ///     .join(|left, right| (left.1, right.1));
+    /// assert_eq!(pairs.execute_and_collect()?.try_to_vec()?, [(1, 3), (1, 4)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "JoinedStreams")]
+    pub fn join<U, F>(self, function: F) -> DataStream<U>
+    where
+        U: Send + 'static,
+        F: FnMut(&L, &R) -> U + Clone + Send + 'static,
+    {
+        self.apply(Stage::new("window_join"), move || window::join(function.clone()))
+    }
+
+    /// Calls `function` with the key, the window and the records of each side, one of which may
+    /// have none. It serves for outer joins, and for joins that need the window's bounds.
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks, windows::Tumbling};
+    /// # use std::time::Duration;
+    /// let env = Environment::new();
+    /// let keyed = |events: Vec<(char, i64)>| {
+    ///     env.from_data(events).assign_timestamps(|e| e.1, Watermarks::monotonic()).key_by(|e| e.0)
+    /// };
+    /// let unpaid = keyed(vec![('a', 1), ('b', 2)])
+    ///     .connect(keyed(vec![('a', 3)]))
+    ///     .window(Tumbling::of(Duration::from_millis(10)))
+    ///     .co_group(|key, window, _orders, payments, out| {
+    ///         out.extend(payments.is_empty().then_some((key, window.end())));
+    ///     });
+    /// assert_eq!(unpaid.execute_and_collect()?.try_to_vec()?, [('b', 10)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "coGroup")]
+    pub fn co_group<U, F>(self, function: F) -> DataStream<U>
+    where
+        U: Send + 'static,
+        F: FnMut(S::Key, Window, &[L], &[R], &mut Output<'_, U>) + Clone + Send + 'static,
+    {
+        self.apply(Stage::new("co_group"), move || window::co_group(function.clone()))
+    }
+}

@@ -1,0 +1,185 @@
+//! Grouping a stream into windows.
+
+use std::fmt;
+use std::time::Duration;
+
+use catchment_core::ByValue;
+use catchment_core::ops::window::{Options, WindowFunction};
+
+use crate::graph::{Stage, Timestamps};
+use crate::windows::{Assigner, Count};
+use crate::{DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain};
+
+/// A stream that is grouped into windows, from [`KeyedStream::window`] or
+/// [`DataStream::window_all`]. It becomes a stream again by a function such as
+/// [`reduce`](Self::reduce).
+///
+/// A window fires when the watermark reaches its last timestamp, which its results get as theirs.
+#[must_use = "a window does nothing until it is given a function"]
+#[doc(alias = "AllWindowedStream")]
+pub struct WindowedStream<T, S, A> {
+    keyed: KeyedStream<T, S>,
+    assigner: A,
+    options: Options<T>,
+    /// Whether all records have the one key, so that a second subtask would have nothing to do.
+    single: bool,
+}
+
+impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+    /// Groups each key's records into [windows](crate::windows).
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks, windows::Session};
+    /// # use std::time::Duration;
+    /// let visits = Environment::new()
+    ///     .from_data([("ann", 0), ("ann", 8), ("ann", 50)])
+    ///     .assign_timestamps(|&(_, time)| time, Watermarks::monotonic())
+    ///     .key_by(|&(user, _)| user)
+    ///     .window(Session::with_gap(Duration::from_millis(10)))
+    ///     .count()
+    ///     .map(|visit| (visit.key, visit.window.start(), visit.window.end(), visit.value));
+    /// assert_eq!(visits.execute_and_collect()?.try_to_vec()?, [("ann", 0, 18, 2), ("ann", 50, 60, 1)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    pub fn window<A: Assigner<T>>(self, assigner: A) -> WindowedStream<T, S, A> {
+        WindowedStream { keyed: self, assigner, options: Options::default(), single: false }
+    }
+
+    /// Groups each key's records into windows of `size` records. [`Count`] has sliding ones too.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let sums = Environment::new().from_sequence(0..5).key_by(|n| n % 2).count_window(2);
+    /// assert_eq!(sums.reduce(|a, b| a + b).execute_and_collect()?.try_to_vec()?, [2, 4]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "countWindow")]
+    pub fn count_window(self, size: u64) -> WindowedStream<T, S, Count> {
+        self.window(Count::of(size))
+    }
+}
+
+impl<T: Send + 'static> DataStream<T> {
+    /// Groups all records into [windows](crate::windows), on one subtask. The key is `()`.
+    ///
+    /// ```
+    /// # use catchment::{Environment, windows::Count};
+    /// let sums = Environment::new().from_sequence(1..5).window_all(Count::of(3).every(1));
+    /// assert_eq!(sums.reduce(|a, b| a + b).execute_and_collect()?.try_to_vec()?, [1, 3, 6, 9]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "windowAll", alias = "countWindowAll")]
+    pub fn window_all<A: Assigner<T>>(
+        self,
+        assigner: A,
+    ) -> WindowedStream<T, impl KeySelector<T, Key = (), Borrowed = ()> + use<T, A>, A> {
+        let keyed = KeyedStream { stream: self, selector: ByValue(|_: &T| ()) };
+        WindowedStream { single: true, ..keyed.window(assigner) }
+    }
+}
+
+impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, A> {
+    /// Keeps each event-time window for this long after it has fired. A record that comes in that
+    /// time fires it again, with all that it holds.
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks, windows::Tumbling};
+    /// # use std::time::Duration;
+    /// let sums = Environment::new()
+    ///     .from_data([1, 12, 2])
+    ///     .assign_timestamps(|&time| time, Watermarks::monotonic())
+    ///     .window_all(Tumbling::of(Duration::from_millis(10)))
+    ///     .allowed_lateness(Duration::from_millis(5))
+    ///     .reduce(|a, b| a + b);
+    /// assert_eq!(sums.execute_and_collect()?.try_to_vec()?, [1, 3, 12]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "allowedLateness")]
+    pub fn allowed_lateness(mut self, lateness: Duration) -> Self {
+        self.options.allowed_lateness = lateness;
+        self
+    }
+
+    /// Sends the records that are too late for all their windows to a
+    /// [side output](DataStream::side_output). If nothing reads one, they are dropped and counted
+    /// in [`JobResult::late_records`](crate::JobResult::late_records).
+    ///
+    /// ```
+    /// # use catchment::{Environment, OutputTag, Watermarks, windows::Tumbling};
+    /// # use std::time::Duration;
+    /// const LATE: OutputTag<i64> = OutputTag::new("late");
+    ///
+    /// let sums = Environment::new()
+    ///     .from_data([10, 200, 15])
+    ///     .assign_timestamps(|&time| time, Watermarks::monotonic())
+    ///     .window_all(Tumbling::of(Duration::from_millis(30)))
+    ///     .side_output_late_data(LATE)
+    ///     .reduce(|a, b| a + b);
+    /// let mut late = sums.side_output(LATE).collect_async();
+    /// assert_eq!(sums.execute_and_collect()?.try_to_vec()?, [10, 200]);
+    /// assert_eq!(late.try_to_vec()?, [15]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "sideOutputLateData")]
+    pub fn side_output_late_data(mut self, tag: OutputTag<T>) -> Self {
+        self.options.late = Some(tag);
+        self
+    }
+
+    /// Declares that the [`reduce`](Self::reduce) or [`aggregate`](Self::aggregate) which follows
+    /// gives the same result in any order and grouping of the records. Sliding windows then fold
+    /// each record once, instead of once for each window that it is in.
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks, windows::Sliding};
+    /// # use std::time::Duration;
+    /// let sums = Environment::new()
+    ///     .from_data([1, 12])
+    ///     .assign_timestamps(|&time| time, Watermarks::monotonic())
+    ///     .window_all(Sliding::of(Duration::from_millis(20), Duration::from_millis(10)))
+    ///     .in_any_order()
+    ///     .reduce(|a, b| a + b);
+    /// assert_eq!(sums.execute_and_collect()?.try_to_vec()?, [1, 13, 12]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "commutative", alias = "associative")]
+    pub fn in_any_order(mut self) -> Self {
+        self.options.any_order = true;
+        self
+    }
+
+    /// Adds the window operator. `make` gives the function of each subtask.
+    pub(super) fn apply<F>(
+        self,
+        stage: Stage,
+        mut make: impl FnMut() -> F + Send + 'static,
+    ) -> DataStream<F::Out>
+    where
+        F: WindowFunction<T, S::Key, Out: Send + 'static>,
+    {
+        let Self { keyed, assigner, options, single } = self;
+        let stage = stage.with_side_outputs().timestamps(match A::DOMAIN {
+            Some(TimeDomain::EventTime) => Timestamps::Needs,
+            Some(TimeDomain::ProcessingTime) => Timestamps::Stamps,
+            None => Timestamps::Keeps,
+        });
+        let stage = if single { stage.single() } else { stage };
+        keyed.try_apply(stage, move |key| assigner.clone().operator(key, make(), options))
+    }
+}
+
+/// Forks the stream: both get every record.
+impl<T: Clone, S: Clone, A: Clone> Clone for WindowedStream<T, S, A> {
+    fn clone(&self) -> Self {
+        Self { keyed: self.keyed.clone(), assigner: self.assigner.clone(), ..*self }
+    }
+}
+
+impl<T, S, A> fmt::Debug for WindowedStream<T, S, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WindowedStream")
+            .field("keyed", &self.keyed)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
+    }
+}
