@@ -159,3 +159,11 @@ fn adding_a_lane_costs_the_same_however_many_there_are() {
     (0..1000).for_each(|_| drop(sink.writer()));
     assert!(allocations_in(|| drop(sink.writer())) <= second);
 }
+
+#[cfg(all(feature = "std", target_os = "linux"))]
+#[test]
+fn the_largest_segments_are_aligned_for_huge_pages() {
+    let elements = CollectingSink::from_iter((0..200_000).map(|n| [n; 3])).elements();
+    let last: &[[u64; 3]] = elements.slices().last().unwrap();
+    assert_eq!(last.as_ptr().addr() % LARGEST_SEGMENT, 0);
+}

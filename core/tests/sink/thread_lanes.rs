@@ -131,3 +131,29 @@ fn thread_locals_can_push_as_they_drop() {
     assert!(elements.slices().count() < 200, "late pushes share a lane");
     assert_eq!(allocations_in(|| sink.clear()), 0);
 }
+
+#[test]
+fn a_late_push_never_goes_to_the_threads_finished_lane() {
+    struct Late(CollectingSink<u32>);
+
+    impl Drop for Late {
+        fn drop(&mut self) {
+            // This unlinks the thread's first lane, if its lease has ended.
+            self.0.clear();
+            self.0.push(2);
+        }
+    }
+
+    thread_local!(static LATE: RefCell<Option<Late>> = const { RefCell::new(None) });
+
+    let sink = CollectingSink::new();
+    let clone = sink.clone();
+    let thread = thread::spawn(move || {
+        LATE.set(Some(Late(clone.clone())));
+        clone.push(1);
+        // Keeps the segment alive, so that a stray push would be lost and not crash.
+        clone.elements()
+    });
+    assert_eq!(thread.join().unwrap(), [1]);
+    assert_eq!(sink.elements(), [2]);
+}
