@@ -22,6 +22,10 @@ mod thread_lanes;
 mod stoppable;
 mod sync;
 
+#[allow(dead_code)]
+#[path = "../../src/hardware.rs"]
+mod hardware;
+
 use std::panic;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
