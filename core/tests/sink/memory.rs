@@ -120,9 +120,11 @@ fn a_large_batch_and_a_snapshot_are_not_copied() {
     let sink = CollectingSink::new();
     let mut batch = vec![7_u64; 1_000_000];
     let start = batch.as_ptr();
-    sink.writer().append(&mut batch);
+    let mut writer = sink.writer();
+    writer.push(6);
+    writer.append(&mut batch);
     assert!(batch.is_empty());
-    assert_eq!(std::ptr::from_ref(&sink.elements()[0]), start);
+    assert_eq!(std::ptr::from_ref(&sink.elements()[1]), start);
 }
 
 #[test]
