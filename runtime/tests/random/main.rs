@@ -2,6 +2,8 @@
 
 #![cfg(not(loom))]
 
+mod graph;
+mod jobs;
 mod wakers;
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};

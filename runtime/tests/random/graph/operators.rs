@@ -1,0 +1,191 @@
+//! A plan's operators, as streams.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use catchment::windows::{Assigner, Session, Sliding};
+use catchment::{BoxError, DataStream, KeySelector, KeyedStream, OutputTag, WindowedStream};
+
+use super::fault::Site;
+use super::ledger::{Agent, Key, Record};
+use super::plan::{Node, Op, Routing, Shape};
+use super::reference::{JOIN_SPAN, Row, due, mix};
+
+pub(super) type Stream = DataStream<Record>;
+
+const SIDE: OutputTag<Record> = OutputTag::new("side");
+
+/// The name of every operator that a node stands for.
+pub(super) fn name(node: usize) -> String {
+    format!("node {node}")
+}
+
+pub(super) fn settle<T: Send + 'static>(
+    stream: DataStream<T>,
+    index: usize,
+    node: &Node,
+) -> DataStream<T> {
+    stream.name(name(index)).set_parallelism(node.width)
+}
+
+/// The union of a node's inputs, routed.
+pub(super) fn input(node: &Node, inputs: Vec<Stream>) -> Stream {
+    let union = inputs.into_iter().reduce(Stream::union).expect("only a source has no input");
+    match node.routing {
+        Routing::Default => union,
+        Routing::Rebalance => union.rebalance(),
+        Routing::Broadcast => union.broadcast(),
+    }
+}
+
+/// Adds an operator, and returns its main output and any side output.
+pub(super) fn add(
+    op: Op,
+    (index, node): (usize, &Node),
+    mut inputs: Vec<Stream>,
+    mut agent: Agent,
+) -> Vec<Stream> {
+    let right = matches!(op, Op::Join { .. }).then(|| inputs.remove(1));
+    let (input, timed) = (input(node, inputs), node.timed);
+    let stream = match op {
+        Op::Map => input.map(move |record| {
+            let (value, time) = call(&mut agent, record);
+            agent.make((mix(value, 0), time))
+        }),
+        Op::TryMap => input.try_map(move |record| {
+            let (value, time) = agent.see(&record);
+            drop(record);
+            agent.try_visit(Site::Function).map(|()| agent.make((mix(value, 0), time)))
+        }),
+        Op::Filter(one_in) => input.filter(move |record| {
+            agent.visit(Site::Function);
+            let (value, _) = agent.see(record);
+            agent.stamp(record);
+            value % one_in == 0
+        }),
+        Op::FlatMap(most) => input.flat_map(move |record| {
+            let (value, time) = call(&mut agent, record);
+            Vec::from_iter((0..value % (most + 1)).map(|i| agent.make((mix(value, i), time))))
+        }),
+        Op::Split => input.try_flat_map_into(move |record, out| {
+            let (value, time) = agent.see(&record);
+            assert_eq!(out.timestamp(), timed.then_some(time));
+            agent.stamp(&record);
+            if value % 3 > 0 {
+                out.push(record)
+            } else {
+                out.push_to(SIDE, record)
+            }
+            agent.try_visit(Site::Function)
+        }),
+        Op::Count { keys } => {
+            let keyed = keyed(input, &agent, move |(value, time)| (value % keys, time));
+            keyed.flat_map_with_state(move |count: &mut u64, record| {
+                let (value, time) = call(&mut agent, record);
+                *count += 1;
+                [(value, time), (mix(value % keys, *count), time)].map(|row| agent.make(row))
+            })
+        }
+        Op::Window { keys, shape, buffered } => {
+            let millis = |time: i64| Duration::from_millis(time as u64);
+            let (keyed, at) = (by_value(input, &agent, keys), (index, node));
+            match shape {
+                Shape::Sliding { size, slide } => sums(
+                    keyed.window(Sliding::of(millis(size), millis(slide))),
+                    buffered,
+                    agent,
+                    at,
+                ),
+                Shape::Session { gap } => {
+                    sums(keyed.window(Session::with_gap(millis(gap))), buffered, agent, at)
+                }
+            }
+        }
+        Op::Timers { keys } => timers(by_value(input, &agent, keys), agent),
+        Op::Join { keys } => {
+            let right = by_value(right.expect("a join has two inputs"), &agent, keys);
+            by_value(input, &agent, keys).interval_join(right, JOIN_SPAN).apply(move |l, r| {
+                agent.visit(Site::Function);
+                agent.make((mix(l.row.0, r.row.0), l.row.1.max(r.row.1)))
+            })
+        }
+    };
+    let stream = settle(stream, index, node);
+    let side = (op == Op::Split).then(|| stream.side_output(SIDE));
+    [stream].into_iter().chain(side).collect()
+}
+
+/// Uses the record up. Rust leaks a function's result if dropping an argument then panics, so the
+/// functions here drop their records before they make any.
+fn call(agent: &mut Agent, record: Record) -> Row {
+    agent.visit(Site::Function);
+    agent.see(&record)
+}
+
+fn keyed<F: Fn(Row) -> (u64, i64) + Clone + Send + 'static>(
+    stream: Stream,
+    agent: &Agent,
+    key: F,
+) -> KeyedStream<Record, impl KeySelector<Record, Key = Key, Borrowed = Key> + use<F>> {
+    let agent = agent.clone();
+    stream.key_by(move |record| agent.key(key(record.row)))
+}
+
+fn by_value(
+    stream: Stream,
+    agent: &Agent,
+    keys: u64,
+) -> KeyedStream<Record, impl KeySelector<Record, Key = Key, Borrowed = Key> + use<>> {
+    keyed(stream, agent, move |(value, _)| (value % keys, 0))
+}
+
+fn sums(
+    windows: WindowedStream<Record, impl KeySelector<Record, Key = Key>, impl Assigner<Record>>,
+    buffered: bool,
+    mut agent: Agent,
+    (index, node): (usize, &Node),
+) -> Stream {
+    if buffered {
+        return windows.process(move |key, window, records, out| {
+            agent.visit(Site::Function);
+            let sum = records.iter().map(|record| record.row.0).fold(0, u64::wrapping_add);
+            out.push(agent.make((mix(key.value.0, sum), window.max_timestamp())));
+        });
+    }
+    let adder = agent.clone();
+    let sums = windows.reduce_windowed(move |mut sum, record| {
+        adder.visit(Site::Function);
+        sum.row.0 = sum.row.0.wrapping_add(record.row.0);
+        drop(record);
+        sum
+    });
+    settle(sums, index, node).map(move |sum| {
+        let row = (mix(sum.key.value.0, sum.value.row.0), sum.window.max_timestamp());
+        drop(sum);
+        agent.make(row)
+    })
+}
+
+fn timers(keyed: KeyedStream<Record, impl KeySelector<Record, Key = Key>>, agent: Agent) -> Stream {
+    type Sums = Option<BTreeMap<i64, u64>>;
+
+    let (mut on_record, mut on_timer) = (agent.clone(), agent);
+    keyed.process_with_timers(
+        move |sums: &mut Sums, record, cx| {
+            let row = on_record.see(&record);
+            assert!(row.1 > cx.current_watermark(), "a watermark overtook a record");
+            let sum = sums.get_or_insert_default().entry(due(row)).or_default();
+            *sum = sum.wrapping_add(row.0);
+            cx.register_event_time_timer(due(row));
+            on_record.try_visit(Site::Function)
+        },
+        move |sums, timer, cx| -> Result<(), BoxError> {
+            on_timer.try_visit(Site::Timer)?;
+            let sum = sums.as_mut().and_then(|sums| sums.remove(&timer.time));
+            sums.take_if(|sums| sums.is_empty());
+            let row = (mix(cx.key().value.0, sum.expect("a timer fires once")), timer.time);
+            cx.push(on_timer.make(row));
+            Ok(())
+        },
+    )
+}

@@ -1,0 +1,115 @@
+//! What a plan's nodes emit, worked out one whole stream at a time.
+//!
+//! Whatever the schedule, a job's streams hold the same records: none is ever late, and no function
+//! depends on the order in which it is called.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use super::plan::{Kind, Node, Op, Plan, Routing, Shape};
+
+/// A record's value and its timestamp.
+pub(super) type Row = (u64, i64);
+
+/// How much later the right side of a join may be than the left.
+pub(super) const JOIN_SPAN: RangeInclusive<i64> = -10..=20;
+
+/// Scrambles two numbers into one, so that a wrong record stays wrong all the way to a sink.
+pub(super) fn mix(a: u64, b: u64) -> u64 {
+    let mixed = (a.rotate_left(29) ^ b).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    mixed ^ (mixed >> 32)
+}
+
+/// Record `index` of a source.
+pub(super) fn source_row(node: usize, index: usize, burst: usize) -> Row {
+    (mix(node as u64, index as u64), (index / burst * 10 + 9) as i64)
+}
+
+/// The timer that a record adds its value to.
+pub(super) fn due((value, time): Row) -> i64 {
+    time + (value / 64 % 3 * 10) as i64
+}
+
+/// What every node emits or, if it is a sink, gets. `read` has the rows of the sources, if they
+/// may not have read all that they had.
+pub(super) fn evaluate(plan: &Plan, read: Option<&[Vec<Row>]>) -> Vec<Vec<Row>> {
+    let mut rows = Vec::new();
+    for (index, node) in plan.nodes.iter().enumerate() {
+        rows.push(match (node.kind, read) {
+            (Kind::Source { .. }, Some(read)) => [read[index].clone(), Vec::new()],
+            _ => emit(index, node, &rows),
+        });
+    }
+    rows.into_iter().map(|[main, _]| main).collect()
+}
+
+/// The main and side outputs of a node, given those of the nodes before it.
+pub(super) fn emit(index: usize, node: &Node, earlier: &[[Vec<Row>; 2]]) -> [Vec<Row>; 2] {
+    let inputs = Vec::from_iter(node.inputs.iter().map(|&(from, port)| &earlier[from][port][..]));
+    let copies = if node.routing == Routing::Broadcast { node.width } else { 1 };
+    let rows = inputs.concat().repeat(copies).into_iter();
+    let main = match node.kind {
+        Kind::Source { len, burst, .. } => (0..len).map(|i| source_row(index, i, burst)).collect(),
+        Kind::Sink(_) => rows.collect(),
+        Kind::Op(Op::Map | Op::TryMap) => rows.map(|(value, time)| (mix(value, 0), time)).collect(),
+        Kind::Op(Op::Filter(one_in)) => rows.filter(|row| row.0 % one_in == 0).collect(),
+        Kind::Op(Op::FlatMap(most)) => rows
+            .flat_map(|(value, time)| (0..value % (most + 1)).map(move |i| (mix(value, i), time)))
+            .collect(),
+        Kind::Op(Op::Split) => return rows.partition::<Vec<_>, _>(|row| row.0 % 3 > 0).into(),
+        Kind::Op(Op::Count { keys }) => {
+            let mut counts = BTreeMap::new();
+            let counted = |(value, time): Row| {
+                let count = counts.entry((value % keys, time)).and_modify(|n| *n += 1).or_insert(1);
+                [(value, time), (mix(value % keys, *count), time)]
+            };
+            rows.flat_map(counted).collect()
+        }
+        Kind::Op(Op::Timers { keys }) => sums(rows.map(|row| ((row.0 % keys, due(row)), row.0))),
+        Kind::Op(Op::Window { keys, shape, .. }) => windows(rows.collect(), keys, shape),
+        Kind::Op(Op::Join { keys }) => join(inputs[0], inputs[1], keys),
+    };
+    [main, Vec::new()]
+}
+
+/// A row for each key and time, made from the sum of its values.
+fn sums(values: impl Iterator<Item = ((u64, i64), u64)>) -> Vec<Row> {
+    let mut sums = BTreeMap::<_, u64>::new();
+    for (group, value) in values {
+        let sum = sums.entry(group).or_default();
+        *sum = sum.wrapping_add(value);
+    }
+    sums.into_iter().map(|((key, time), sum)| (mix(key, sum), time)).collect()
+}
+
+fn windows(mut rows: Vec<Row>, keys: u64, shape: Shape) -> Vec<Row> {
+    match shape {
+        Shape::Sliding { size, slide } => sums(rows.into_iter().flat_map(|(value, time)| {
+            let starts = (0..size / slide).map(move |back| (time / slide - back) * slide);
+            starts.map(move |start| ((value % keys, start + size - 1), value))
+        })),
+        Shape::Session { gap } => {
+            rows.sort_by_key(|&(value, time)| (value % keys, time));
+            let sessions = rows.chunk_by(|a, b| a.0 % keys == b.0 % keys && b.1 - a.1 < gap);
+            sums(sessions.flat_map(|session| {
+                let last = session[session.len() - 1].1 + gap - 1;
+                session.iter().map(move |&(value, _)| ((value % keys, last), value))
+            }))
+        }
+    }
+}
+
+fn join(left: &[Row], right: &[Row], keys: u64) -> Vec<Row> {
+    let mut partners = BTreeMap::<_, Vec<u64>>::new();
+    for &(value, time) in right {
+        partners.entry((value % keys, time)).or_default().push(value);
+    }
+    let mut pairs = Vec::new();
+    for &(value, time) in left {
+        let [first, last] = [JOIN_SPAN.start(), JOIN_SPAN.end()].map(|d| (value % keys, time + d));
+        for (&(_, later), others) in partners.range(first..=last) {
+            pairs.extend(others.iter().map(|&other| (mix(value, other), time.max(later))));
+        }
+    }
+    pairs
+}

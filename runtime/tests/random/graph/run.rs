@@ -1,0 +1,184 @@
+//! Building a plan's job, and seeing it through.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::{io, mem, thread};
+
+use catchment::testing::WaitErrorKind;
+use catchment::{Environment, JobError, JobHandle};
+
+use super::fault::Site;
+use super::ledger::{Agent, IS_SOURCE_THREAD, Ledger, Story};
+use super::operators::{self, Stream};
+use super::plan::{Finale, Kind, Mode, Plan, Reading};
+use super::reference::Row;
+use super::sinks::{self, Ends, Reader};
+use super::sources::{self, Gate, Sender};
+
+/// What came of a job. The lists have an entry for each node.
+pub(super) struct Report {
+    pub(super) outcome: Result<(), JobError>,
+    pub(super) story: Story,
+    pub(super) rows: Vec<Vec<Row>>,
+    pub(super) counts: Vec<usize>,
+    /// How each reader's iterator ended, unless it was dropped first.
+    pub(super) ends: Vec<Option<Result<(), String>>>,
+    /// How many records each sink had at the barrier, if no fault had struck by then.
+    pub(super) at_barrier: Option<Vec<usize>>,
+}
+
+/// A job that has been built, apart from its environment and its readers.
+struct Rig<'a> {
+    plan: &'a Plan,
+    ledger: &'a Arc<Ledger>,
+    gate: Arc<Gate>,
+    senders: Vec<Sender>,
+    ends: Ends,
+    at_barrier: Option<Vec<usize>>,
+}
+
+pub(super) fn run(plan: &Plan) -> Report {
+    let ledger = &Ledger::new(plan);
+    let (env, [workers, source_threads]) = environment(plan, ledger);
+    let mut rig = Rig::build(plan, ledger, &env);
+    let mut readers = mem::take(&mut rig.ends.readers);
+
+    ledger.armed.store(true, Relaxed);
+    ledger.visit(Site::Built);
+    readers.iter_mut().for_each(|reader| reader.drop_if_due(ledger));
+    let outcome = if plan.reading == Reading::Concurrent {
+        thread::scope(|scope| {
+            readers.iter_mut().for_each(|reader| _ = scope.spawn(|| reader.read_all(ledger)));
+            rig.see_through(env, &mut [])
+        })
+    } else {
+        rig.see_through(env, &mut readers)
+    };
+    let exited = workers.try_recv() == Err(mpsc::TryRecvError::Disconnected);
+    assert!(exited, "a worker's thread outlived the wait");
+    rig.gate.open();
+    source_threads.iter().for_each(drop);
+    ledger.armed.store(false, Relaxed);
+
+    // The handle lives on, and must keep nothing of the job's alive.
+    let story = mem::take(&mut *ledger.story());
+    let mut rows = Vec::from_iter(ledger.books.iter().map(|b| b.rows.lock().unwrap().clone()));
+    for (node, sink) in &rig.ends.snapshots {
+        let (records, mut order) = (sink.elements(), sinks::order(&plan.nodes[*node]));
+        order.iter_mut().for_each(|order| records.iter().for_each(|record| order.see(record)));
+        rows[*node].extend(records.iter().map(|record| record.row));
+    }
+    let mut ends = vec![None; plan.nodes.len()];
+    readers.into_iter().for_each(|reader| ends[reader.node] = reader.end);
+    let at_barrier = rig.at_barrier.take();
+    drop(rig);
+    assert_eq!(Arc::strong_count(ledger), 1, "a record, key or function leaked");
+    let counts = ledger.books.iter().map(|book| book.count.load(Relaxed)).collect();
+    Report { outcome, story, rows, counts, ends, at_barrier }
+}
+
+/// Also returns two channels, which are cut once the environment is dropped and its workers'
+/// threads, and its sources' threads, are done.
+fn environment(plan: &Plan, ledger: &Arc<Ledger>) -> (Environment, [mpsc::Receiver<()>; 2]) {
+    let env = match plan.mode {
+        Mode::Threads => Environment::new(),
+        Mode::Inline => Environment::inline(),
+        Mode::Simulated => Environment::simulated(plan.seed),
+    };
+    env.set_parallelism(plan.parallelism).set_wait_timeout(std::time::Duration::MAX);
+    plan.batch_size.map(|records| env.set_batch_size(records));
+    plan.queue_capacity.map(|batches| env.set_queue_capacity(batches));
+
+    let ([(worker, workers), (source, sources)], ledger) =
+        ([(); 2].map(|()| mpsc::channel()), ledger.clone());
+    env.set_thread_spawner(move |job_thread| {
+        ledger.pass(Site::Spawn, None, None, true).map_err(io::Error::other)?;
+        let is_source = job_thread.name().starts_with("catchment-in-");
+        let alive = if is_source { source.clone() } else { worker.clone() };
+        thread::Builder::new().spawn(move || {
+            IS_SOURCE_THREAD.set(is_source);
+            job_thread.run();
+            drop(alive);
+        })
+    });
+    (env, [workers, sources])
+}
+
+impl<'a> Rig<'a> {
+    fn build(plan: &'a Plan, ledger: &'a Arc<Ledger>, env: &Environment) -> Self {
+        let (gate, mut senders, mut ends) = (Arc::default(), Vec::new(), Ends::default());
+        let mut streams: Vec<Vec<Stream>> = Vec::new();
+        for (index, node) in plan.nodes.iter().enumerate() {
+            let agent = Agent::new(ledger, plan, index);
+            let inputs = node.inputs.iter().map(|&(from, port)| streams[from][port].clone());
+            let inputs = inputs.collect();
+            streams.push(match node.kind {
+                Kind::Source { .. } => {
+                    vec![sources::add(env, (index, node), agent, &gate, &mut senders)]
+                }
+                Kind::Op(op) => operators::add(op, (index, node), inputs, agent),
+                Kind::Sink(sink) => {
+                    ends.add(sink, plan, index, operators::input(node, inputs), agent);
+                    Vec::new()
+                }
+            });
+        }
+        senders.iter_mut().for_each(|sender| sender.send(plan.seed as usize % 16));
+        Self { plan, ledger, gate, senders, ends, at_barrier: None }
+    }
+
+    fn see_through(&mut self, env: Environment, readers: &mut [Reader]) -> Result<(), JobError> {
+        let (plan, ledger) = (self.plan, self.ledger);
+        if plan.finale.is_none() {
+            self.gate.open();
+        }
+        let abandon = ledger.story().cancelled;
+        let job = if abandon { Err(JobError::Abandoned) } else { env.execute_async() };
+        drop(env);
+
+        if let Ok(job) = &job {
+            ledger.steer(|story| story.job = Some(job.clone()));
+            ledger.visit(Site::Started);
+            readers.iter_mut().for_each(|reader| reader.drop_if_due(ledger));
+            self.feed(job);
+            if plan.reading == Reading::AfterTheJob {
+                _ = job.wait();
+            }
+        }
+        while plan.reading == Reading::Interleaved
+            && readers.iter_mut().map(|reader| reader.read(ledger)).fold(false, |a, b| a | b)
+        {
+        }
+        readers.iter_mut().for_each(|reader| reader.read_all(ledger));
+
+        let outcome = job.and_then(|job| job.wait()).map(drop);
+        ledger.visit(Site::Ended);
+        outcome
+    }
+
+    /// Sends what the inputs have left, and sees to it that the job will end.
+    fn feed(&mut self, job: &JobHandle) {
+        self.senders.iter_mut().for_each(|sender| sender.send(usize::MAX));
+        if self.plan.finale.is_some() {
+            self.barrier(job);
+        }
+        match self.plan.finale {
+            None | Some(Finale::EndSources) => {
+                self.senders.iter().for_each(Sender::close);
+                self.gate.open();
+            }
+            Some(Finale::Stop) => self.ledger.steer(|story| story.stopped = true),
+            Some(Finale::Cancel) => self.ledger.steer(|story| story.cancelled = true),
+        }
+    }
+
+    fn barrier(&mut self, job: &JobHandle) {
+        if let Err(error) = job.barrier() {
+            return assert!(matches!(error.kind(), WaitErrorKind::Failed(_)), "{error}");
+        }
+        let books = self.ledger.books.iter();
+        let mut lens = Vec::from_iter(books.map(|book| book.rows.lock().unwrap().len()));
+        self.ends.snapshots.iter().for_each(|(node, sink)| lens[*node] = sink.len());
+        self.at_barrier = self.ledger.story().strike.is_none().then_some(lens);
+    }
+}

@@ -1,0 +1,101 @@
+//! Seeded runs of random jobs. `CATCHMENT_SEED=n` runs only job `n` of each test, and
+//! `CATCHMENT_SCALE=n` runs `n` times as many jobs.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use crate::graph::{self, Fault, Mode, Plan, Scope};
+use crate::with_deadline;
+
+const MODES: [Mode; 3] = [Mode::Threads, Mode::Inline, Mode::Simulated];
+const SMALL: Scope = Scope { mode: Mode::Threads, max_parallelism: 8, records: 64, faulty: false };
+
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().expect("a whole number"))
+}
+
+fn seeds(count: u64) -> Range<u64> {
+    let all = 0..count * setting("CATCHMENT_SCALE").unwrap_or(1);
+    setting("CATCHMENT_SEED").map_or(all, |seed| seed..seed + 1)
+}
+
+fn plan(seed: u64, scope: Scope) -> Plan {
+    let mut bytes = [0; 512];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    Plan::new(&bytes, scope)
+}
+
+fn check_jobs(count: u64, scope: impl Fn(u64) -> Scope + Send + 'static) {
+    with_deadline(move |announce| {
+        for seed in seeds(count) {
+            let plan = plan(seed, scope(seed));
+            announce.send(format!("job {seed}: {plan:?}")).unwrap();
+            graph::check(&plan);
+        }
+    });
+}
+
+#[test]
+fn graphs_match_the_reference_on_threads() {
+    check_jobs(150, |_| SMALL);
+}
+
+#[test]
+fn graphs_match_the_reference_inline() {
+    check_jobs(100, |_| Scope { mode: Mode::Inline, ..SMALL });
+}
+
+#[test]
+fn graphs_match_the_reference_in_simulation() {
+    check_jobs(200, |_| Scope { mode: Mode::Simulated, ..SMALL });
+}
+
+/// Long enough for full batches, full default outputs, and sources that pause for each other.
+#[test]
+#[ignore = "slow: scripts/random-jobs runs it"]
+fn long_streams_match_the_reference() {
+    check_jobs(60, |seed| Scope { mode: MODES[seed as usize % 3], records: 100_000, ..SMALL });
+}
+
+/// Runs jobs until a fault has struck in `count` of them, and checks that one did at every site.
+fn check_faults(count: usize, max_parallelism: usize) {
+    with_deadline(move |announce| {
+        let (mut struck, mut widths, mut jobs) = (Vec::new(), BTreeSet::new(), 0);
+        let count = count * setting("CATCHMENT_SCALE").unwrap_or(1) as usize;
+        for seed in seeds(u32::MAX.into()) {
+            let mode = [Mode::Threads, MODES[seed as usize / 2 % 3]][seed as usize % 2];
+            let plan = plan(seed, Scope { mode, max_parallelism, faulty: true, ..SMALL });
+            announce.send(format!("job {seed}: {plan:?}")).unwrap();
+            jobs += 1;
+            if let Some(fault) = graph::check(&plan) {
+                struck.push((fault.site, fault.action));
+                widths.insert(plan.parallelism);
+            }
+            if struck.len() == count {
+                let times = |kind| struck.iter().filter(|&&other| other == kind).count();
+                let kinds = Fault::kinds();
+                for &(site, _) in &kinds {
+                    assert!(struck.iter().any(|kind| kind.0 == site), "none struck at {site:?}");
+                }
+                return println!(
+                    "{count} faults struck in {jobs} jobs, at {} parallelisms; \
+                     the rarest of {} kinds struck {} times",
+                    widths.len(),
+                    kinds.len(),
+                    kinds.iter().copied().map(times).min().unwrap_or(0),
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn faults_end_jobs_cleanly() {
+    check_faults(1_000, 8);
+}
+
+#[test]
+#[ignore = "slow: scripts/random-jobs runs it"]
+fn a_hundred_thousand_faults_end_jobs_cleanly() {
+    check_faults(100_000, 64);
+}
