@@ -110,6 +110,8 @@ pub enum Misuse {
     CollectorReused,
     /// An event-time operator reads a stream without timestamps.
     NoTimestamps,
+    /// A stage inside another engine would need its records to be partitioned anew.
+    NeedsRepartition,
     /// An operator or setting was given a value that it cannot work with.
     Argument(Arc<dyn Error + Send + Sync>),
 }
@@ -134,6 +136,9 @@ impl fmt::Display for Misuse {
             Self::ForeignStream => "streams of two environments cannot be combined",
             Self::StaleStream => "the stream belongs to a job that was already executed",
             Self::CollectorReused => "the collector is already attached to another stream",
+            Self::NeedsRepartition => {
+                "it needs records that other workers hold, and the stream is partitioned only once"
+            }
             Self::NoTimestamps => "its input has no timestamps: call assign_timestamps first",
         })
     }

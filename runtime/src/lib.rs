@@ -33,6 +33,8 @@ mod util;
 mod worker;
 
 pub mod testing;
+#[cfg(feature = "timely")]
+pub mod timely;
 
 pub use catchment_collect::{
     Buffering, CollectError, CollectIter, Collector, Failure, JobError, JobStatus, Misuse, Origin,

@@ -177,6 +177,12 @@ impl JobResult {
     }
 }
 
+/// The earliest processing time after `now` that an operator waits for.
+pub(crate) fn next_timer(operators: &[Watched], now: i64) -> Option<i64> {
+    let readings = operators.iter().flat_map(Watched::readings).filter(|reading| !reading.finished);
+    readings.filter_map(|reading| reading.wake_at).filter(|&time| time > now).min()
+}
+
 /// A line for each operator: what it has seen and holds, and what it is waiting for.
 pub(crate) fn describe(operators: &[Watched]) -> Result<String, std::fmt::Error> {
     let mut text = String::from("operators:");

@@ -1,6 +1,6 @@
 //! Splitting a batch among the subtasks of the next operator.
 
-use core::hash::{BuildHasher, Hash};
+use core::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
@@ -37,14 +37,20 @@ pub struct ByKey<S>(pub S);
 impl<T, S: KeySelector<T>> Route<T> for ByKey<S> {
     fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]) {
         let count = targets.len();
-        scatter(input, targets, |record| owner(&*self.0.key(record), count));
+        scatter(input, targets, |record| self.owner(record, count));
     }
 }
 
-#[inline]
-fn owner<K: Hash + ?Sized>(key: &K, subtasks: usize) -> usize {
-    let hash = FixedState::with_seed(0).hash_one(key);
-    (((hash >> 32) * subtasks as u64) >> 32) as usize
+impl<S> ByKey<S> {
+    /// Which of so many subtasks owns the key of `record`.
+    #[inline]
+    pub fn owner<T>(&mut self, record: &T, subtasks: usize) -> usize
+    where
+        S: KeySelector<T>,
+    {
+        let hash = FixedState::with_seed(0).hash_one(&*self.0.key(record));
+        (((hash >> 32) * subtasks as u64) >> 32) as usize
+    }
 }
 
 /// Sends every record to every subtask.

@@ -28,7 +28,8 @@ pub(crate) struct Setup<'a> {
     pub(crate) subtask: usize,
     pub(crate) subtasks: usize,
     pub(crate) origin: &'a Origin,
-    pub(crate) settings: &'a Settings,
+    /// The most records in a batch of its output.
+    pub(crate) batch_size: usize,
     pub(crate) feeders: &'a mut Vec<Box<dyn FnOnce() + Send>>,
 }
 

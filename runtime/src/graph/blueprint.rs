@@ -1,12 +1,13 @@
 //! The typed half of a node: its operator's factory, and the tasks that carry its records.
 
+use std::any::TypeId;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use catchment_core::OutputTag;
 use catchment_core::plumbing::{Batch, InTurn, Operator, Resolution, Route};
 
 use super::assembly::{Assembly, Setup};
-use super::{Port, Role, Wire};
+use super::{Port, Role, RouteKind, Wire};
 use crate::util::lock;
 use crate::worker::{
     Channel, CopyBatch, Fork, Gather, LinkId, OperatorTask, Scatter, SideLink, Wiring,
@@ -25,7 +26,7 @@ pub(crate) struct Edge<T> {
 
 impl<T> Edge<T> {
     pub(crate) fn wire(&self) -> Wire {
-        let routing = self.routing.as_ref().map(|routing| routing.name);
+        let routing = self.routing.as_ref().map(|routing| routing.kind);
         Wire { from: self.from, routing, timed: self.timed }
     }
 }
@@ -41,7 +42,7 @@ type MakeRoute<T> = dyn FnMut(usize) -> Box<dyn Route<T> + Send> + Send;
 
 /// Makes the [`Route`] of each sending subtask.
 pub(crate) struct Routing<T> {
-    name: &'static str,
+    kind: RouteKind,
     make: Arc<Mutex<MakeRoute<T>>>,
 }
 
@@ -51,7 +52,7 @@ impl<T> Routing<T> {
         mut make: impl FnMut(usize) -> R + Send + 'static,
     ) -> Self {
         let make = move |sender| Box::new(make(sender)) as Box<dyn Route<T> + Send>;
-        Self { name, make: Arc::new(Mutex::new(make)) }
+        Self { kind: (name, TypeId::of::<R>()), make: Arc::new(Mutex::new(make)) }
     }
 
     /// The same routing for another record type, to which `adapt` fits each route.
@@ -62,13 +63,13 @@ impl<T> Routing<T> {
     where
         T: 'static,
     {
-        Routing::new(self.name, move |sender| adapt(lock(&self.make)(sender)))
+        Routing::new(self.kind.0, move |sender| adapt(lock(&self.make)(sender)))
     }
 }
 
 impl<T> Clone for Routing<T> {
     fn clone(&self) -> Self {
-        Self { name: self.name, make: self.make.clone() }
+        Self { kind: self.kind, make: self.make.clone() }
     }
 }
 
@@ -125,12 +126,13 @@ impl<In: Send + 'static, Out: Send + 'static> Blueprint for Typed<In, Out> {
 
         let inputs = assembly.links::<In>(index);
         let (origin, subtasks) = (&node.stage.origin, inputs.len());
+        let batch_size = node.stage.batch_size::<Out>(settings);
         let mut needs = Resolution::none();
         for (subtask, &input) in inputs.iter().enumerate() {
             assembly.subtask = subtask;
             let feeders = &mut assembly.feeders;
             let mut operator =
-                (self.make)(&mut Setup { subtask, subtasks, origin, settings, feeders });
+                (self.make)(&mut Setup { subtask, subtasks, origin, batch_size, feeders });
             needs = operator.resolve(&assembly.resolutions[index]);
             let wiring = Wiring {
                 node: index,
@@ -139,7 +141,7 @@ impl<In: Send + 'static, Out: Send + 'static> Blueprint for Typed<In, Out> {
                 subtasks,
                 input,
                 output: main.get(subtask).copied(),
-                batch_size: settings.batch_size::<In>().min(settings.batch_size::<Out>()),
+                batch_size: settings.batch_size::<In>().min(batch_size),
                 probe: assembly.probes[index][subtask].clone(),
                 sources: assembly.sources_of((index, subtask)),
             };
@@ -202,6 +204,7 @@ fn connect_inputs<T: Send + 'static>(
     let mut scatters = Vec::new();
     for (edge, pointwise) in edges.iter().zip(pointwise) {
         let inputs = assembly.links::<T>(edge.from.node);
+        let batch_size = assembly.nodes[edge.from.node].stage.batch_size::<T>(settings);
         for (sender, &input) in inputs.iter().enumerate() {
             let receivers = if pointwise { sender..sender + 1 } else { 0..width };
             let peers = if pointwise { 1 } else { width.max(inputs.len()) };
@@ -218,8 +221,7 @@ fn connect_inputs<T: Send + 'static>(
                 Some(routing) => lock(&routing.make)(sender),
                 None => Box::new(InTurn(sender)),
             };
-            let scatter =
-                Scatter::new(input, route, channels.collect(), settings.batch_size::<T>());
+            let scatter = Scatter::new(input, route, channels.collect(), batch_size);
             scatters.push((edge.from.node, sender, scatter));
         }
         assembly.read(edge.from, inputs);

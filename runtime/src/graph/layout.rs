@@ -22,6 +22,21 @@ impl Graph {
         widths
     }
 
+    /// Dooms a job that cannot run as one share of many: one with anything but its first source,
+    /// forward edges and the routing that the shares were partitioned by.
+    #[cfg(feature = "timely")]
+    pub(crate) fn refuse_exchanges(&self, settings: &Settings, partitioning: std::any::TypeId) {
+        let moves = |wire: &Wire| wire.routing.is_some_and(|(_, kind)| kind != partitioning);
+        let nodes = self.nodes.iter().zip(self.widths(settings)).zip(self.live_nodes()).skip(1);
+        for ((node, width), _) in nodes.filter(|&(_, live)| live) {
+            // A stage that the user made single expects to see all the records.
+            let single = matches!(node.stage.parallelism, Parallelism::Fixed(_));
+            if single || width != 1 || node.inputs.is_empty() || node.inputs.iter().any(moves) {
+                return self.refuse(Misuse::NeedsRepartition, node.stage.origin.clone());
+            }
+        }
+    }
+
     /// Finds the first mistake in the job.
     pub(super) fn check(&self, settings: &Settings, live: &[bool]) -> Result<(), JobError> {
         if let Some(error) = self.job.lifecycle().error() {
@@ -71,6 +86,7 @@ impl Node {
         if self.stage.timestamps == Timestamps::Needs && !self.input_is_timed() {
             return Err(Misuse::NoTimestamps);
         }
+        check_batch_size(self.stage.batch_size)?;
         match self.stage.parallelism {
             Parallelism::Fixed(given) => check_parallelism(given, self.stage.max_parallelism),
             Parallelism::Default | Parallelism::LikeInput => Ok(()),
@@ -79,15 +95,21 @@ impl Node {
 }
 
 fn check_settings(settings: &Settings) -> Result<(), Misuse> {
-    if settings.batch_size == Some(0) {
-        return Err(Misuse::argument("the batch size must be at least 1"));
-    }
+    check_batch_size(settings.batch_size)?;
     if let Some(given) = settings.queue_capacity.filter(|n| !(1..=MAX_QUEUE_CAPACITY).contains(n)) {
         let message =
             format!("the queue capacity must be from 1 to {MAX_QUEUE_CAPACITY}, not {given}");
         return Err(Misuse::argument(message));
     }
     check_parallelism(settings.parallelism, Environment::MAX_PARALLELISM)
+}
+
+fn check_batch_size(given: Option<usize>) -> Result<(), Misuse> {
+    if given == Some(0) {
+        Err(Misuse::argument("the batch size must be at least 1"))
+    } else {
+        Ok(())
+    }
 }
 
 fn check_parallelism(given: usize, max: usize) -> Result<(), Misuse> {

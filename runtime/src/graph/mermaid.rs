@@ -14,7 +14,8 @@ impl Graph {
                 let sides = &self.nodes[wire.from.node].sides;
                 let side = wire.from.index.checked_sub(1).map(|side| sides[side].tag.0);
                 let exchanged = !node.is_pointwise(wire, &widths, width);
-                let routing = wire.routing.or(exchanged.then_some("rebalance"));
+                let routing =
+                    wire.routing.map(|(name, _)| name).or(exchanged.then_some("rebalance"));
                 let label: Vec<_> = side.into_iter().chain(routing).map(escape).collect();
                 let label = match label.join(", ") {
                     label if label.is_empty() => label,

@@ -48,12 +48,15 @@ pub(crate) struct Port {
     pub(crate) index: usize,
 }
 
+/// A routing's name in the plan, and its type.
+type RouteKind = (&'static str, TypeId);
+
 /// An [`Edge`] without its record type.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wire {
     pub(crate) from: Port,
-    /// The name of the routing that the user chose.
-    pub(crate) routing: Option<&'static str>,
+    /// The routing that the user chose.
+    pub(crate) routing: Option<RouteKind>,
     pub(crate) timed: bool,
 }
 

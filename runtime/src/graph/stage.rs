@@ -3,6 +3,7 @@
 use catchment_collect::{Misuse, Origin};
 
 use crate::Environment;
+use crate::settings::Settings;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stage {
@@ -12,6 +13,7 @@ pub(crate) struct Stage {
     pub(crate) role: Role,
     pub(crate) parallelism: Parallelism,
     pub(crate) max_parallelism: usize,
+    pub(crate) batch_size: Option<usize>,
     pub(crate) timestamps: Timestamps,
     pub(crate) has_side_outputs: bool,
     /// Whether each subtask gets a worker to itself.
@@ -61,6 +63,7 @@ impl Stage {
             role: Role::Operator,
             parallelism: Parallelism::Default,
             max_parallelism: Environment::MAX_PARALLELISM,
+            batch_size: None,
             timestamps: Timestamps::Keeps,
             has_side_outputs: false,
             own_threads: false,
@@ -87,6 +90,11 @@ impl Stage {
 
     pub(crate) fn with_side_outputs(self) -> Self {
         Self { has_side_outputs: true, ..self }
+    }
+
+    /// The most records in a batch of this stage's output.
+    pub(crate) fn batch_size<T>(&self, settings: &Settings) -> usize {
+        self.batch_size.unwrap_or(settings.batch_size::<T>())
     }
 
     pub(crate) fn rename(&mut self, name: &str) {

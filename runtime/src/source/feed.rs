@@ -24,7 +24,7 @@ pub(super) struct Feed<T>(Mutex<State<T>>);
 pub(super) struct State<T> {
     batches: VecDeque<Batch<T>>,
     spares: Vec<Batch<T>>,
-    batch_size: usize,
+    pub(super) batch_size: usize,
     marks: Marks,
     /// Whether the worker has asked for records yet.
     pub(super) started: bool,

@@ -65,7 +65,11 @@ impl Environment {
         // Made now, so that the feed closes if the job is dropped without running.
         let mut intake = Some(Intake(feed.clone()));
         let stage = stage.single().timestamps(timestamps::<Time>());
-        let stream = self.source(stage, move |_| intake.take().expect("there is one subtask"));
+        let stream = self.source(stage, move |setup| {
+            let intake = intake.take().expect("there is one subtask");
+            intake.0.lock().batch_size = setup.batch_size;
+            intake
+        });
         (
             Input {
                 senders: Arc::new(Senders { feed, job, parker: Mutex::default() }),

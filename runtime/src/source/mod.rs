@@ -24,6 +24,6 @@ impl Environment {
         stage: Stage,
         make: impl FnMut(&mut Setup<'_>) -> O + Send + 'static,
     ) -> DataStream<T> {
-        DataStream::nothing(self).apply(stage.role(Role::Source), make)
+        DataStream::<()>::nothing(self).apply(stage.role(Role::Source), make)
     }
 }

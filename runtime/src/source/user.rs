@@ -110,7 +110,7 @@ impl Environment {
         }
         self.source(stage, move |setup| {
             let (subtask, subtasks, open) = (setup.subtask, setup.subtasks, opener());
-            let feed = Feed::new(setup.settings.batch_size::<S::Item>());
+            let feed = Feed::new(setup.batch_size);
             let intake = Intake(feed.clone());
             setup.feeders.push(Box::new(move || {
                 let pumped =

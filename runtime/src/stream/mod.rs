@@ -62,6 +62,15 @@ impl<T: Send + 'static> DataStream<T> {
         self
     }
 
+    /// Sets the most records in a batch that the operator which produces this stream emits, in
+    /// place of the [environment's](Environment::set_batch_size). Queues are counted in batches, so
+    /// this bounds what a stream of records that own much memory holds in flight.
+    #[track_caller]
+    pub fn set_batch_size(self, records: usize) -> Self {
+        self.configure("set_batch_size", |stage| stage.batch_size = Some(records));
+        self
+    }
+
     /// The records that the operator which produces this stream sends to `tag`. Call it once for
     /// each tag, and clone the result if need be.
     ///
@@ -174,8 +183,8 @@ impl<T: Send + 'static> DataStream<T> {
     }
 }
 
-impl DataStream<()> {
-    /// What a source reads: a stream with no edges.
+impl<T> DataStream<T> {
+    /// A stream with no edges, which is what a source reads.
     pub(crate) fn nothing(env: &Environment) -> Self {
         let generation = env.state().generation;
         Self { env: env.clone(), generation, edges: Vec::new() }

@@ -8,8 +8,8 @@ use catchment_collect::engine::{Parker, wait_on_sink};
 use catchment_collect::testing::{Assert, WaitError, WaitErrorKind, assert_that};
 use catchment_core::{CollectingSink, Snapshot};
 
-use crate::metrics::Watched;
-use crate::{Environment, JobHandle, OperatorMetrics};
+use crate::metrics::next_timer;
+use crate::{Clock, Environment, JobHandle, OperatorMetrics};
 
 /// For tests. The waits give up after the [wait timeout](Environment::set_wait_timeout), or at
 /// once if what they wait for cannot happen.
@@ -54,11 +54,8 @@ impl JobHandle {
         let target = clock.elapsed().saturating_add(by);
         self.barrier()?;
         while clock.elapsed() < target {
-            let readings = self.running.operators.iter().flat_map(Watched::readings);
-            let timers =
-                readings.filter(|r| !r.finished).filter_map(|r| r.wake_at?.try_into().ok());
-            let next =
-                timers.map(Duration::from_millis).filter(|&time| time > clock.elapsed()).min();
+            let next = next_timer(&self.running.operators, clock.now());
+            let next = next.map(|time| Duration::from_millis(time.unsigned_abs()));
             clock.advance_to(next.map_or(target, |next| next.min(target)));
             self.job.lifecycle().wake_workers();
             self.barrier()?;
