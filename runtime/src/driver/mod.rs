@@ -40,7 +40,13 @@ impl Shared {
     pub(crate) fn worker_stopped(&self) {
         if self.workers_left.fetch_sub(1) == 1 {
             self.duration.get_or_init(|| self.started.elapsed());
-            trace!(info, status = ?self.lifecycle.status(), duration = ?self.duration.get(), "job ending");
+            #[cfg(feature = "tracing")]
+            match self.lifecycle.error() {
+                None => {
+                    tracing::info!(target: "catchment", duration = ?self.started.elapsed(), "job finished")
+                }
+                Some(cause) => tracing::warn!(target: "catchment", %cause, "job stopped early"),
+            }
             self.lifecycle.end();
         }
     }

@@ -136,6 +136,8 @@ impl<In: Send + 'static, Out: Send + 'static> Blueprint for Typed<In, Out> {
             needs = operator.resolve(&assembly.resolutions[index]);
             let wiring = Wiring {
                 node: index,
+                #[cfg(feature = "tracing")]
+                origin: origin.clone(),
                 role: node.stage.role,
                 subtask,
                 subtasks,

@@ -35,7 +35,6 @@ pub(crate) use scatter::Scatter;
 use task::{Pass, Step, Task};
 
 use crate::driver::Shared;
-use crate::util::trace;
 
 /// How long a busy worker lets records lie in partial buffers.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(1);
@@ -211,7 +210,6 @@ impl Drop for Worker {
         let tasks = self.slots.iter_mut().filter_map(|slot| slot.task.take());
         tasks.for_each(discard);
         self.links.take_all().for_each(discard);
-        trace!(debug, "worker stopped");
         self.shared.worker_stopped();
     }
 }

@@ -14,10 +14,13 @@ use super::task::{Pass, Step, Task};
 use super::{LinkId, Links, TimeLinks};
 use crate::graph::Role;
 use crate::metrics::{Probe, Reading};
+use crate::util::trace;
 
 /// A subtask's place in the job.
 pub(crate) struct Wiring {
     pub(crate) node: usize,
+    #[cfg(feature = "tracing")]
+    pub(crate) origin: catchment_collect::Origin,
     pub(crate) role: Role,
     pub(crate) subtask: usize,
     pub(crate) subtasks: usize,
@@ -230,6 +233,7 @@ impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
         self.reading.unfired_timers = if complete { self.reading.gauges.timers } else { 0 };
         self.reading.release(Instant::now());
         self.report(0);
+        trace!(debug, operator = %self.wiring.origin, subtask = self.wiring.subtask, records_in = self.reading.records_in, records_out = self.reading.records_out, "subtask finished");
         Ok(Step::Finished)
     }
 }

@@ -1,5 +1,7 @@
 //! Whole jobs through the public API.
 
+#[cfg(feature = "futures")]
+mod asynchronous;
 mod buffering;
 mod collecting;
 mod embedding;
@@ -9,3 +11,5 @@ mod operators;
 mod sources;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(feature = "tracing")]
+mod tracing_events;

@@ -3,9 +3,10 @@
 #![allow(dead_code, reason = "each test binary uses some of it")]
 
 use std::panic::resume_unwind;
+use std::process::Command;
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use catchment::testing::explore;
 use catchment::{BoxError, Environment};
@@ -58,4 +59,15 @@ pub(crate) fn panic_message<R>(code: impl FnOnce() -> R) -> String {
     };
     let text = panic.downcast_ref::<&str>().map(|text| text.to_string());
     text.unwrap_or_else(|| panic.downcast_ref::<String>().expect("a message").clone())
+}
+
+/// Runs one test of this binary in another process, where [`is_child`] is true.
+pub(crate) fn child(test: &str) -> Command {
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args([test, "--exact", "--nocapture", "--quiet"]).env("CATCHMENT_TEST_CHILD", "1");
+    command
+}
+
+pub(crate) fn is_child() -> bool {
+    env::var_os("CATCHMENT_TEST_CHILD").is_some()
 }
