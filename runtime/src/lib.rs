@@ -51,3 +51,14 @@ pub use metrics::{JobResult, OperatorMetrics};
 pub use sink::{DataStreamSink, Sink};
 pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, Timed, Untimed};
 pub use stream::{BroadcastConnected, DataStream, IntervalJoin, KeyedStream, WindowedStream};
+
+/// Compiles and runs the examples in the README and the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    mod readme {}
+    #[doc = include_str!("../../docs/collecting.md")]
+    mod collecting {}
+    #[doc = include_str!("../../docs/testing.md")]
+    mod testing {}
+}

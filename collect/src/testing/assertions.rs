@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use catchment_core::Snapshot;
 
-use super::diff::{Difference, Excerpt, brief, group, order_mismatch};
+use super::diff::{Difference, Excerpt, brief, group, order_mismatch, records};
 use crate::CollectIter;
 
 /// Starts assertions on a [`Snapshot`], vector, slice or array.
@@ -66,7 +66,8 @@ impl<T: Debug, R: Records<Record = T>> Assert<R> {
         let all = self.all();
         assert!(
             all.len() == len,
-            "expected {len} records but got {}: {}",
+            "expected {} but got {}: {}",
+            records(len),
             all.len(),
             Excerpt(&all)
         );

@@ -20,6 +20,11 @@ impl<T: Debug> Display for Excerpt<'_, T> {
     }
 }
 
+/// "1 record", or any other number of records.
+pub(super) fn records(count: usize) -> String {
+    format!("{count} record{}", if count == 1 { "" } else { "s" })
+}
+
 /// A record's `Debug` text, cut short if it is long.
 pub(super) fn brief<T: Debug>(record: &T) -> String {
     let text = format!("{record:?}");

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use catchment_core::{CollectingSink, Snapshot};
 
-use super::diff::Excerpt;
+use super::diff::{Excerpt, records};
 use crate::engine::{Blocked, Job, Parker};
 use crate::error::debug_as_display;
 use crate::{CollectError, CollectIter, JobError};
@@ -100,7 +100,7 @@ impl<T: Debug> CollectIter<T> {
     /// # Errors
     /// If they do not come.
     pub fn wait_for(&mut self, count: usize) -> Result<Vec<T>, WaitError> {
-        self.hold_until(&format!("{count} records"), |held| held.len() >= count)?;
+        self.hold_until(&records(count), |held| held.len() >= count)?;
         Ok(self.held.drain(..count).collect())
     }
 
@@ -139,13 +139,15 @@ impl<T: Debug> CollectIter<T> {
 /// Waits until a snapshot of `sink`, which `job` writes to, meets `condition`.
 ///
 /// # Errors
-/// If the job ends, cannot progress or takes too long. `wanted` says what was waited for.
+/// If the job ends, cannot progress or takes too long. The message speaks of `count`
+/// records, if that is what the condition asks for.
 pub fn wait_on_sink<T: Debug + Send + Sync + 'static>(
     job: &Job,
     sink: &CollectingSink<T>,
-    wanted: &str,
+    count: Option<usize>,
     mut condition: impl FnMut(&Snapshot<T>) -> bool,
 ) -> Result<Snapshot<T>, WaitError> {
+    let wanted = &count.map_or("a condition".to_owned(), records);
     let parker = Parker::new();
     let _waiter = job.lifecycle().follow(parker.waker());
     let met = job.block_on(&parker, Some(job.wait_timeout()), |_| {

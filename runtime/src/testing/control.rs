@@ -72,7 +72,7 @@ impl JobHandle {
         sink: &CollectingSink<T>,
         count: usize,
     ) -> Result<Snapshot<T>, WaitError> {
-        wait_on_sink(&self.job, sink, &format!("{count} records"), |held| held.len() >= count)
+        wait_on_sink(&self.job, sink, Some(count), |held| held.len() >= count)
     }
 
     /// Waits until a snapshot of `sink` meets `condition`, and gives that snapshot.
@@ -84,7 +84,7 @@ impl JobHandle {
         sink: &CollectingSink<T>,
         condition: impl FnMut(&Snapshot<T>) -> bool,
     ) -> Result<Snapshot<T>, WaitError> {
-        wait_on_sink(&self.job, sink, "a condition", condition)
+        wait_on_sink(&self.job, sink, None, condition)
     }
 
     /// The counters of the operator with this name: its watermark, keys, timers and so on.
