@@ -1,0 +1,6 @@
+/* The STM32F405 of QEMU's netduinoplus2 board. */
+MEMORY
+{
+  FLASH : ORIGIN = 0x08000000, LENGTH = 1024K
+  RAM : ORIGIN = 0x20000000, LENGTH = 128K
+}
