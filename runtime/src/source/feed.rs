@@ -68,8 +68,9 @@ impl<T> Feed<T> {
         let mut state = self.lock();
         if !mem::replace(&mut state.closed, true) {
             state.fault = fault;
-            state.worker.take().into_iter().for_each(Waker::wake);
+            let worker = state.worker.take();
             wake_senders(state);
+            wake(worker);
         }
     }
 }
@@ -90,16 +91,23 @@ impl<T> State<T> {
         remember(&mut self.senders, sender);
     }
 
-    /// Lets `add` append to the feed, full or not, and wakes the worker.
+    /// Lets `add` append to the feed, full or not. Returns the worker, if it has to be woken.
     #[inline]
-    pub(super) fn send(&mut self, add: impl FnOnce(&mut Batch<T>, &mut Marks)) {
+    #[must_use]
+    pub(super) fn send(&mut self, add: impl FnOnce(&mut Batch<T>, &mut Marks)) -> Option<Waker> {
         if self.needs_batch() {
             self.batches.push_back(self.spares.pop().unwrap_or_default());
         }
         add(self.batches.back_mut().expect("there is a batch by now"), &mut self.marks);
-        if let Some(worker) = self.worker.take() {
-            worker.wake();
-        }
+        self.worker.take()
+    }
+}
+
+/// Call it outside the lock: in an inline job, waking the worker wakes the job's waiters.
+#[inline]
+pub(super) fn wake(worker: Option<Waker>) {
+    if let Some(worker) = worker {
+        worker.wake();
     }
 }
 

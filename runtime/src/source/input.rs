@@ -10,7 +10,7 @@ use catchment_collect::engine::{Blocked, Job, Parker};
 use catchment_core::BoxError;
 use catchment_core::plumbing::Batch;
 
-use super::feed::{Fault, Feed, Intake};
+use super::feed::{Fault, Feed, Intake, wake};
 use super::output::{Marks, TimeKind, timestamps};
 use crate::graph::Stage;
 use crate::util::lock;
@@ -189,9 +189,9 @@ impl<T, Time> Input<T, Time> {
 
     fn mark(&self, add: impl FnOnce(&mut Batch<T>, &mut Marks)) {
         let mut state = self.senders.feed.lock();
-        if !state.closed {
-            state.send(add);
-        }
+        let worker = if state.closed { None } else { state.send(add) };
+        drop(state);
+        wake(worker);
     }
 
     #[inline]
@@ -203,7 +203,9 @@ impl<T, Time> Input<T, Time> {
         if state.is_full() && !force {
             return Err(SendError::Full(record));
         }
-        state.send(|batch, marks| marks.record(batch, record, time));
+        let worker = state.send(|batch, marks| marks.record(batch, record, time));
+        drop(state);
+        wake(worker);
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use catchment_collect::engine::Parker;
 use catchment_core::BoxError;
 use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
 
-use super::feed::{Fault, Feed, Intake};
+use super::feed::{Fault, Feed, Intake, wake};
 use super::output::{Marks, TimeKind, timestamps};
 use crate::graph::Stage;
 use crate::{DataStream, Environment, SourceOutput, Untimed};
@@ -153,16 +153,18 @@ fn pump<S: Source<Time>, Time>(
         if state.closed {
             return Ok(());
         }
-        if !batch.is_empty() {
-            state.send(|last, _| last.append(&mut batch));
-        }
+        let worker =
+            if batch.is_empty() { None } else { state.send(|last, _| last.append(&mut batch)) };
         let mut must_ask = state.is_full();
+        if matches!(status, Ok(SourceStatus::Pending)) {
+            state.wake_later(parker.waker());
+        }
+        drop(state);
+        wake(worker);
         match status? {
             SourceStatus::Finished => return Ok(()),
-            SourceStatus::More => drop(state),
+            SourceStatus::More => {}
             SourceStatus::Pending => {
-                state.wake_later(parker.waker());
-                drop(state);
                 parker.park(None);
                 // The feed's closing wakes it too.
                 must_ask = true;

@@ -27,6 +27,8 @@ impl JobHandle {
     pub fn barrier(&self) -> Result<(), WaitError> {
         let (lifecycle, parker) = (self.job.lifecycle(), Parker::new());
         let _waiter = lifecycle.follow(parker.waker());
+        // A send can return while another sender has yet to wake the worker.
+        lifecycle.wake_workers();
         let reached = self.job.block_on(&parker, Some(self.job.wait_timeout()), |waker| {
             match (self.running.is_settled(waker), lifecycle.error()) {
                 (_, Some(error)) => Poll::Ready(Err(WaitErrorKind::Failed(error))),

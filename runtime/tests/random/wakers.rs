@@ -4,7 +4,9 @@ use std::sync::{Arc, mpsc};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
-use catchment::{BoxError, Buffering, Environment, JobHandle, Source, SourceOutput, SourceStatus};
+use catchment::{
+    BoxError, Buffering, Environment, Input, JobHandle, Source, SourceOutput, SourceStatus,
+};
 
 use crate::with_deadline;
 
@@ -32,6 +34,30 @@ fn a_waker_may_use_the_job() {
         // A new waiter wakes the stalled worker, and so whoever may have to step it.
         assert!(job.wait_timeout(Duration::ZERO).unwrap().is_none());
         assert_eq!(numbers.try_to_vec().unwrap(), Vec::from_iter(0..9));
+    });
+}
+
+#[test]
+fn a_waker_may_use_an_input() {
+    struct Closer(Input<u8>);
+
+    impl Wake for Closer {
+        fn wake(self: Arc<Self>) {
+            self.0.close();
+        }
+    }
+
+    with_deadline(|_| {
+        let env = Environment::inline();
+        let (input, numbers) = env.input();
+        let mut numbers = numbers.collect_async();
+        let job = env.execute_async().unwrap();
+        while job.step() {}
+
+        let (waker, mut ended) = (Waker::from(Arc::new(Closer(input.clone()))), job.into_future());
+        assert!(ended.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        input.send(7).unwrap();
+        assert_eq!(numbers.try_to_vec().unwrap(), [7]);
     });
 }
 
