@@ -1,0 +1,63 @@
+//! Plain hand-written code: threads, hash maps, and batches over channels.
+
+mod shuffle;
+mod state;
+mod windows;
+
+use std::thread;
+
+pub use self::shuffle::shuffle;
+pub use self::state::PerKey;
+pub use self::windows::{Tumbling, window_sums};
+use crate::data::{Event, Load, keep, mix, roll};
+
+/// What a thread does with the records that are routed to it.
+pub trait Stage<T> {
+    /// What it emits.
+    type Out;
+
+    /// Takes one record.
+    fn record(&mut self, record: T, out: &mut impl Extend<Self::Out>);
+
+    /// Learns that no record before `time` will come. `i64::MAX` ends the input.
+    fn advance(&mut self, _time: i64, _out: &mut impl Extend<Self::Out>) {}
+}
+
+/// Runs `work` on a thread for each of `shares`.
+pub fn on_threads<S: Send, R: Send>(
+    shares: impl IntoIterator<Item = S>,
+    work: impl Fn(S) -> R + Sync,
+) -> Vec<R> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = shares.into_iter().map(|share| scope.spawn(|| work(share))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+/// Routes the load's events by key, to a stage on each thread.
+pub fn by_key<S: Stage<Event>, C: Default + Extend<S::Out> + Send>(
+    load: Load,
+    stage: impl Fn() -> S + Sync,
+) -> Vec<C> {
+    shuffle(load.parallelism, |thread| load.events(thread), |e| e.key, |e| e.time, stage)
+}
+
+/// The `map_collect` job.
+pub fn map_collect(load: Load) -> Vec<Vec<u64>> {
+    on_threads(0..load.parallelism, |thread| load.indices(thread).map(mix).filter(keep).collect())
+}
+
+/// The `rolling_sum` job.
+pub fn rolling_sum(load: Load) -> Vec<Vec<(u64, u64)>> {
+    by_key(load, || PerKey::new(|event: &Event| &event.key, roll))
+}
+
+/// The `tumbling` job.
+pub fn tumbling(load: Load) -> Vec<Vec<Event>> {
+    by_key(load, window_sums)
+}
+
+/// Two records, each through a thread.
+pub fn start_up() -> Vec<u64> {
+    on_threads(0..2, |record| record)
+}

@@ -1,0 +1,66 @@
+//! Windows of event time, for times that are not negative.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use super::Stage;
+use crate::data::{Event, WINDOW};
+
+/// A table for each open window of [`WINDOW`] milliseconds. Emptied tables are used again.
+#[derive(Debug)]
+pub struct Tumbling<A, Add, Fire> {
+    /// The number of the window at the front.
+    first: i64,
+    tables: VecDeque<HashMap<u64, A>>,
+    add: Add,
+    fire: Fire,
+}
+
+impl<A, Add, Fire> Tumbling<A, Add, Fire> {
+    /// `add` puts an event in its key's accumulator. `fire` gets key, window start and accumulator.
+    pub fn new<I>(add: Add, fire: Fire) -> Self
+    where
+        Add: Fn(&mut A, Event),
+        Fire: Fn(u64, i64, A) -> I,
+    {
+        Self { first: 0, tables: VecDeque::new(), add, fire }
+    }
+}
+
+impl<A, I, Add, Fire> Stage<Event> for Tumbling<A, Add, Fire>
+where
+    A: Default,
+    I: IntoIterator,
+    Add: Fn(&mut A, Event),
+    Fire: Fn(u64, i64, A) -> I,
+{
+    type Out = I::Item;
+
+    #[inline]
+    fn record(&mut self, event: Event, _: &mut impl Extend<I::Item>) {
+        let index = (event.time / WINDOW - self.first) as usize;
+        if index >= self.tables.len() {
+            self.tables.resize_with(index + 1, HashMap::default);
+        }
+        (self.add)(self.tables[index].entry(event.key).or_default(), event);
+    }
+
+    fn advance(&mut self, time: i64, out: &mut impl Extend<I::Item>) {
+        let due = (time / WINDOW - self.first).max(0);
+        for window in (self.first..self.first + due).take(self.tables.len()) {
+            let results = self.tables[0].drain();
+            out.extend(results.flat_map(|(key, held)| (self.fire)(key, window * WINDOW, held)));
+            self.tables.rotate_left(1);
+        }
+        self.first += due;
+    }
+}
+
+/// The sum of each key's values in each window.
+pub fn window_sums() -> impl Stage<Event, Out = Event> {
+    Tumbling::new(
+        |sum: &mut u64, event| *sum += event.value,
+        |key, time, value| [Event { key, time, value }],
+    )
+}

@@ -1,0 +1,23 @@
+//! Every workload, with catchment and its rivals as contenders.
+//!
+//! The `compare` command and the criterion benchmarks both run what is listed here.
+
+mod collecting;
+mod jobs;
+mod simulation;
+mod streams;
+mod workload;
+
+pub use self::workload::{Check, Contender, Sample, Scale, Section, Target, Unit, Workload};
+
+/// The sections that criterion runs too.
+pub fn headline(scale: Scale) -> Vec<Section> {
+    let mut sections = collecting::sections(scale);
+    sections.extend([jobs::section(scale), simulation::section()]);
+    sections
+}
+
+/// All sections. Listing them runs and generates nothing.
+pub fn all(scale: Scale) -> Vec<Section> {
+    headline(scale)
+}
