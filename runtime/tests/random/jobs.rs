@@ -1,8 +1,10 @@
 //! Seeded runs of random jobs. `CATCHMENT_SEED=n` runs only job `n` of each test, and
-//! `CATCHMENT_SCALE=n` runs `n` times as many jobs.
+//! `CATCHMENT_SCALE=x` runs `x` times as many jobs.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::fmt::Debug;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
 
 use crate::graph::{self, Fault, Mode, Plan, Scope};
 use crate::with_deadline;
@@ -10,13 +12,19 @@ use crate::with_deadline;
 const MODES: [Mode; 3] = [Mode::Threads, Mode::Inline, Mode::Simulated];
 const SMALL: Scope = Scope { mode: Mode::Threads, max_parallelism: 8, records: 64, faulty: false };
 
-fn setting(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.parse().expect("a whole number"))
+/// Enough faults for one to strike at every site, whatever the threads' timing.
+const ENOUGH_FAULTS: usize = 1_000;
+
+fn setting<T: FromStr<Err: Debug>>(name: &str) -> Option<T> {
+    std::env::var(name).ok().map(|text| text.parse().expect(name))
 }
 
-fn seeds(count: u64) -> Range<u64> {
-    let all = 0..count * setting("CATCHMENT_SCALE").unwrap_or(1);
-    setting("CATCHMENT_SEED").map_or(all, |seed| seed..seed + 1)
+fn scaled(count: usize) -> usize {
+    (count as f64 * setting("CATCHMENT_SCALE").unwrap_or(1.0)).ceil() as usize
+}
+
+fn seeds() -> RangeInclusive<u64> {
+    setting("CATCHMENT_SEED").map_or(0..=u64::MAX, |seed| seed..=seed)
 }
 
 fn plan(seed: u64, scope: Scope) -> Plan {
@@ -25,9 +33,9 @@ fn plan(seed: u64, scope: Scope) -> Plan {
     Plan::new(&bytes, scope)
 }
 
-fn check_jobs(count: u64, scope: impl Fn(u64) -> Scope + Send + 'static) {
+fn check_jobs(count: usize, scope: impl Fn(u64) -> Scope + Send + 'static) {
     with_deadline(move |announce| {
-        for seed in seeds(count) {
+        for seed in seeds().take(scaled(count)) {
             let plan = plan(seed, scope(seed));
             announce.send(format!("job {seed}: {plan:?}")).unwrap();
             graph::check(&plan);
@@ -61,8 +69,8 @@ fn long_streams_match_the_reference() {
 fn check_faults(count: usize, max_parallelism: usize) {
     with_deadline(move |announce| {
         let (mut struck, mut widths, mut jobs) = (Vec::new(), BTreeSet::new(), 0);
-        let count = count * setting("CATCHMENT_SCALE").unwrap_or(1) as usize;
-        for seed in seeds(u32::MAX.into()) {
+        let count = scaled(count);
+        for seed in seeds() {
             let mode = [Mode::Threads, MODES[seed as usize / 2 % 3]][seed as usize % 2];
             let plan = plan(seed, Scope { mode, max_parallelism, faulty: true, ..SMALL });
             announce.send(format!("job {seed}: {plan:?}")).unwrap();
@@ -74,7 +82,7 @@ fn check_faults(count: usize, max_parallelism: usize) {
             if struck.len() == count {
                 let times = |kind| struck.iter().filter(|&&other| other == kind).count();
                 let kinds = Fault::kinds();
-                for &(site, _) in &kinds {
+                for &(site, _) in kinds.iter().filter(|_| count >= ENOUGH_FAULTS) {
                     assert!(struck.iter().any(|kind| kind.0 == site), "none struck at {site:?}");
                 }
                 return println!(
@@ -91,7 +99,7 @@ fn check_faults(count: usize, max_parallelism: usize) {
 
 #[test]
 fn faults_end_jobs_cleanly() {
-    check_faults(1_000, 8);
+    check_faults(ENOUGH_FAULTS, 8);
 }
 
 #[test]
