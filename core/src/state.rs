@@ -51,6 +51,15 @@ pub(crate) struct KeyedState<K, V> {
     hasher: RandomState,
 }
 
+/// The table alone would leak the other entries if dropping one panicked.
+impl<K, V> Drop for KeyedState<K, V> {
+    fn drop(&mut self) {
+        if core::mem::needs_drop::<(K, V)>() {
+            self.table.drain().for_each(drop);
+        }
+    }
+}
+
 impl<K: Hash + Eq, V> KeyedState<K, V> {
     pub(crate) fn new() -> Self {
         Self { table: HashTable::default(), hasher: RandomState::default() }

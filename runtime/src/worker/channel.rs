@@ -82,3 +82,10 @@ impl<T> Channel<T> {
         }
     }
 }
+
+/// The queue alone would leak the other batches if dropping a record panicked.
+impl<T> Drop for Channel<T> {
+    fn drop(&mut self) {
+        while self.full.pop().is_some() {}
+    }
+}

@@ -4,6 +4,7 @@
 
 mod graph;
 mod jobs;
+mod leaks;
 mod wakers;
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};

@@ -80,9 +80,10 @@ pub(super) fn add(
         }),
         Op::Count { keys } => {
             let keyed = keyed(input, &agent, move |(value, time)| (value % keys, time));
-            keyed.flat_map_with_state(move |count: &mut u64, record| {
-                let (value, time) = call(&mut agent, record);
-                *count += 1;
+            keyed.flat_map_with_state(move |(count, latest): &mut (u64, Option<Record>), record| {
+                agent.visit(Site::Function);
+                let (value, time) = agent.see(&record);
+                (*count, *latest) = (*count + 1, Some(record));
                 [(value, time), (mix(value % keys, *count), time)].map(|row| agent.make(row))
             })
         }

@@ -156,7 +156,9 @@ impl Plan {
         use Reading::{AfterTheJob, Concurrent, InTurn, Interleaved};
 
         let mut choices = Choices(bytes.iter());
-        let widest = choices.pick(&[2, 2, 4, 4, 4, 4, 8, 64]).min(scope.max_parallelism);
+        let widest = choices
+            .pick(&[2, 2, 2, 2, 4, 4, 4, 4, 4, 4, 4, 4, 8, 8, 8, 64])
+            .min(scope.max_parallelism);
         let readings = [InTurn, AfterTheJob, Interleaved, InTurn, Concurrent, Concurrent];
         let finales = [None, None, None, Some(Finale::EndSources)];
         let faulty_finales = [None, Some(Finale::Stop), None, Some(Finale::Cancel)];
