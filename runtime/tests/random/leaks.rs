@@ -35,9 +35,7 @@ fn in_a_queue_between_subtasks() {
 fn in_keyed_state() {
     let (env, dropped) = (Environment::new(), Arc::new(AtomicBool::new(false)));
     let records = env.from_data(vec![Fragile(dropped.clone()); 9].into_iter().enumerate());
-    let kept = records
-        .key_by(|record| record.0)
-        .flat_map_with_state(|state, record| Option::replace(state, record));
+    let kept = records.key_by(|record| record.0).flat_map_with_state(Option::replace);
     kept.for_each(drop);
 
     assert_eq!(env.execute().unwrap_err().failure().unwrap().message, "the first drop");
