@@ -63,14 +63,16 @@ impl<F, G> Assign<F, G> {
         let mut highest = self.watermark;
         let mut next = resolution.next_after(highest);
         times.resize(end, 0);
-        for (index, (record, time)) in
-            records[start..end].iter().zip(&mut times[start..]).enumerate()
-        {
+        let mut rest = records[start..end].iter().zip(&mut times[start..]);
+        // The search is the hot loop, and calls nothing.
+        while let Some(watermark) = rest.find_map(|(record, time)| {
             *time = timestamp(record);
-            let Some(watermark) = generator.on_event(record, *time) else { continue };
+            let watermark = generator.on_event(record, *time)?;
             highest = highest.max(watermark);
-            if watermark >= next && watermark > *emitted {
-                marks.push((start + index + 1, Mark::Watermark(watermark)));
+            (watermark >= next).then_some(watermark)
+        }) {
+            if watermark > *emitted {
+                marks.push((end - rest.len(), Mark::Watermark(watermark)));
                 (*emitted, next) = (watermark, resolution.next_after(watermark));
             }
         }

@@ -42,7 +42,7 @@ where
             reach: (Reach { from: lower, to: upper }, Reach { from: -upper, to: -lower }),
             late,
             keys: Slots::new(),
-            expiries: Schedule::default(),
+            expiries: Default::default(),
             arrivals: 0,
             watermark: i64::MIN,
             gauges: Gauges::default(),
@@ -76,18 +76,6 @@ impl Reach {
     fn expiry(self, time: i64) -> i64 {
         clamp(i128::from(time) + self.to.max(0))
     }
-
-    /// Forgets what has expired, and returns the next expiry.
-    fn expire<T>(self, buffer: &mut Buffer<T>, watermark: i64, held: &mut usize) -> Option<i64> {
-        loop {
-            let expiry = self.expiry(buffer.first()?.0);
-            if expiry > watermark {
-                return Some(expiry);
-            }
-            buffer.pop_first();
-            *held -= 1;
-        }
-    }
 }
 
 struct IntervalJoin<L, R, K, S, F> {
@@ -96,7 +84,8 @@ struct IntervalJoin<L, R, K, S, F> {
     reach: (Reach, Reach),
     late: Option<OutputTag<Either<L, R>>>,
     keys: Slots<K, (Buffer<L>, Buffer<R>)>,
-    expiries: Schedule,
+    /// An entry for each left record, and one for each right record.
+    expiries: (Schedule, Schedule),
     arrivals: u64,
     watermark: i64,
     gauges: Gauges,
@@ -112,35 +101,40 @@ impl<L, R, S: KeySelector<Either<L, R>>, F> IntervalJoin<L, R, S::Key, S, F> {
         let (_, (lefts, rights)) = self.keys.get(slot);
         let mut emit = |l: &L, r: &R, time| out.batch.push((self.function)(l, r), Some(time));
         self.arrivals += 1;
-        let expiry = match record {
+        match record {
             Either::Left(left) => {
                 self.reach.0.partners(time, rights, |right, time| emit(&left, right, time));
                 lefts.insert((time, self.arrivals), left);
-                self.reach.0.expiry(time)
+                self.expiries.0.push(self.reach.0.expiry(time), slot);
             }
             Either::Right(right) => {
                 self.reach.1.partners(time, lefts, |left, time| emit(left, &right, time));
                 rights.insert((time, self.arrivals), right);
-                self.reach.1.expiry(time)
+                self.expiries.1.push(self.reach.1.expiry(time), slot);
             }
-        };
+        }
         self.gauges.buffered += 1;
-        if self.expiries.get(slot).is_none_or(|earliest| expiry < earliest) {
-            self.expiries.set(slot, Some(expiry));
+    }
+
+    #[inline]
+    fn advance(&mut self, watermark: i64) {
+        self.watermark = watermark;
+        while let Some((_, slot)) = self.expiries.0.pop_due(watermark) {
+            self.keys.value(slot).0.pop_first();
+            self.forgot(slot);
+        }
+        while let Some((_, slot)) = self.expiries.1.pop_due(watermark) {
+            self.keys.value(slot).1.pop_first();
+            self.forgot(slot);
         }
     }
 
-    fn advance(&mut self, watermark: i64) {
-        self.watermark = watermark;
-        while let Some((_, slot)) = self.expiries.due(watermark) {
-            let (_, (lefts, rights)) = self.keys.get(slot);
-            let left = self.reach.0.expire(lefts, watermark, &mut self.gauges.buffered);
-            let right = self.reach.1.expire(rights, watermark, &mut self.gauges.buffered);
-            let next = left.into_iter().chain(right).min();
-            self.expiries.set(slot, next);
-            if next.is_none() {
-                self.keys.release(slot);
-            }
+    #[inline]
+    fn forgot(&mut self, slot: usize) {
+        self.gauges.buffered -= 1;
+        let (lefts, rights) = self.keys.value(slot);
+        if lefts.is_empty() && rights.is_empty() {
+            self.keys.release(slot);
         }
     }
 }
@@ -188,6 +182,6 @@ where
     }
 
     fn gauges(&self) -> Gauges {
-        Gauges { keys: self.keys.len(), timers: self.keys.len(), ..self.gauges }
+        Gauges { keys: self.keys.len(), timers: self.gauges.buffered, ..self.gauges }
     }
 }

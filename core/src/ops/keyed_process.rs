@@ -53,7 +53,8 @@ struct KeyedProcess<A, K, F, G, Keys> {
 
 /// Everything but the user's functions.
 struct Keys<K, S, B> {
-    states: Slots<K, Option<S>>,
+    /// Each key's state and number of timers.
+    states: Slots<K, (Option<S>, usize)>,
     broadcast: B,
     event_timers: Timers,
     clock_timers: Timers,
@@ -76,14 +77,12 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         let Self { states, event_timers, clock_timers, .. } = self;
-        let (key, state) = states.get(slot);
+        let (key, (state, timers)) = states.get(slot);
         let output = Output { outlet: output.outlet, time: output.time };
         let context = ProcessContext::new(output, self.watermark, &self.broadcast, cx);
-        let mut context = KeyedContext { context, key, slot, event_timers, clock_timers };
+        let mut context = KeyedContext { context, key, slot, timers, event_timers, clock_timers };
         let result = function(state, event, &mut context).into_result();
-        event_timers.close(slot);
-        clock_timers.close(slot);
-        if state.is_none() && !event_timers.holds(slot) && !clock_timers.holds(slot) {
+        if state.is_none() && *timers == 0 {
             states.release(slot);
         }
         result
@@ -107,6 +106,7 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
                 self.firing = None;
                 return Ok(true);
             };
+            self.states.value(slot).1 -= 1;
             let on_time = self.watermark.saturating_add(1);
             let stamp = self.latest.map(|latest| if by_event { time } else { latest.max(on_time) });
             self.call(slot, on_timer, Timer { time, domain }, out.at(stamp), cx)?;

@@ -70,6 +70,26 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
         &mut self.slots[slot].1
     }
 
+    /// Visits the claimed slots in order, and releases those that `keep` refuses and has emptied.
+    /// It may renumber the rest, so that no later visit is long for the sake of a past burst.
+    #[inline]
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
+        for slot in 0..self.slots.len() {
+            if let (Some(key), value) = &mut self.slots[slot]
+                && !keep(key, value)
+            {
+                self.release(slot);
+            }
+        }
+        if self.slots.len() > 8 * self.len() + 256 {
+            for (key, value) in core::mem::replace(self, Self::new()).slots {
+                let Some(key) = key else { continue };
+                let slot = self.insert(self.hasher.hash_one(&key), key);
+                self.slots[slot].1 = value;
+            }
+        }
+    }
+
     /// Frees a claimed slot, whose value the caller has emptied, and returns its key.
     pub(crate) fn release(&mut self, slot: usize) -> K {
         let key = self.slots[slot].0.take().expect("the slot is claimed");

@@ -9,20 +9,42 @@ const MAX_SHIFT: usize = 64;
 /// An ordered map that is a flat queue while changes stay near its ends, as they do when time is
 /// roughly in order, and becomes a tree when they do not. No change takes linear time.
 pub(crate) enum Timeline<K, V> {
+    /// Most keys never hold a second entry, and then need no buffer.
+    Inline(Option<(K, V)>),
     Flat(VecDeque<(K, V)>),
     Tree(BTreeMap<K, V>),
 }
 
 impl<K, V> Default for Timeline<K, V> {
     fn default() -> Self {
-        Self::Flat(VecDeque::new())
+        Self::Inline(None)
     }
 }
 
 impl<K: Ord + Copy, V> Timeline<K, V> {
     #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::Inline(only) => only.is_none(),
+            Self::Flat(flat) => flat.is_empty(),
+            Self::Tree(tree) => tree.is_empty(),
+        }
+    }
+
+    /// The last entry, unless the map is a tree. Its key may be raised.
+    #[inline(always)]
+    pub(crate) fn flat_last(&mut self) -> Option<&mut (K, V)> {
+        match self {
+            Self::Inline(only) => only.as_mut(),
+            Self::Flat(flat) => flat.back_mut(),
+            Self::Tree(_) => None,
+        }
+    }
+
+    #[inline]
     pub(crate) fn first(&self) -> Option<K> {
         match self {
+            Self::Inline(only) => only.as_ref().map(|&(key, _)| key),
             Self::Flat(flat) => flat.front().map(|&(key, _)| key),
             Self::Tree(tree) => tree.first_key_value().map(|(&key, _)| key),
         }
@@ -32,6 +54,7 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
     #[inline]
     pub(crate) fn at_or_after(&mut self, key: K) -> Option<(K, &mut V)> {
         match self {
+            Self::Inline(only) => only.as_mut().filter(|only| only.0 >= key).map(|(k, v)| (*k, v)),
             Self::Flat(flat) => flat.get_mut(position(flat, key)).map(|(key, value)| (*key, value)),
             Self::Tree(tree) => tree.range_mut(key..).next().map(|(&key, value)| (key, value)),
         }
@@ -41,6 +64,8 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
     #[inline]
     pub(crate) fn visit(&self, low: K, high: K, mut visit: impl FnMut(K, &V)) {
         match self {
+            Self::Inline(Some((key, value))) if (low..=high).contains(key) => visit(*key, value),
+            Self::Inline(_) => {}
             Self::Flat(flat) => (flat.range(position(flat, low)..))
                 .take_while(|(key, _)| *key <= high)
                 .for_each(|(key, value)| visit(*key, value)),
@@ -50,32 +75,30 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         }
     }
 
-    /// Adds an entry unless its key is there, and says whether it did.
+    /// Adds a key that is not there yet.
     #[inline]
-    pub(crate) fn insert(&mut self, key: K, value: V) -> bool {
+    pub(crate) fn insert(&mut self, key: K, value: V) {
+        if let Self::Inline(only) = self {
+            let Some(other) = only.take() else { return *only = Some((key, value)) };
+            let mut flat = VecDeque::with_capacity(4);
+            flat.push_back(other);
+            *self = Self::Flat(flat);
+        }
         if let Self::Flat(flat) = self {
-            if flat.back().is_none_or(|&(last, _)| last < key) {
-                if flat.capacity() == 0 {
-                    // Most keys never hold a second entry.
-                    flat.reserve_exact(1);
-                }
-                flat.push_back((key, value));
-                return true;
-            }
-            let at = position(flat, key);
-            if flat[at].0 == key {
-                return false;
-            }
-            if near_an_end(flat, at) {
-                flat.insert(at, (key, value));
-                return true;
+            match position(flat, key) {
+                at if at == flat.len() => return flat.push_back((key, value)),
+                at if near_an_end(flat, at) => return flat.insert(at, (key, value)),
+                _ => {}
             }
         }
-        self.tree().insert(key, value).is_none()
+        self.tree().insert(key, value);
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, key: K) -> Option<V> {
+        if let Self::Inline(only) = self {
+            return only.take_if(|only| only.0 == key).map(|(_, value)| value);
+        }
         if let Self::Flat(flat) = self {
             let at = position(flat, key);
             flat.get(at).filter(|(found, _)| *found == key)?;
@@ -93,6 +116,7 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
     #[inline]
     pub(crate) fn pop_first(&mut self) -> Option<(K, V)> {
         let first = match self {
+            Self::Inline(only) => return only.take(),
             Self::Flat(flat) => flat.pop_front(),
             Self::Tree(tree) => tree.pop_first(),
         };
@@ -103,28 +127,24 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
     /// Moves the entry at `old`, which must exist, to `new`. No other may lie between the two.
     #[inline]
     pub(crate) fn shift(&mut self, old: K, new: K) -> &mut V {
-        match self {
-            Self::Flat(flat) => {
-                let at = position(flat, old);
-                let entry = &mut flat[at];
-                entry.0 = new;
-                &mut entry.1
-            }
+        let entry = match self {
+            Self::Inline(only) => only.as_mut(),
+            Self::Flat(flat) => flat.get_mut(position(flat, old)),
             Self::Tree(tree) => {
                 let value = tree.remove(&old).expect("the entry exists");
-                tree.entry(new).or_insert(value)
+                return tree.entry(new).or_insert(value);
             }
-        }
+        };
+        let (key, value) = entry.expect("the entry exists");
+        *key = new;
+        value
     }
 
     /// Keeps only a small buffer for the next key, lest every slot grow as large as the busiest.
     #[inline]
     fn reset_if_empty(&mut self) {
-        let reset = match self {
-            Self::Flat(flat) => flat.is_empty() && flat.capacity() > MAX_SHIFT,
-            Self::Tree(tree) => tree.is_empty(),
-        };
-        if reset {
+        let is_small = matches!(self, Self::Flat(flat) if flat.capacity() <= MAX_SHIFT);
+        if !is_small && self.is_empty() {
             *self = Self::default();
         }
     }
@@ -136,7 +156,7 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         }
         match self {
             Self::Tree(tree) => tree,
-            Self::Flat(_) => unreachable!("it has just become a tree"),
+            _ => unreachable!("only a flat map is asked to become a tree"),
         }
     }
 }
@@ -170,14 +190,16 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
 
         #[test]
-        fn acts_like_a_tree_in_both_forms(
-            filled in 0..300_i64,
+        fn acts_like_a_tree_in_every_form(
+            filled in prop_oneof![Just(0), 0..300_i64],
+            keys in prop_oneof![Just(3), Just(700)],
             steps in prop::collection::vec((0..5_u8, 0..700_i64), 0..300),
         ) {
             let (mut timeline, mut model) = (Timeline::default(), BTreeMap::new());
-            for (step, key) in (0..filled).map(|n| (0, 2 * n)).chain(steps) {
+            for (step, key) in (0..filled).map(|n| (0, 2 * n)).chain(steps.into_iter().map(|(step, key)| (step, key % keys))) {
                 match step {
-                    0 | 1 => prop_assert_eq!(timeline.insert(key, ()), model.insert(key, ()).is_none()),
+                    0 | 1 if model.insert(key, ()).is_none() => timeline.insert(key, ()),
+                    0 | 1 => {}
                     2 => prop_assert_eq!(timeline.remove(key), model.remove(&key)),
                     3 => prop_assert_eq!(timeline.pop_first(), model.pop_first()),
                     _ if model.contains_key(&(key + 1)) || model.remove(&key).is_none() => {}

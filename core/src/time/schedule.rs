@@ -1,145 +1,66 @@
 //! Which key is due next.
 
+use alloc::collections::{BinaryHeap, VecDeque};
 use alloc::vec::Vec;
+use core::cmp::Reverse;
+use core::mem;
 
-use crate::state::narrow;
-
-/// Children per node of the heap. Four share a cache line.
-const ARITY: usize = 4;
-
-/// At most one time per slot, ordered by time and then by slot.
+/// Pairs of a time and a slot, earliest first. Equal times come in a repeatable order.
 ///
-/// Putting a time off, which a session or a timeout does on every record, leaves the heap alone:
-/// the entry is moved only once it comes to the top. The top is always exact.
+/// Times that arrive in order pass through a plain queue, and only the others through a heap.
+/// Nothing is ever searched for: the owner skips an entry that it no longer wants when it comes
+/// up, and [prunes](Self::prune) them before they outnumber the others.
 #[derive(Default)]
 pub(crate) struct Schedule {
-    /// A min-heap of slots, each under a time that is no later than its true one.
-    heap: Vec<(i64, u32)>,
-    slots: Vec<Entry>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    time: i64,
-    position: u32,
-    queued: bool,
+    sorted: VecDeque<(i64, usize)>,
+    others: BinaryHeap<Reverse<(i64, usize)>>,
 }
 
 impl Schedule {
+    #[inline]
+    pub(crate) fn push(&mut self, time: i64, slot: usize) {
+        if self.sorted.back().is_none_or(|&(last, _)| last <= time) {
+            self.sorted.push_back((time, slot));
+        } else {
+            self.others.push(Reverse((time, slot)));
+        }
+    }
+
     /// The earliest time.
     #[inline]
     pub(crate) fn next(&self) -> Option<i64> {
-        self.heap.first().map(|&(time, _)| time)
+        // Whatever is in the heap is earlier than the end of the queue, so that empties last.
+        let &(first, _) = self.sorted.front()?;
+        Some(self.others.peek().map_or(first, |&Reverse((other, _))| other.min(first)))
     }
 
-    /// The earliest time and its slot, if that is at or before `now`.
+    /// Removes the earliest entry, if it is at or before `now`.
     #[inline]
-    pub(crate) fn due(&self, now: i64) -> Option<(i64, usize)> {
-        self.heap
-            .first()
-            .filter(|(time, _)| *time <= now)
-            .map(|&(time, slot)| (time, slot as usize))
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, slot: usize) -> Option<i64> {
-        self.slots.get(slot).filter(|entry| entry.queued).map(|entry| entry.time)
-    }
-
-    #[inline]
-    pub(crate) fn set(&mut self, slot: usize, time: Option<i64>) {
-        match (self.slots.get_mut(slot), time) {
-            (Some(entry), Some(time))
-                if entry.queued && entry.position > 0 && entry.time <= time =>
-            {
-                entry.time = time;
-            }
-            _ => self.reorder(slot, time),
+    pub(crate) fn pop_due(&mut self, now: i64) -> Option<(i64, usize)> {
+        let time = self.next().filter(|&time| time <= now)?;
+        match self.sorted.front() {
+            Some(&(first, _)) if first == time => self.sorted.pop_front(),
+            _ => self.others.pop().map(|Reverse(other)| other),
         }
     }
 
-    fn reorder(&mut self, slot: usize, time: Option<i64>) {
-        if self.get(slot) == time {
+    /// Keeps one of each entry that is `wanted`, if there are many more than the `needed` ones.
+    #[inline]
+    pub(crate) fn prune(&mut self, needed: usize, mut wanted: impl FnMut(i64, usize) -> bool) {
+        let allowed = if needed == 0 { 0 } else { 4 * needed + 64 };
+        if self.sorted.len() + self.others.len() <= allowed {
             return;
         }
-        if slot >= self.slots.len() {
-            self.slots.resize(slot + 1, Entry::default());
-        }
-        let Entry { position, queued, .. } = self.slots[slot];
-        let position = if queued { position as usize } else { self.heap.len() };
-        self.slots[slot].queued = time.is_some();
-        if let Some(time) = time {
-            self.slots[slot].time = time;
-            if !queued {
-                self.heap.push((time, narrow(slot)));
-            }
-            self.sift(position, (time, narrow(slot)));
-        } else if let Some(last) = self.heap.pop().filter(|_| position < self.heap.len()) {
-            self.sift(position, last);
-        }
-        while let Some(&(time, slot)) = self.heap.first()
-            && self.slots[slot as usize].time != time
-        {
-            self.sift(0, (self.slots[slot as usize].time, slot));
-        }
+        let mut all = Vec::from(mem::take(&mut self.sorted));
+        all.extend(self.others.drain().map(|Reverse(other)| other));
+        all.retain(|&(time, slot)| wanted(time, slot));
+        all.sort_unstable();
+        all.dedup();
+        self.sorted = all.into();
     }
 
-    /// Fills the hole at `position` with `item`, moving the hole up or down until that is in order.
-    fn sift(&mut self, mut position: usize, item: (i64, u32)) {
-        while position > 0 && item < self.heap[(position - 1) / ARITY] {
-            let parent = (position - 1) / ARITY;
-            self.place(position, self.heap[parent]);
-            position = parent;
-        }
-        loop {
-            let first = position * ARITY + 1;
-            let children = self.heap.get(first..).unwrap_or_default().iter().take(ARITY);
-            match children.enumerate().min_by_key(|&(_, &child)| rank(child)) {
-                Some((offset, &child)) if rank(child) < rank(item) => {
-                    self.place(position, child);
-                    position = first + offset;
-                }
-                _ => return self.place(position, item),
-            }
-        }
-    }
-
-    #[inline]
-    fn place(&mut self, position: usize, item: (i64, u32)) {
-        self.heap[position] = item;
-        self.slots[item.1 as usize].position = position as u32;
-    }
-}
-
-/// The pair's order as one number, which compares without a branch.
-#[inline(always)]
-fn rank((time, slot): (i64, u32)) -> i128 {
-    (i128::from(time) << 64) | i128::from(slot)
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(64) })]
-
-        #[test]
-        fn the_top_is_the_least_and_removal_leaves_nothing(
-            steps in prop::collection::vec((0..40_usize, prop::option::of(-20..20_i64)), 0..500),
-        ) {
-            let (mut schedule, mut model) = (Schedule::default(), [None; 40]);
-            for (slot, time) in steps.into_iter().chain((0..40).map(|slot| (slot, None))) {
-                schedule.set(slot, time);
-                model[slot] = time;
-                let set = || model.iter().enumerate().filter_map(|(slot, &time)| Some((time?, slot)));
-                prop_assert_eq!(schedule.due(i64::MAX), set().min());
-                prop_assert_eq!(schedule.heap.len(), set().count());
-                prop_assert_eq!(schedule.get(slot), time);
-            }
-        }
+    #[cfg(test)]
+    pub(super) fn len(&self) -> usize {
+        self.sorted.len() + self.others.len()
     }
 }

@@ -1,84 +1,90 @@
 //! Any number of timers per key.
 
-use alloc::vec::Vec;
+use foldhash::fast::RandomState;
+use hashbrown::HashSet;
 
 use super::Schedule;
-use crate::state::Timeline;
 
-/// The timers of one time domain, at most one per slot and time.
-///
-/// Changes concern one slot at a time, and reach the schedule together in [`close`](Self::close):
-/// deleting a timer and setting a later one then costs no heap operation.
+/// The timers of one time domain, at most one per time and slot.
 #[derive(Default)]
 pub(crate) struct Timers {
-    /// Each slot's earliest timer.
+    set: HashSet<(i64, usize), RandomState>,
+    /// The timers in `set`, and some that were deleted.
     schedule: Schedule,
-    /// Each slot's other timers.
-    later: Vec<Timeline<i64, ()>>,
-    /// The earliest timer of the slot that is being changed, if one is.
-    changed: Option<Option<i64>>,
-    len: usize,
 }
 
 impl Timers {
     pub(crate) fn len(&self) -> usize {
-        self.len
+        self.set.len()
     }
 
+    /// A time that no timer is before.
+    #[inline]
     pub(crate) fn next(&self) -> Option<i64> {
         self.schedule.next()
     }
 
+    /// Says whether the timer is new.
     #[inline]
-    pub(crate) fn register(&mut self, slot: usize, time: i64) {
-        let earliest = self.changed.get_or_insert_with(|| self.schedule.get(slot));
-        let later = match *earliest {
-            Some(first) if first == time => return,
-            Some(first) => Some(first.max(time)),
-            None => None,
-        };
-        *earliest = Some(earliest.map_or(time, |first| first.min(time)));
-        let is_new = later.is_none_or(|later| {
-            if slot >= self.later.len() {
-                self.later.resize_with(slot + 1, Timeline::default);
-            }
-            self.later[slot].insert(later, ())
-        });
-        self.len += usize::from(is_new);
-    }
-
-    #[inline]
-    pub(crate) fn delete(&mut self, slot: usize, time: i64) {
-        let earliest = self.changed.get_or_insert_with(|| self.schedule.get(slot));
-        let later = self.later.get_mut(slot);
-        if *earliest == Some(time) {
-            *earliest = later.and_then(Timeline::pop_first).map(|(next, ())| next);
-            self.len -= 1;
-        } else if later.and_then(|later| later.remove(time)).is_some() {
-            self.len -= 1;
+    pub(crate) fn register(&mut self, time: i64, slot: usize) -> bool {
+        let is_new = self.set.insert((time, slot));
+        if is_new {
+            self.schedule.push(time, slot);
         }
+        is_new
     }
 
-    /// Deletes and returns the earliest timer, if it is at or before `now`. Its slot is then the
-    /// one being changed.
+    /// Says whether there was such a timer.
+    #[inline]
+    pub(crate) fn delete(&mut self, time: i64, slot: usize) -> bool {
+        let existed = self.set.remove(&(time, slot));
+        self.schedule.prune(self.set.len(), |time, slot| self.set.contains(&(time, slot)));
+        existed
+    }
+
+    /// Deletes and returns the earliest timer, if it is at or before `now`.
     #[inline]
     pub(crate) fn pop_due(&mut self, now: i64) -> Option<(i64, usize)> {
-        let (time, slot) = self.schedule.due(now)?;
-        self.delete(slot, time);
-        Some((time, slot))
-    }
-
-    /// Ends the changes to `slot`.
-    #[inline]
-    pub(crate) fn close(&mut self, slot: usize) {
-        if let Some(earliest) = self.changed.take() {
-            self.schedule.set(slot, earliest);
+        loop {
+            let (time, slot) = self.schedule.pop_due(now)?;
+            if self.delete(time, slot) {
+                return Some((time, slot));
+            }
         }
     }
+}
 
-    /// Whether a closed slot has a timer.
-    #[inline]
-    pub(crate) fn holds(&self, slot: usize) -> bool {
-        self.schedule.get(slot).is_some()
+#[cfg(test)]
+mod tests {
+    use alloc::collections::BTreeSet;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(32) })]
+
+        #[test]
+        fn timers_fire_once_in_order_and_deleted_ones_do_not_pile_up(
+            steps in prop::collection::vec((0..200_u8, 0..5_i64, 0..3_usize), 0..3000),
+        ) {
+            let (mut timers, mut model) = (Timers::default(), BTreeSet::new());
+            for (step, time, slot) in steps {
+                if step == 0 {
+                    let fired = timers.pop_due(time);
+                    let due = model.first().map(|&(first, _)| first).filter(|&first| first <= time);
+                    prop_assert_eq!(fired.map(|(time, _)| time), due);
+                    prop_assert!(fired.is_none_or(|timer| model.remove(&timer)));
+                } else if step % 2 == 0 {
+                    prop_assert_eq!(timers.register(time, slot), model.insert((time, slot)));
+                } else {
+                    prop_assert_eq!(timers.delete(time, slot), model.remove(&(time, slot)));
+                }
+                prop_assert_eq!(timers.len(), model.len());
+                prop_assert!(timers.schedule.len() <= 4 * model.len() + 64);
+            }
+        }
     }
 }

@@ -14,7 +14,7 @@ use super::panes::Panes;
 use super::tables::Tables;
 use super::{Window, Windowed};
 use crate::KeySelector;
-use crate::plumbing::{Element, Gauges, Outlet, Resolution};
+use crate::plumbing::{Batch, Element, Gauges, Outlet, Resolution};
 use crate::time::TimeError;
 
 /// Windows as `(start, slot)`, earliest first.
@@ -143,6 +143,23 @@ fn add_late<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
 impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     for Aligned<S::Key, F::Acc>
 {
+    fn absorb_batch(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>) {
+        let Some(pane) = batch.times.first().map(|&time| self.grid.pane(time)) else { return };
+        let watermark = batch.watermark().unwrap_or(tools.horizon.watermark);
+        let is_open = watermark.max(tools.horizon.watermark) < self.grid.window(pane.earliest).last;
+        if !is_open || pane.latest < pane.earliest || !pane.holds_all(&batch.times) {
+            return;
+        }
+        if self.current != Some((pane.from, pane.to)) {
+            self.enter(pane);
+        }
+        if let (tables, &[slot]) = self.target_tables() {
+            tables.add_all(slot, &mut batch.records, tools);
+            batch.times.clear();
+            batch.marks.iter_mut().for_each(|(at, _)| *at = 0);
+        }
+    }
+
     #[inline(always)]
     fn absorb(
         &mut self,

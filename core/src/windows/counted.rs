@@ -52,7 +52,7 @@ fn count(seen: &mut u64, slide: u64) -> u64 {
 impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     for Counted<T, S::Key, F::Acc>
 {
-    #[inline]
+    #[inline(always)]
     fn add(
         &mut self,
         record: T,
@@ -79,7 +79,8 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
                 let (missing, acc) = (count(seen, slide), function.start(record));
                 let mut merge = |acc: &mut F::Acc, other| function.merge(acc, other);
                 queue.insert(window.saturating_add((size - 1 - missing) / slide), acc, &mut merge);
-                let acc = (missing == 0).then(|| queue.fire(*window, merge)).flatten();
+                let acc =
+                    (missing == 0).then(|| queue.fire(|until| until == *window, merge)).flatten();
                 *window += u64::from(missing == 0);
                 acc.map(|acc| (key.clone(), acc))
             }

@@ -30,6 +30,14 @@ pub(super) struct Pane {
     pub(super) latest: i128,
 }
 
+impl Pane {
+    /// Whether all of `times` lie in the pane. It has no branch, so that it is vectorised.
+    pub(super) fn holds_all(self, times: &[i64]) -> bool {
+        let outside = |&time: &i64| time.wrapping_sub(self.from) | self.to.wrapping_sub(time);
+        times.iter().map(outside).fold(0, |signs, sign| signs | sign) >= 0
+    }
+}
+
 impl Grid {
     /// `size` and `slide` must be positive.
     pub(super) fn new(size: i64, slide: i64, offset: i64) -> Self {

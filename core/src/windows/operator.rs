@@ -82,6 +82,10 @@ pub(super) struct Tools<S, F> {
 
 /// Where the accumulators of one kind of window live.
 pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
+    /// Takes all the records of a batch at once, if none of them needs more than folding in, and
+    /// none of its marks concerns them.
+    fn absorb_batch(&mut self, _: &mut Batch<T>, _: &mut Tools<S, F>) {}
+
     /// Takes elements for as long as they need nothing but folding in, and returns the next one.
     #[inline(always)]
     fn absorb(
@@ -236,6 +240,7 @@ where
                 return Ok(Progress::Paused);
             }
         }
+        self.store.absorb_batch(input, &mut self.tools);
         let mut elements = input.drain();
         while let Some(element) = self.store.absorb(&mut elements, &mut self.tools) {
             if !self.take(element, out)? {

@@ -10,6 +10,7 @@ use super::grid::{Grid, Pane};
 use super::queue::Queue;
 use super::tables::Tables;
 use crate::state::Slots;
+use crate::time::clamp;
 
 /// The contents of the windows that have not fired yet.
 ///
@@ -19,25 +20,24 @@ pub(super) struct Panes<K, A> {
     pub(super) open: Tables<K, A>,
     /// The open panes as `(earliest, latest, slot)`.
     order: BinaryHeap<Reverse<(i128, i128, usize)>>,
-    queues: Slots<K, Queue<i128, A>>,
-    /// The slots of `queues`, in the order in which they fire.
-    active: Vec<usize>,
-    /// The next window to fire, if `active` is not empty.
+    /// A window that starts before `i64::MIN` is entered as starting there.
+    queues: Slots<K, Queue<i64, A>>,
+    /// The next window to fire, if there are queues.
     next: i128,
 }
 
 impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
     pub(super) fn new() -> Self {
         let (order, queues) = (BinaryHeap::new(), Slots::new());
-        Self { open: Tables::new(), order, queues, active: Vec::new(), next: 0 }
+        Self { open: Tables::new(), order, queues, next: 0 }
     }
 
     pub(super) fn keys(&self) -> usize {
-        self.open.len() + self.active.len()
+        self.open.len() + self.queues.len()
     }
 
     pub(super) fn timers(&self) -> usize {
-        self.order.len() + usize::from(!self.active.is_empty())
+        self.order.len() + usize::from(self.queues.len() > 0)
     }
 
     /// The slot in `open` for a pane none of whose windows has fired.
@@ -60,17 +60,13 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
     ) {
         self.next = next;
         let slot = self.queues.claim(Cow::<K>::Owned(key));
-        let (_, queue) = self.queues.get(slot);
-        if queue.is_empty() {
-            self.active.push(slot);
-        }
-        queue.insert(latest, acc, merge);
+        self.queues.value(slot).insert(clamp(latest), acc, merge);
     }
 
     /// The first window that has records.
     #[inline]
     pub(super) fn next(&self) -> Option<i128> {
-        match self.active.is_empty() {
+        match self.queues.len() == 0 {
             true => self.order.peek().map(|&Reverse((earliest, ..))| earliest),
             false => Some(self.next),
         }
@@ -91,14 +87,11 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
             self.open.close(slot, results);
             results.drain(..).for_each(|entry| self.enqueue(entry, (start, latest), &mut merge));
         }
-        self.active.retain(|&slot| {
-            let (key, queue) = self.queues.get(slot);
-            let result = queue.fire(start, &mut merge);
-            let stays = !queue.is_empty();
-            let key = if stays { key.clone() } else { self.queues.release(slot) };
-            results.extend(result.map(|result| (key, result)));
-            stays
-        });
         self.next = grid.after(start);
+        self.queues.retain(|key, queue| {
+            let result = queue.fire(|until| i128::from(until) < self.next, &mut merge);
+            results.extend(result.map(|result| (key.clone(), result)));
+            !queue.is_empty()
+        });
     }
 }

@@ -50,10 +50,15 @@ impl<I: Ord + Copy, A: Clone> Queue<I, A> {
         }
     }
 
-    /// The fold of everything, as the result of `window`. Drops what no later window needs.
+    /// The fold of everything, as a window's result. Drops the first entry if `is_last` says that
+    /// no later window needs it.
     #[inline]
-    pub(super) fn fire(&mut self, window: I, mut merge: impl FnMut(&mut A, A)) -> Option<A> {
-        let is_last = self.entries.front()?.0 <= window;
+    pub(super) fn fire(
+        &mut self,
+        is_last: impl FnOnce(I) -> bool,
+        mut merge: impl FnMut(&mut A, A),
+    ) -> Option<A> {
+        let is_last = is_last(self.entries.front()?.0);
         if is_last && self.split == 0 {
             let entries = self.entries.make_contiguous();
             for at in (1..entries.len()).rev() {

@@ -16,7 +16,8 @@ pub(super) struct Sessions<K, A, G> {
     /// A record's gap in milliseconds.
     gap: G,
     keys: Slots<K, KeySessions<A>>,
-    /// When each key next has a session to fire or to drop.
+    /// When to look at each key next. A session that grows leaves its entry where it is, and gets
+    /// a later one only when that comes up.
     schedule: Schedule,
     len: usize,
 }
@@ -26,11 +27,13 @@ struct KeySessions<A> {
     live: Timeline<i64, (i64, A)>,
     /// The sessions whose last timestamp is at or before this have fired.
     fired: i64,
+    /// The time of the key's valid entry in the schedule.
+    scheduled: Option<i64>,
 }
 
 impl<A> Default for KeySessions<A> {
     fn default() -> Self {
-        Self { live: Timeline::default(), fired: i64::MIN }
+        Self { live: Timeline::default(), fired: i64::MIN, scheduled: None }
     }
 }
 
@@ -60,9 +63,18 @@ impl<K: Hash + Eq, A, G> Sessions<K, A, G> {
     /// Brings the schedule in line with a key's sessions. Returns the key if it has none left.
     #[inline]
     fn reschedule(&mut self, slot: usize, horizon: Horizon) -> Option<K> {
-        let due = self.keys.value(slot).next_due(horizon);
-        self.schedule.set(slot, due);
-        due.is_none().then(|| self.keys.release(slot))
+        let sessions = self.keys.value(slot);
+        let Some(due) = sessions.next_due(horizon) else {
+            sessions.scheduled = None;
+            return Some(self.keys.release(slot));
+        };
+        if sessions.scheduled.is_none_or(|scheduled| due < scheduled) {
+            sessions.scheduled = Some(due);
+            self.schedule.push(due, slot);
+            let keys = &mut self.keys;
+            self.schedule.prune(keys.len(), |time, slot| keys.value(slot).scheduled == Some(time));
+        }
+        None
     }
 }
 
@@ -72,7 +84,7 @@ where
     F: WindowFunction<T, S::Key>,
     G: FnMut(&T) -> Result<i64, TimeError>,
 {
-    #[inline]
+    #[inline(always)]
     fn add(
         &mut self,
         record: T,
@@ -83,7 +95,15 @@ where
         let time = time.ok_or(TimeError::NoTimestamps)?;
         let own = Window { start: time, last: time.saturating_add((self.gap)(&record)? - 1) };
         let slot = self.keys.claim(selector.key(&record));
-        let (key, KeySessions { live, fired }) = self.keys.get(slot);
+        let (key, KeySessions { live, fired, .. }) = self.keys.get(slot);
+        if let Some((last, (start, acc))) = live.flat_last()
+            && (*start..=*last).contains(&time)
+            && !horizon.is_due(*last)
+        {
+            *last = own.last.max(*last);
+            function.add(acc, record);
+            return Ok(None);
+        }
         *fired = horizon.watermark;
 
         let last = if let Some(mut last) = touching(live, time.saturating_sub(1), own) {
@@ -129,8 +149,16 @@ where
         results: &mut Vec<(S::Key, F::Acc)>,
     ) -> Option<Window> {
         loop {
-            let (due, slot) = self.schedule.due(horizon.watermark)?;
-            let KeySessions { live, fired } = self.keys.value(slot);
+            let (due, slot) = self.schedule.pop_due(horizon.watermark)?;
+            let sessions = self.keys.value(slot);
+            if sessions.scheduled.take_if(|scheduled| *scheduled == due).is_none() {
+                continue;
+            }
+            if sessions.next_due(*horizon) != Some(due) {
+                self.reschedule(slot, *horizon);
+                continue;
+            }
+            let KeySessions { live, fired, .. } = sessions;
             let first = live.first()?;
             if first <= *fired && horizon.expiry(first) <= due {
                 function.discard(live.pop_first()?.1.1);

@@ -3,6 +3,7 @@
 use alloc::borrow::{Borrow, Cow, ToOwned};
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, Hash};
+use core::mem;
 
 use foldhash::fast::RandomState;
 
@@ -109,8 +110,28 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         add(self.tables.value(last), &self.hasher, &mut self.len, record, tools);
     }
 
+    /// Empties `records` into one table. Nearly every record of a windowed job ends here.
+    pub(super) fn add_all<T, S, F>(
+        &mut self,
+        slot: usize,
+        records: &mut Vec<T>,
+        tools: &mut Tools<S, F>,
+    ) where
+        S: KeySelector<T, Key = K>,
+        F: WindowFunction<T, K, Acc = A>,
+    {
+        // As locals, the table and the hasher can stay in registers.
+        let (mut table, hasher) = (mem::take(self.tables.value(slot)), self.hasher.clone());
+        let mut added = 0;
+        for record in records.drain(..) {
+            add(&mut table, &hasher, &mut added, record, tools);
+        }
+        self.len += added;
+        *self.tables.value(slot) = table;
+    }
+
     /// Adds records to one table for as long as their timestamps lie in `from..=to`, and returns
-    /// the first element that does not. Nearly every record of a windowed job ends here.
+    /// the first element that does not.
     #[inline(always)]
     pub(super) fn absorb<T, S, F>(
         &mut self,
