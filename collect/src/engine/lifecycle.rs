@@ -198,9 +198,11 @@ impl Lifecycle {
 
 /// Wakes waiters outside the lock, since their wakers may be anybody's code.
 fn wake(state: MutexGuard<'_, State>, chosen: impl Fn(&&Entry) -> bool) {
-    let wakers: Vec<_> = state.waiters.iter().filter(chosen).map(|e| e.waker.clone()).collect();
+    let mut wakers = state.waiters.iter().filter(chosen).map(|entry| entry.waker.clone());
+    // An inline job wakes its one waiter on every turn, and must not allocate for that.
+    let (first, others) = (wakers.next(), Vec::from_iter(wakers));
     drop(state);
-    wakers.into_iter().for_each(Waker::wake);
+    first.into_iter().chain(others).for_each(Waker::wake);
 }
 
 /// Takes the wakers off a list in `state`, which keeps its buffer, and wakes each outside the lock.

@@ -106,7 +106,8 @@ pub struct Context<'a> {
     /// Has the operator called again after [`Progress::Waiting`].
     pub waker: &'a Waker,
     /// Whether the job has held back a source of this operator since the last call, so that
-    /// silence does not mean that the source is idle. Only set when `wake_at` is.
+    /// silence does not mean that the source is idle. Only set for an operator that has a
+    /// `wake_at` or is idle.
     pub held_back: bool,
 }
 

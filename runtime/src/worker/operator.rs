@@ -132,7 +132,8 @@ impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
     /// Calls the operator once, and says whether that changed anything.
     fn run(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<bool, BoxError> {
         let Wiring { role, subtask, subtasks, input, output, .. } = self.wiring;
-        let held_back = self.reading.wake_at.is_some() && self.sources_were_held();
+        let may_time_out = self.reading.wake_at.is_some() || self.reading.idle;
+        let held_back = may_time_out && self.sources_were_held();
         let cx =
             Context { subtask, subtasks, clock: &*pass.shared.clock, waker: pass.waker, held_back };
         let limit = self.pace.limit(pass.rng.as_deref_mut());
@@ -155,6 +156,10 @@ impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
         let taken = records - input.records().len();
         let moved = elements != input.len() || !self.outlet.batch().is_empty();
         if !moved && progress == Progress::Waiting && self.progress == progress {
+            if role == Role::Source && self.reading.held_since.is_some() {
+                self.reading.release(start);
+                self.wiring.probe.publish(&self.reading);
+            }
             return Ok(false);
         }
         let took = start.elapsed();
