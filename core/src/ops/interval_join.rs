@@ -1,3 +1,4 @@
+use core::mem;
 use core::ops::{Bound, RangeBounds};
 
 use crate::plumbing::{
@@ -45,6 +46,7 @@ where
             expiries: Default::default(),
             arrivals: 0,
             watermark: i64::MIN,
+            mid_batch: false,
             gauges: Gauges::default(),
         }),
     }
@@ -88,6 +90,7 @@ struct IntervalJoin<L, R, K, S, F> {
     expiries: (Schedule, Schedule),
     arrivals: u64,
     watermark: i64,
+    mid_batch: bool,
     gauges: Gauges,
 }
 
@@ -152,6 +155,9 @@ where
         out: &mut Outlet<U>,
         _: &Context<'_>,
     ) -> Result<Progress, BoxError> {
+        if !mem::replace(&mut self.mid_batch, true) {
+            self.keys.prefetch(input.records(), &mut self.selector);
+        }
         for element in input.drain() {
             match element {
                 Element::Record(_, None) => return Err(TimeError::NoTimestamps.into()),
@@ -174,6 +180,7 @@ where
                 return Ok(Progress::Paused);
             }
         }
+        self.mid_batch = false;
         Ok(Progress::Done)
     }
 

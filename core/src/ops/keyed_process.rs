@@ -1,5 +1,7 @@
 use core::hash::Hash;
+use core::mem;
 
+use super::Admit;
 use crate::plumbing::{
     Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution,
 };
@@ -15,7 +17,6 @@ const TIMERS_PER_CALL: usize = 4096;
 /// Calls `on_record` with each record and `on_timer` with each timer, both with the state of the
 /// key. A key whose state is `None` and that has no timer takes no memory.
 ///
-/// `admit` is as for [`process`](super::process).
 pub fn keyed_process<In, T, U, K, S, B, A, F, G, R, Q>(
     admit: A,
     selector: K,
@@ -25,7 +26,7 @@ pub fn keyed_process<In, T, U, K, S, B, A, F, G, R, Q>(
 where
     K: KeySelector<T>,
     B: Default,
-    A: FnMut(&mut B, In) -> Option<T>,
+    A: Admit<In, Record = T, State = B>,
     F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U, B>) -> R,
     G: FnMut(&mut Option<S>, Timer, &mut KeyedContext<'_, K::Key, U, B>) -> Q,
     R: ProcessResult,
@@ -39,6 +40,7 @@ where
         watermark: i64::MIN,
         latest: None,
         firing: None,
+        mid_batch: false,
     };
     KeyedProcess { admit, selector, on_record, on_timer, keys }
 }
@@ -63,6 +65,7 @@ struct Keys<K, S, B> {
     latest: Option<i64>,
     /// The time up to which timers are being fired.
     firing: Option<(TimeDomain, i64)>,
+    mid_batch: bool,
 }
 
 impl<K: Hash + Eq, S, B> Keys<K, S, B> {
@@ -122,7 +125,7 @@ impl<In, T, U, K, S, B, A, F, G, R, Q> Operator<In, U>
     for KeyedProcess<A, K, F, G, Keys<K::Key, S, B>>
 where
     K: KeySelector<T>,
-    A: FnMut(&mut B, In) -> Option<T>,
+    A: Admit<In, Record = T, State = B>,
     F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U, B>) -> R,
     G: FnMut(&mut Option<S>, Timer, &mut KeyedContext<'_, K::Key, U, B>) -> Q,
     R: ProcessResult,
@@ -141,21 +144,29 @@ where
         if !keys.fire(on_timer, out, cx)? {
             return Ok(Progress::Paused);
         }
+        if !mem::replace(&mut keys.mid_batch, true) {
+            keys.states.prefetch(A::preview(input.records()), selector);
+        }
         for element in input.drain() {
             let goes_on = match element {
                 Element::Record(input, time) => {
-                    let Some(record) = admit(&mut keys.broadcast, input) else { continue };
+                    let Some(record) = admit.admit(&mut keys.broadcast, input) else { continue };
                     keys.latest = keys.latest.max(time);
                     let slot = keys.states.claim(selector.key(&record));
                     keys.call(slot, on_record, record, out.at(time), cx)?;
                     !out.is_full()
                 }
-                Element::Mark(Mark::Watermark(watermark)) => {
+                Element::Mark(Mark::Watermark(watermark))
+                    if keys.event_timers.next().is_some_and(|next| next <= watermark) =>
+                {
                     keys.watermark = watermark;
                     keys.firing = Some((TimeDomain::EventTime, watermark));
                     keys.fire(on_timer, out, cx)?
                 }
                 Element::Mark(mark) => {
+                    if let Mark::Watermark(watermark) = mark {
+                        keys.watermark = watermark;
+                    }
                     out.mark(mark);
                     true
                 }
@@ -164,6 +175,7 @@ where
                 return Ok(Progress::Paused);
             }
         }
+        keys.mid_batch = false;
         Ok(Progress::Done)
     }
 

@@ -1,5 +1,6 @@
 //! The operators, as [state machines over batches](crate::plumbing::Operator).
 
+mod admit;
 mod assign_timestamps;
 mod emit;
 mod filter;
@@ -10,6 +11,7 @@ mod map;
 mod process;
 pub mod window;
 
+pub use admit::{Admit, admit_all, admit_left};
 pub use assign_timestamps::assign_timestamps;
 pub use emit::emit;
 pub use filter::filter;

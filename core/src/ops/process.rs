@@ -1,15 +1,13 @@
+use super::Admit;
 use crate::BoxError;
 use crate::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress, Resolution};
 use crate::process::{ProcessContext, ProcessResult};
 
 /// Calls `function` with each record and a [`ProcessContext`].
-///
-/// Each input goes through `admit` first, which either hands on a record or takes it into the
-/// broadcast state.
 pub fn process<In, T, U, B, A, F, R>(admit: A, function: F) -> impl Operator<In, U>
 where
     B: Default,
-    A: FnMut(&mut B, In) -> Option<T>,
+    A: Admit<In, Record = T, State = B>,
     F: FnMut(T, &mut ProcessContext<'_, U, B>) -> R,
     R: ProcessResult,
 {
@@ -25,7 +23,7 @@ struct Process<B, A, F> {
 
 impl<In, T, U, B, A, F, R> Operator<In, U> for Process<B, A, F>
 where
-    A: FnMut(&mut B, In) -> Option<T>,
+    A: Admit<In, Record = T, State = B>,
     F: FnMut(T, &mut ProcessContext<'_, U, B>) -> R,
     R: ProcessResult,
 {
@@ -38,7 +36,9 @@ where
         for element in input.drain() {
             match element {
                 Element::Record(input, time) => {
-                    let Some(record) = (self.admit)(&mut self.broadcast, input) else { continue };
+                    let Some(record) = self.admit.admit(&mut self.broadcast, input) else {
+                        continue;
+                    };
                     let mut context =
                         ProcessContext::new(out.at(time), self.watermark, &self.broadcast, cx);
                     (self.function)(record, &mut context).into_result()?;

@@ -7,6 +7,9 @@ use core::hash::{BuildHasher, Hash};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use crate::KeySelector;
+use crate::hardware::prefetch;
+
 /// A value per key, in a numbered slot. The numbers depend only on the order of the calls, never
 /// on the hasher's seed.
 ///
@@ -26,6 +29,14 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
 
     pub(crate) fn len(&self) -> usize {
         self.index.len()
+    }
+
+    /// Starts loading the slots that `records` will need.
+    pub(crate) fn prefetch<T>(&self, records: &[T], selector: &mut impl KeySelector<T, Key = K>) {
+        super::look_ahead(size_of_val(&self.slots[..]), records, selector, |key| {
+            let slot = self.index.find(self.hasher.hash_one(key), |_| true);
+            slot.into_iter().for_each(|&slot| prefetch(&self.slots[slot as usize]));
+        });
     }
 
     /// The slot of `key`, which gets one if it has none.

@@ -42,7 +42,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
     }
 
     /// Adds a key that is not there yet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, hasher: &RandomState, hash: u64, key: K, value: V) -> &mut V {
         let at = self.entries.len();
         let rehash = |&at: &u32| hasher.hash_one(&self.entries[at as usize].0);

@@ -143,7 +143,7 @@ fn add_late<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
 impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     for Aligned<S::Key, F::Acc>
 {
-    fn absorb_batch(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>) {
+    fn prepare(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>) {
         let Some(pane) = batch.times.first().map(|&time| self.grid.pane(time)) else { return };
         let watermark = batch.watermark().unwrap_or(tools.horizon.watermark);
         let is_open = watermark.max(tools.horizon.watermark) < self.grid.window(pane.earliest).last;

@@ -8,7 +8,7 @@ use super::operator::{Store, Tools};
 use super::queue::Queue;
 use super::{Window, Windowed};
 use crate::KeySelector;
-use crate::plumbing::{Gauges, Outlet, Resolution};
+use crate::plumbing::{Batch, Gauges, Outlet, Resolution};
 use crate::state::Slots;
 use crate::time::TimeError;
 
@@ -52,6 +52,14 @@ fn count(seen: &mut u64, slide: u64) -> u64 {
 impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     for Counted<T, S::Key, F::Acc>
 {
+    fn prepare(&mut self, batch: &mut Batch<T>, Tools { selector, .. }: &mut Tools<S, F>) {
+        match &self.keys {
+            Keys::Apart(keys) => keys.prefetch(batch.records(), selector),
+            Keys::Shared(keys) => keys.prefetch(batch.records(), selector),
+            Keys::Kept(keys) => keys.prefetch(batch.records(), selector),
+        }
+    }
+
     #[inline(always)]
     fn add(
         &mut self,

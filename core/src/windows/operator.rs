@@ -82,9 +82,9 @@ pub(super) struct Tools<S, F> {
 
 /// Where the accumulators of one kind of window live.
 pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
-    /// Takes all the records of a batch at once, if none of them needs more than folding in, and
-    /// none of its marks concerns them.
-    fn absorb_batch(&mut self, _: &mut Batch<T>, _: &mut Tools<S, F>) {}
+    /// Gets ready for a new batch. It may take all the records at once, if none of them needs more
+    /// than folding in, and none of the marks concerns them.
+    fn prepare(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>);
 
     /// Takes elements for as long as they need nothing but folding in, and returns the next one.
     #[inline(always)]
@@ -138,6 +138,7 @@ pub(super) struct WindowOperator<T, S: KeySelector<T>, F: WindowFunction<T, S::K
     held: Option<i64>,
     /// Whether the input has had its last watermark.
     ended: bool,
+    mid_batch: bool,
     dropped: u64,
 }
 
@@ -159,7 +160,17 @@ where
         let tools =
             Tools { selector, function, horizon: Horizon { watermark: i64::MIN, lateness } };
         let (window, results) = (Window::GLOBAL, VecDeque::new());
-        Ok(Self { store, tools, options, window, results, held: None, ended: false, dropped: 0 })
+        Ok(Self {
+            store,
+            tools,
+            options,
+            window,
+            results,
+            held: None,
+            ended: false,
+            mid_batch: false,
+            dropped: 0,
+        })
     }
 
     /// Emits the windows that are due at `watermark`, and says whether it got to the end.
@@ -240,13 +251,16 @@ where
                 return Ok(Progress::Paused);
             }
         }
-        self.store.absorb_batch(input, &mut self.tools);
+        if !mem::replace(&mut self.mid_batch, true) {
+            self.store.prepare(input, &mut self.tools);
+        }
         let mut elements = input.drain();
         while let Some(element) = self.store.absorb(&mut elements, &mut self.tools) {
             if !self.take(element, out)? {
                 return Ok(Progress::Paused);
             }
         }
+        self.mid_batch = false;
         // An idle input can come back after the last watermark. No later call is promised then.
         let finished = !self.ended || self.advance(i64::MAX, out);
         Ok(if finished { Progress::Done } else { Progress::Paused })

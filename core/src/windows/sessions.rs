@@ -8,7 +8,7 @@ use super::function::WindowFunction;
 use super::operator::{Horizon, Store, Tools};
 use super::{Window, Windowed};
 use crate::KeySelector;
-use crate::plumbing::{Gauges, Outlet, Resolution};
+use crate::plumbing::{Batch, Gauges, Outlet, Resolution};
 use crate::state::{Slots, Timeline};
 use crate::time::{Schedule, TimeError};
 
@@ -84,6 +84,10 @@ where
     F: WindowFunction<T, S::Key>,
     G: FnMut(&T) -> Result<i64, TimeError>,
 {
+    fn prepare(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>) {
+        self.keys.prefetch(batch.records(), &mut tools.selector);
+    }
+
     #[inline(always)]
     fn add(
         &mut self,

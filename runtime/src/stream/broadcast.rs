@@ -6,8 +6,7 @@ use catchment_core::ops;
 
 use super::process::{refuse_timer, stage};
 use crate::{
-    DataStream, Either, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult,
-    Timer,
+    DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult, Timer,
 };
 
 /// A stream, keyed or not, beside a broadcast one, from [`DataStream::connect_broadcast`] or
@@ -90,7 +89,9 @@ where
     {
         let Self { main, rules, update } = self;
         let both = main.connect(rules.broadcast());
-        both.apply(stage(), move |_| ops::process(admit(update.clone()), function.clone()))
+        both.apply(stage(), move |_| {
+            ops::process(ops::admit_left(update.clone()), function.clone())
+        })
     }
 }
 
@@ -137,22 +138,9 @@ where
         let Self { main, rules, update } = self;
         let key = main.selector.clone();
         main.into_stream().connect(rules.broadcast()).apply(stage(), move |_| {
-            let admit = admit(update.clone());
+            let admit = ops::admit_left(update.clone());
             ops::keyed_process(admit, key.clone(), on_record.clone(), on_timer.clone())
         })
-    }
-}
-
-/// Hands on the records of the main stream, and takes the rules into the state.
-fn admit<T, Rule, B>(
-    mut update: impl FnMut(&mut B, Rule),
-) -> impl FnMut(&mut B, Either<T, Rule>) -> Option<T> {
-    move |state, input| match input {
-        Either::Left(record) => Some(record),
-        Either::Right(rule) => {
-            update(state, rule);
-            None
-        }
     }
 }
 

@@ -33,7 +33,7 @@ impl<T: Send + 'static> DataStream<T> {
         R: ProcessResult + 'static,
         F: FnMut(T, &mut ProcessContext<'_, U>) -> R + Clone + Send + 'static,
     {
-        self.apply(stage(), move |_| ops::process(|(), record| Some(record), function.clone()))
+        self.apply(stage(), move |_| ops::process(ops::admit_all(), function.clone()))
     }
 }
 
@@ -107,7 +107,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
         G: Clone + Send + 'static,
     {
         self.apply(stage(), move |key| {
-            ops::keyed_process(|(), record| Some(record), key, on_record.clone(), on_timer.clone())
+            ops::keyed_process(ops::admit_all(), key, on_record.clone(), on_timer.clone())
         })
     }
 }
