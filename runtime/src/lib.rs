@@ -61,4 +61,6 @@ mod manual {
     mod collecting {}
     #[doc = include_str!("../../docs/testing.md")]
     mod testing {}
+    #[doc = include_str!("../../docs/time-and-windows.md")]
+    mod time_and_windows {}
 }

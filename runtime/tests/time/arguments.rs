@@ -1,0 +1,124 @@
+use std::ops::Bound::Included;
+use std::time::Duration;
+
+use catchment::windows::{Assigner, Count, ProcessingTime, Session, Sliding, Tumbling};
+use catchment::{DataStream, Environment, JobError, Misuse, TimeError, Watermarks};
+
+use crate::ms;
+use crate::support::within_deadline;
+
+fn timed(watermarks: Watermarks) -> DataStream<i64> {
+    Environment::inline().from_data([1]).assign_timestamps(|&time| time, watermarks)
+}
+
+fn error_of<T: Send + 'static>(stream: DataStream<T>) -> JobError {
+    let env = stream.environment().clone();
+    stream.name("culprit").for_each(drop);
+    let error = env.execute().unwrap_err();
+    assert!(error.to_string().starts_with("`culprit` ("), "{error}");
+    assert!(error.to_string().contains("arguments.rs"), "{error}");
+    error
+}
+
+fn refusal<T: Send + 'static>(stream: DataStream<T>) -> TimeError {
+    let error = error_of(stream);
+    assert!(matches!(error, JobError::Invalid { .. }), "{error}");
+    error.downcast_ref::<TimeError>().unwrap().clone()
+}
+
+fn refusal_of(assigner: impl Assigner<i64>) -> TimeError {
+    refusal(timed(Watermarks::monotonic()).window_all(assigner).count())
+}
+
+#[test]
+fn zero_is_refused() {
+    let zero = |what| TimeError::Zero { what };
+    assert_eq!(refusal_of(Tumbling::of(ms(0))), zero("window size"));
+    assert_eq!(refusal_of(ProcessingTime(Tumbling::of(ms(0)))), zero("window size"));
+    assert_eq!(refusal_of(Sliding::of(ms(5), ms(0))), zero("window slide"));
+    assert_eq!(refusal_of(Session::with_gap(ms(0))), zero("session gap"));
+    assert_eq!(refusal_of(Count::of(0)), zero("window size"));
+    assert_eq!(refusal_of(Count::of(1).every(0)), zero("window slide"));
+    assert_eq!(refusal(timed(Watermarks::monotonic().with_idleness(ms(0)))), zero("idle timeout"));
+}
+
+#[test]
+fn every_duration_must_be_whole_milliseconds_that_fit() {
+    for duration in [Duration::from_micros(1500), ms(i64::MAX as u64 + 1)] {
+        let bad = |what| match duration < ms(2) {
+            true => TimeError::Fractional { what, duration },
+            false => TimeError::TooLong { what, duration },
+        };
+        assert_eq!(refusal_of(Tumbling::of(duration)), bad("window size"));
+        assert_eq!(refusal_of(Tumbling::of(ms(5)).with_offset(duration)), bad("window offset"));
+        assert_eq!(refusal_of(Sliding::of(ms(5), duration)), bad("window slide"));
+        assert_eq!(refusal_of(Session::with_gap(duration)), bad("session gap"));
+        let disorder = Watermarks::bounded_out_of_orderness(duration);
+        assert_eq!(refusal(timed(disorder)), bad("out-of-orderness"));
+        let windows = timed(Watermarks::monotonic()).window_all(Tumbling::of(ms(5)));
+        assert_eq!(refusal(windows.allowed_lateness(duration).count()), bad("allowed lateness"));
+    }
+}
+
+#[test]
+fn a_record_may_be_in_only_so_many_sliding_windows() {
+    within_deadline(|| {
+        let limit = Sliding::MAX_OVERLAP;
+        let error = refusal_of(Sliding::of(ms(2 * limit + 1), ms(2)));
+        assert_eq!(error, TimeError::TooManyWindows { overlap: limit + 1 });
+        assert!(error.to_string().contains("the limit is 100000"), "{error}");
+
+        let counts =
+            timed(Watermarks::monotonic()).window_all(Sliding::of(ms(limit), ms(1))).count();
+        assert_eq!(counts.execute_and_collect()?.try_to_vec()?.len() as u64, limit);
+        Ok(())
+    });
+}
+
+#[test]
+fn reversed_join_bounds_are_refused() {
+    let keyed = timed(Watermarks::monotonic()).key_by(|&n| n);
+    let join = keyed.clone().interval_join(keyed, (Included(2), Included(1))).apply(|_, _| ());
+    assert_eq!(refusal(join), TimeError::ReversedBounds { lower: 2, upper: 1 });
+}
+
+#[test]
+fn a_bad_dynamic_gap_fails_the_job() {
+    let sessions = timed(Watermarks::monotonic()).window_all(Session::with_dynamic_gap(|_| ms(0)));
+    let error = error_of(sessions.count());
+    assert_eq!(error.downcast_ref(), Some(&TimeError::Zero { what: "session gap" }));
+}
+
+#[test]
+fn event_time_on_a_stream_without_timestamps_is_refused_even_if_it_is_empty() {
+    let untimed = || Environment::inline().from_sequence(0..0);
+    let keyed = untimed().key_by(|&n| n);
+    let half_timed = timed(Watermarks::monotonic());
+    let half_timed = half_timed.environment().from_data([2]).union(half_timed);
+    for error in [
+        error_of(untimed().window_all(Tumbling::of(ms(1))).count()),
+        error_of(untimed().window_all(Session::with_gap(ms(1))).count()),
+        error_of(half_timed.window_all(Tumbling::of(ms(1))).count()),
+        error_of(keyed.clone().interval_join(keyed, 0..1).apply(|_, _| ())),
+        error_of(untimed().with_timestamps()),
+    ] {
+        assert!(matches!(error, JobError::Invalid { misuse: Misuse::NoTimestamps, .. }), "{error}");
+    }
+}
+
+#[test]
+fn a_timer_without_a_function_fails_the_job() {
+    let keyed = timed(Watermarks::monotonic()).key_by(|&n| n);
+    let stream: DataStream<()> =
+        keyed.process(|_: &mut Option<()>, time, cx| cx.register_event_time_timer(time));
+    assert!(error_of(stream).to_string().contains("use process_with_timers"));
+}
+
+#[test]
+fn an_error_from_a_process_function_can_be_downcast() {
+    let stream = Environment::inline().from_data(["x"]).process(|text, cx| {
+        cx.push(text.parse::<u8>()?);
+        Ok(())
+    });
+    assert!(error_of(stream).downcast_ref::<std::num::ParseIntError>().is_some());
+}

@@ -1,0 +1,18 @@
+//! Event time and processing time, through the public API.
+
+mod arguments;
+mod event_time;
+mod flights;
+mod joins;
+mod memory;
+mod meter;
+mod processing_time;
+mod scaling;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::time::Duration;
+
+fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
