@@ -8,6 +8,7 @@
 //! `origin` and `delay_minutes` (empty if the flight was cancelled). A flight may be listed up to
 //! 30 minutes out of order. One that comes after its hour has been reported is counted as late.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -110,17 +111,28 @@ fn read(input: impl Read) -> Result<impl Iterator<Item = Result<Flight, BoxError
         let mut named =
             (0..header.len()).filter(|&at| header[at].eq_ignore_ascii_case(name.as_ref()));
         named.next().filter(|_| named.next().is_none()).ok_or_else(|| {
-            format!("line {line}: the header must have one column `{name}`, between commas")
+            let found = Vec::from_iter(header.iter().map(String::from_utf8_lossy));
+            let found = format!("{found:?}");
+            format!(
+                "line {line}: the header needs one column `{name}`, between commas: {found:.120}"
+            )
         })
     });
     let columns = [scheduled?, origin?, delay?];
+    let mut doubtful = HashSet::new();
     Ok(rows.map(move |row| {
         let (line, row) = row?;
         let flight = match (row.len(), header.len()) {
             (found, wanted) if found == wanted => parse(columns.map(|at| &row[at])),
             (found, wanted) => Err(format!("it has {found} fields, and the header {wanted}")),
         };
-        flight.map_err(|problem| format!("line {line}: {problem}").into())
+        let flight = flight.map_err(|problem| format!("line {line}: {problem}"))?;
+        let origin = &flight.origin;
+        let is_code = origin.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+        if !is_code && doubtful.insert(origin.clone()) {
+            eprintln!("warning: line {line}: {origin:?} is no airport code, and is counted apart");
+        }
+        Ok(flight)
     }))
 }
 
