@@ -4,8 +4,14 @@
 
 mod collecting;
 mod jobs;
+#[cfg(feature = "wide")]
+mod latency;
+#[cfg(feature = "wide")]
+mod nexmark;
 mod simulation;
 mod streams;
+#[cfg(feature = "wide")]
+mod wide;
 mod workload;
 
 pub use self::workload::{Check, Contender, Sample, Scale, Section, Target, Unit, Workload};
@@ -19,5 +25,10 @@ pub fn headline(scale: Scale) -> Vec<Section> {
 
 /// All sections. Listing them runs and generates nothing.
 pub fn all(scale: Scale) -> Vec<Section> {
-    headline(scale)
+    let sections = headline(scale).into_iter();
+    #[cfg(feature = "wide")]
+    let sections = sections
+        .chain(wide::sections(scale))
+        .chain([nexmark::section(scale), latency::section(scale)]);
+    sections.collect()
 }

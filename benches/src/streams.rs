@@ -1,5 +1,8 @@
 //! The beginnings and ends that catchment's jobs share. All settings are the defaults.
 
+#![cfg_attr(not(feature = "wide"), allow(dead_code))]
+
+use std::hash::Hash;
 use std::time::Duration;
 
 use catchment::windows::Tumbling;
@@ -7,6 +10,7 @@ use catchment::{
     CollectingSink, DataStream, Environment, KeySelector, KeyedStream, Snapshot, Watermarks,
 };
 use catchment_peers::data::{Event, Load, WINDOW};
+use catchment_peers::digest::{Digest, Tally};
 
 pub(crate) const TUMBLING: Tumbling = Tumbling::of(millis(WINDOW));
 
@@ -18,6 +22,10 @@ pub(crate) fn environment(load: Load) -> Environment {
     let env = Environment::new();
     env.set_parallelism(load.parallelism);
     env
+}
+
+pub(crate) fn numbers(env: &Environment, load: Load) -> DataStream<u64> {
+    env.generate(move |subtask, _| load.numbers(subtask))
 }
 
 pub(crate) fn events(load: Load) -> DataStream<Event> {
@@ -44,4 +52,12 @@ pub(crate) fn collect<T: Send + Sync + 'static>(stream: DataStream<T>) -> Snapsh
     stream.sink_to(&sink);
     env.execute().unwrap();
     sink.elements()
+}
+
+/// Runs the stream's job, and hashes the records as they come.
+pub(crate) fn digest<T: Hash + Send + 'static>(stream: DataStream<T>) -> Digest {
+    let (env, tally) = (stream.environment().clone(), Tally::default());
+    stream.for_each(tally.sink());
+    env.execute().unwrap();
+    tally.total()
 }

@@ -30,12 +30,41 @@ pub struct Event {
     pub value: u64,
 }
 
+impl Event {
+    /// The key, by reference.
+    #[inline]
+    pub fn key(&self) -> &u64 {
+        &self.key
+    }
+
+    /// Which [side](Load::side) it comes from.
+    #[inline]
+    pub fn side(&self) -> usize {
+        (self.value >> 10) as usize & 1
+    }
+}
+
 impl Load {
     /// The indices `i` with `i % parallelism == subtask`.
     #[inline]
     pub fn indices(self, subtask: usize) -> impl Iterator<Item = u64> + Clone + Send + use<> {
         let (first, step) = (subtask as u64, self.parallelism as u64);
         (0..self.records.saturating_sub(first).div_ceil(step)).map(move |n| first + n * step)
+    }
+
+    /// A subtask's indices, [mixed](mix).
+    #[inline]
+    pub fn numbers(self, subtask: usize) -> impl Iterator<Item = u64> + Send + use<> {
+        self.indices(subtask).map(mix)
+    }
+
+    /// A subtask's events on side 0 or 1 of a join. Each side has half of them, and marks them
+    /// with an eleventh bit of their values.
+    #[inline]
+    pub fn side(self, side: usize, subtask: usize) -> impl Iterator<Item = Event> + Send + use<> {
+        let both = Self { parallelism: 2 * self.parallelism, ..self };
+        let mark = move |event: Event| Event { value: event.value | (side as u64) << 10, ..event };
+        both.events(2 * subtask + side).map(mark)
     }
 
     /// A subtask's events, in order of time.

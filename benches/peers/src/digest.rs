@@ -6,6 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use foldhash::fast::FixedState;
 
+/// A quick hash that is the same in every process.
+#[inline]
+pub fn hash(value: &impl Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
+
 /// Stands for a collection of records, whatever their order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Digest {
@@ -30,7 +36,7 @@ impl<T: Hash> Extend<T> for Digest {
     fn extend<I: IntoIterator<Item = T>>(&mut self, records: I) {
         records.into_iter().for_each(|record| {
             self.records += 1;
-            self.checksum = self.checksum.wrapping_add(FixedState::default().hash_one(&record));
+            self.checksum = self.checksum.wrapping_add(hash(&record));
         });
     }
 }

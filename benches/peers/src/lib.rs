@@ -6,5 +6,6 @@ pub mod containers;
 pub mod data;
 pub mod digest;
 pub mod hand;
+pub mod nexmark;
 pub mod renoir;
 pub mod timely;

@@ -31,7 +31,7 @@ pub fn map_collect(load: Load) -> Vec<Vec<u64>> {
 
 /// The `rolling_sum` job.
 pub fn rolling_sum(load: Load) -> Vec<Vec<(u64, u64)>> {
-    by_key(load, || PerKey::new(|event: &Event| &event.key, roll))
+    by_key(load, || PerKey::new(Event::key, roll))
 }
 
 /// The `tumbling` job.

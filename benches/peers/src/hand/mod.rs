@@ -1,14 +1,24 @@
 //! Plain hand-written code: threads, hash maps, and batches over channels.
 
+mod join;
+mod pipes;
+mod sessions;
 mod shuffle;
+mod sliding;
 mod state;
+mod timers;
 mod windows;
 
 use std::thread;
 
-pub use self::shuffle::shuffle;
+pub use self::join::IntervalJoin;
+pub use self::pipes::{in_batches, one_by_one};
+pub use self::sessions::SessionSums;
+pub use self::shuffle::{scatter, shuffle};
+pub use self::sliding::SlidingSums;
 pub use self::state::PerKey;
-pub use self::windows::{Tumbling, window_sums};
+pub use self::timers::{ClockSums, Reminders, Timeouts};
+pub use self::windows::{AllSums, Tumbling, window_sums};
 use crate::data::{Event, Load, keep, mix, roll};
 
 /// What a thread does with the records that are routed to it.
@@ -21,6 +31,19 @@ pub trait Stage<T> {
 
     /// Learns that no record before `time` will come. `i64::MAX` ends the input.
     fn advance(&mut self, _time: i64, _out: &mut impl Extend<Self::Out>) {}
+}
+
+/// The stage that emits what it is given.
+#[derive(Debug)]
+pub struct Forward;
+
+impl<T> Stage<T> for Forward {
+    type Out = T;
+
+    #[inline]
+    fn record(&mut self, record: T, out: &mut impl Extend<T>) {
+        out.extend([record]);
+    }
 }
 
 /// Runs `work` on a thread for each of `shares`.
@@ -49,7 +72,7 @@ pub fn map_collect(load: Load) -> Vec<Vec<u64>> {
 
 /// The `rolling_sum` job.
 pub fn rolling_sum(load: Load) -> Vec<Vec<(u64, u64)>> {
-    by_key(load, || PerKey::new(|event: &Event| &event.key, roll))
+    by_key(load, || PerKey::new(Event::key, roll))
 }
 
 /// The `tumbling` job.

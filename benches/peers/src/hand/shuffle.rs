@@ -41,6 +41,26 @@ where
     S: Stage<T>,
     C: Default + Extend<S::Out> + Send,
 {
+    let place = |record, _, buffers: &mut [Vec<T>]| {
+        buffers[route(&record) as usize & (buffers.len() - 1)].push(record);
+    };
+    scatter(threads, source, place, time, stage)
+}
+
+/// Like [`shuffle`], but `place` puts the nth record of a round in the threads' buffers itself.
+pub fn scatter<T, I, S, C>(
+    threads: usize,
+    source: impl Fn(usize) -> I + Sync,
+    place: impl Fn(T, usize, &mut [Vec<T>]) + Sync,
+    time: impl Fn(&T) -> i64 + Sync,
+    stage: impl Fn() -> S + Sync,
+) -> Vec<C>
+where
+    T: Send,
+    I: Iterator<Item = T>,
+    S: Stage<T>,
+    C: Default + Extend<S::Out> + Send,
+{
     assert!(threads.is_power_of_two());
     let (senders, receivers): (Vec<_>, Vec<_>) = (0..threads).map(|_| unbounded()).unzip();
     on_threads(receivers.into_iter().enumerate(), |(from, receiver)| {
@@ -49,8 +69,8 @@ where
         let mut buffers: Vec<Vec<T>> = (0..threads).map(|_| Vec::new()).collect();
         let (mut source, mut rounds) = (source(from), 0);
         loop {
-            for record in source.by_ref().take(ROUND) {
-                buffers[route(&record) as usize & (threads - 1)].push(record);
+            for (nth, record) in source.by_ref().take(ROUND).enumerate() {
+                place(record, nth, &mut buffers);
             }
             rounds += 1;
             let reached = buffers.iter().filter_map(|buffer| buffer.last()).map(&time).max();

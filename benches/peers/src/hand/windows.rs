@@ -64,3 +64,29 @@ pub fn window_sums() -> impl Stage<Event, Out = Event> {
         |key, time, value| [Event { key, time, value }],
     )
 }
+
+/// The start and sum of each window, over all keys.
+#[derive(Debug, Default)]
+pub struct AllSums {
+    sums: Vec<u64>,
+    fired: usize,
+}
+
+impl Stage<Event> for AllSums {
+    type Out = (i64, u64);
+
+    #[inline]
+    fn record(&mut self, event: Event, _: &mut impl Extend<Self::Out>) {
+        let window = (event.time / WINDOW) as usize;
+        if window >= self.sums.len() {
+            self.sums.resize(window + 1, 0);
+        }
+        self.sums[window] += event.value;
+    }
+
+    fn advance(&mut self, time: i64, out: &mut impl Extend<Self::Out>) {
+        let due = self.sums.len().min((time.max(0) / WINDOW) as usize);
+        out.extend((self.fired..due).map(|window| (window as i64 * WINDOW, self.sums[window])));
+        self.fired = due;
+    }
+}

@@ -1,6 +1,7 @@
 //! The jobs on renoir, with batches of a fixed size, which is its fastest mode.
 
 mod aligned;
+pub mod nexmark;
 
 use renoir::operator::Operator;
 use renoir::operator::window::{EventTimeWindow, WindowDescription};
@@ -85,5 +86,26 @@ fn watermarks<T>() -> impl FnMut(&T, &i64) -> Option<i64> + Clone + Send {
     move |_, time| {
         records += 1;
         (records % ROUND == 0).then_some(time - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sum of two records of one key that arrive in reverse order, before any watermark.
+    fn sum_of_two(windows: impl WindowDescription<u64> + 'static) -> Vec<u64> {
+        let context = context(1);
+        let times = source(&context, |_| [5, 3].into_iter());
+        let timed = times.add_timestamps(|&time| time as i64, |_, _| None);
+        let output = timed.key_by(|_| ()).window(windows).sum().drop_key().collect_vec();
+        context.execute_blocking();
+        output.get().unwrap()
+    }
+
+    #[test]
+    fn built_in_windows_drop_a_record_that_precedes_their_first() {
+        assert_eq!(sum_of_two(EventTimeWindow::tumbling(WINDOW)), [5]);
+        assert_eq!(sum_of_two(Aligned::tumbling(WINDOW)), [8]);
     }
 }

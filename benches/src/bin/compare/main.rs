@@ -27,7 +27,7 @@ struct Arguments {
     /// Multiply the size of every input
     #[arg(short, long, default_value_t = 1.0, value_parser = positive)]
     scale: f64,
-    /// Time each contender this often [default: 5, or more if they are quick]
+    /// Time each contender this often [default: from 3 to 501, by how long they take]
     #[arg(short, long, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
     /// List the workloads and their contenders, and run nothing

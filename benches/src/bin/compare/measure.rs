@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 use catchment_benches::{Check, Contender, Sample, Target, Unit, Workload};
 use catchment_peers::digest::Digest;
 
-const MIN_ROUNDS: u32 = 5;
-const MAX_ROUNDS: u32 = 501;
-/// Quick workloads get more rounds, for this long.
-const BUDGET: Duration = Duration::from_millis(700);
+/// Rounds go on while any of these pairs of a count and a time is still out of reach.
+const BUDGETS: [(u32, Duration); 3] =
+    [(3, Duration::MAX), (7, Duration::from_secs(4)), (501, Duration::from_millis(500))];
 
 pub(crate) struct Measured<'a> {
     pub(crate) workload: &'a Workload,
@@ -39,7 +38,7 @@ pub(crate) fn measure(workload: &Workload, rounds: Option<u32>) -> Measured<'_> 
     let start = Instant::now();
     let wanted = |&round: &u32| match rounds {
         Some(rounds) => round < rounds,
-        None => round < MIN_ROUNDS || (round < MAX_ROUNDS && start.elapsed() < BUDGET),
+        None => BUDGETS.iter().any(|&(count, time)| round < count && start.elapsed() < time),
     };
     for round in (0..).take_while(wanted) {
         for turn in 0..contenders.len() {

@@ -1,0 +1,133 @@
+//! Operators with two inputs.
+
+use std::hash::Hash;
+use std::hint::black_box;
+
+use catchment::{DataStream, Either, Watermarks};
+use catchment_peers::data::{Event, Load};
+use catchment_peers::digest::Digest;
+use catchment_peers::hand::{self, IntervalJoin, PerKey, Stage, on_threads, shuffle};
+
+use super::{total, twins};
+use crate::streams::{TUMBLING, by_key, digest, environment, numbers};
+use crate::{Section, Workload};
+
+const REACH: i64 = 50;
+
+type Sides = [Vec<Event>; 2];
+
+pub(super) fn section(load: Load) -> Section {
+    let sparse = Load { keys: 100_000, ..load };
+    Section {
+        title: "Two inputs",
+        method: "A million events on each side. The interval join has 1,000 keys and reaches 50 ms \
+                 each way; the window join and co-group have 100,000 keys. Each gives about one \
+                 result for two or three events.",
+        workloads: vec![
+            connect(load),
+            join(
+                "interval",
+                load,
+                |l, r| {
+                    let pairs = by_key(l).interval_join(by_key(r), -REACH..=REACH);
+                    pairs.apply(|l, r| (l.value, r.value))
+                },
+                || IntervalJoin::new(REACH),
+            ),
+            window_join(sparse),
+            co_group(sparse),
+            broadcast_state(load),
+        ],
+    }
+}
+
+fn join<U: Hash + Send + 'static, S: Stage<Event, Out = U>>(
+    name: &str,
+    load: Load,
+    catchment: fn(DataStream<Event>, DataStream<Event>) -> DataStream<U>,
+    stage: impl Fn() -> S + Sync + 'static,
+) -> Workload {
+    let job = move |load: Load| {
+        let env = environment(load);
+        let [left, right] = [0, 1].map(|side| {
+            let events = env.generate(move |subtask, _| load.side(side, subtask));
+            events.assign_timestamps(|event| event.time, Watermarks::monotonic())
+        });
+        digest(catchment(left, right))
+    };
+    twins(&format!("join/{name}"), load, job, move |load| {
+        let both = |thread| load.side(0, thread).zip(load.side(1, thread)).flat_map(<[_; 2]>::from);
+        total(shuffle(load.parallelism, both, |e| e.key, |e| e.time, &stage))
+    })
+}
+
+/// Counts each key's events on each side.
+fn connect(load: Load) -> Workload {
+    fn count(counts: &mut [u64; 2], event: Event) -> Option<(u64, usize, u64)> {
+        counts[event.side()] += 1;
+        Some((event.key, event.side(), counts[event.side()]))
+    }
+    join(
+        "connect",
+        load,
+        |left, right| {
+            by_key(left).connect(by_key(right)).process(|counts: &mut Option<_>, record, cx| {
+                let (Either::Left(event) | Either::Right(event)) = record;
+                cx.extend(count(counts.get_or_insert_default(), event));
+            })
+        },
+        || PerKey::new(Event::key, count),
+    )
+}
+
+fn file(sides: &mut Sides, event: Event) {
+    sides[event.side()].push(event);
+}
+
+fn window_join(load: Load) -> Workload {
+    let pairs = |_, _, [left, right]: Sides| {
+        let width = right.len();
+        (0..left.len() * width).map(move |n| (left[n / width].value, right[n % width].value))
+    };
+    join(
+        "window",
+        load,
+        |l, r| by_key(l).connect(by_key(r)).window(TUMBLING).join(|l, r| (l.value, r.value)),
+        move || hand::Tumbling::new(file, pairs),
+    )
+}
+
+fn co_group(load: Load) -> Workload {
+    fn sums(key: u64, start: i64, sides: [&[Event]; 2]) -> [(u64, i64, [u64; 2]); 1] {
+        [(key, start, sides.map(|side| side.iter().map(|event| event.value).sum()))]
+    }
+    join(
+        "co_group",
+        load,
+        |left, right| {
+            let windows = by_key(left).connect(by_key(right)).window(TUMBLING);
+            windows.co_group(|key, window, l, r, out| out.extend(sums(key, window.start(), [l, r])))
+        },
+        || hand::Tumbling::new(file, |key, start, [l, r]: Sides| sums(key, start, [&l, &r])),
+    )
+}
+
+/// Each number looks up one of a few rules. Rules and numbers race, so the rule is not emitted.
+fn broadcast_state(load: Load) -> Workload {
+    const RULES: usize = 16;
+    fn consult(rules: &[usize; RULES], number: u64) -> u64 {
+        black_box(rules[number as usize % RULES]);
+        number
+    }
+    let job = |load| {
+        let env = environment(load);
+        let learn = |rules: &mut [usize; RULES], rule: usize| rules[rule] = rule;
+        let both = numbers(&env, load).connect_broadcast(env.from_data(0..RULES), learn);
+        digest(both.process(|number, cx| cx.push(consult(cx.broadcast_state(), number))))
+    };
+    twins("join/broadcast_state", load, job, |load| {
+        let rules = black_box(std::array::from_fn(|rule| rule));
+        let thread = |thread| Digest::of(load.numbers(thread).map(|n| consult(&rules, n)));
+        total(on_threads(0..load.parallelism, thread))
+    })
+}
