@@ -32,6 +32,7 @@ mod stream;
 mod util;
 mod worker;
 
+pub mod overhead;
 pub mod testing;
 #[cfg(feature = "timely")]
 pub mod timely;
