@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use crate::util::lock;
 
-/// A source gets between one and two times this many records ahead.
+/// A source gets this many records ahead, and at most one [`STEP`] more.
 const LEAD: usize = 16_384;
+const STEP: usize = LEAD / 4;
 
 /// A source with nothing to give may be blocked, or its thread may just be off the processor. Each
 /// record earns it this long of counting as able to run, up to [`MAX_CREDIT`]. So a source that is
@@ -41,8 +42,8 @@ struct State {
 struct Source {
     /// The generators that it feeds. Its watermark is the least of theirs.
     generators: Vec<usize>,
-    /// Its watermark at the last two multiples of `LEAD` records, the older first.
-    past: [i64; 2],
+    /// Its watermark at every `STEP` of records back to a `LEAD` ago, the oldest first.
+    past: [i64; LEAD / STEP + 1],
     records_since: usize,
     starved: bool,
     credit_ends: Option<Instant>,
@@ -62,7 +63,7 @@ impl Alignment {
         let credit_ends = real_time.then(|| Instant::now() + MAX_CREDIT);
         let sources = feeds.into_iter().map(|generators| Source {
             generators,
-            past: [i64::MIN; 2],
+            past: [i64::MIN; LEAD / STEP + 1],
             records_since: 0,
             starved: false,
             credit_ends,
@@ -95,10 +96,13 @@ impl Alignment {
         let watermark = state.watermark(&state.sources[index]);
         let source = &mut state.sources[index];
         source.records_since += records;
-        if source.records_since >= LEAD {
+        while source.records_since >= STEP {
+            source.records_since -= STEP;
+            source.past.copy_within(1.., 0);
             // An idle generator says nothing about how far its source has got.
-            let watermark = if watermark == i64::MAX { source.past[1] } else { watermark };
-            (source.past, source.records_since) = ([source.past[1], watermark], 0);
+            if watermark < i64::MAX {
+                source.past[LEAD / STEP] = watermark;
+            }
         }
         if self.real_time && records > 0 {
             let now = Instant::now();

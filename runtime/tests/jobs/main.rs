@@ -6,6 +6,9 @@ mod buffering;
 mod collecting;
 mod embedding;
 mod failures;
+mod memory;
+#[path = "../support/meter.rs"]
+mod meter;
 mod misuse;
 mod operators;
 mod sources;

@@ -5,6 +5,7 @@ mod event_time;
 mod flights;
 mod joins;
 mod memory;
+#[path = "../support/meter.rs"]
 mod meter;
 mod processing_time;
 mod scaling;

@@ -3,7 +3,7 @@
 use catchment::windows::{Count, Session, Sliding, Tumbling};
 use catchment::{DataStream, Environment, KeySelector, KeyedStream, Watermarks};
 
-use crate::meter::{Usage, measure};
+use crate::meter::{Meter, Usage};
 use crate::ms;
 use crate::support::within_deadline;
 
@@ -14,8 +14,20 @@ fn events(
     density: u64,
 ) -> KeyedStream<u64, impl KeySelector<u64, Key = u64, Borrowed = u64> + use<>> {
     env.from_sequence(0..millis * density)
+        .set_parallelism(1)
         .assign_timestamps(move |n| (n / density) as i64, Watermarks::monotonic())
         .key_by(move |n| n / density / 64 * 16 + n % 16)
+}
+
+/// Runs the job that ends in `results`, which must have some, and loses no record as late.
+fn measure<T: Send + 'static>(results: DataStream<T>) -> Usage {
+    let env = results.environment().clone();
+    results.for_each(drop);
+    let meter = Meter::start(&env);
+    let (result, usage) = (env.execute().unwrap(), meter.usage());
+    assert_eq!(result.late_records, 0);
+    assert_ne!(result.operators.last().unwrap().records_in, 0);
+    usage
 }
 
 fn compare<T: Send + 'static>(millis: u64, job: impl Fn(u64) -> DataStream<T>) -> (Usage, Usage) {
@@ -88,7 +100,7 @@ fn interval_joins() {
     });
 }
 
-/// A source may lead by some 30,000 records, so the sparse one needs more than that to show it.
+/// A source may lead by some 20,000 records, so the sparse one needs more than that to show it.
 fn lopsided(env: &Environment, millis: u64) -> DataStream<u64> {
     let both = events(env, millis, 10).connect(events(env, millis, 1));
     both.window(Tumbling::of(ms(1000))).count().map(|count| count.value)

@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicIsize, AtomicUsize};
 use std::thread;
 
-use catchment::{DataStream, Environment};
+use catchment::Environment;
 
-/// The counters are read only after the job has ended, so no order among them matters.
+/// The counters guard no data, so no order among them matters.
 #[derive(Default)]
-struct Meter {
+pub(crate) struct Meter {
     live: AtomicIsize,
     peak: AtomicIsize,
     allocations: AtomicUsize,
@@ -52,24 +52,25 @@ pub(crate) struct Usage {
     pub(crate) allocations: usize,
 }
 
-/// Runs the job that ends in `results`, which must have some, and loses no record as late.
-pub(crate) fn measure<T: Send + 'static>(results: DataStream<T>) -> Usage {
-    let meter: &Meter = Box::leak(Box::default());
-    KEPT.lock().unwrap().push(meter);
-    let env: Environment = results.environment().clone();
-    env.set_thread_spawner(move |job_thread| {
-        thread::Builder::new().spawn(move || {
-            METER.set(Some(meter));
-            job_thread.run();
-        })
-    });
-    results.for_each(drop);
-    METER.set(Some(meter));
-    let result = env.execute().unwrap();
-    METER.set(None);
-    assert_eq!(result.late_records, 0);
-    assert_ne!(result.operators.last().unwrap().records_in, 0);
-    Usage { peak_bytes: meter.peak.load(Relaxed), allocations: meter.allocations.load(Relaxed) }
+impl Meter {
+    /// Counts, from now on, what this thread and the threads of `env`'s jobs allocate.
+    pub(crate) fn start(env: &Environment) -> &'static Self {
+        METER.set(None);
+        let meter: &Self = Box::leak(Box::default());
+        KEPT.lock().unwrap().push(meter);
+        env.set_thread_spawner(move |job_thread| {
+            thread::Builder::new().spawn(move || {
+                METER.set(Some(meter));
+                job_thread.run();
+            })
+        });
+        METER.set(Some(meter));
+        meter
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        Usage { peak_bytes: self.peak.load(Relaxed), allocations: self.allocations.load(Relaxed) }
+    }
 }
 
 /// Keeps the meters reachable, so that a leak checker has nothing to say about them.
