@@ -37,6 +37,14 @@ impl<K: Hash + Eq, V> Table<K, V> {
     }
 
     #[inline(always)]
+    pub(crate) fn has_at<Q: Eq + ?Sized>(&self, at: usize, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+    {
+        self.entries.get(at).is_some_and(|(known, _)| known.borrow() == key)
+    }
+
+    #[inline(always)]
     pub(crate) fn value(&mut self, at: usize) -> &mut V {
         &mut self.entries[at].1
     }

@@ -13,17 +13,23 @@ use crate::KeySelector;
 use crate::plumbing::Element;
 use crate::state::{Slots, Table};
 
+/// How many hints there are. They take half of a small first-level cache.
+const HINTS: usize = 1 << 13;
+
 /// Tables under the start of their window. An emptied table serves a later window.
 pub(super) struct Tables<K, A> {
     tables: Slots<i128, Table<K, A>>,
     hasher: RandomState,
     /// The entries of all tables.
     len: usize,
+    /// By hash, where a key was last found in a small table. Checking a guess is quicker than a
+    /// search, and a wrong one does no harm, so they are never cleared.
+    hints: Vec<u16>,
 }
 
 impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     pub(super) fn new() -> Self {
-        Self { tables: Slots::new(), hasher: RandomState::default(), len: 0 }
+        Self { tables: Slots::new(), hasher: RandomState::default(), len: 0, hints: Vec::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -119,12 +125,29 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     ) where
         S: KeySelector<T, Key = K>,
         F: WindowFunction<T, K, Acc = A>,
+        K: Borrow<S::Borrowed>,
     {
         // As locals, the table and the hasher can stay in registers.
         let (mut table, hasher) = (mem::take(self.tables.value(slot)), self.hasher.clone());
         let mut added = 0;
-        for record in records.drain(..) {
-            add(&mut table, &hasher, &mut added, record, tools);
+        if (1..=HINTS / 6).contains(&table.entries().len()) {
+            self.hints.resize(HINTS, 0);
+            let hints = &mut self.hints[..HINTS];
+            for record in records.drain(..) {
+                let key = tools.selector.key(&record);
+                let hint = &mut hints[(hasher.hash_one(&*key) >> (64 - HINTS.ilog2())) as usize];
+                let is_right = table.has_at(usize::from(*hint), &*key);
+                drop(key);
+                if is_right {
+                    tools.function.add(table.value(usize::from(*hint)), record);
+                } else {
+                    *hint = add(&mut table, &hasher, &mut added, record, tools) as u16;
+                }
+            }
+        } else {
+            for record in records.drain(..) {
+                add(&mut table, &hasher, &mut added, record, tools);
+            }
         }
         self.len += added;
         *self.tables.value(slot) = table;
@@ -159,6 +182,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     }
 }
 
+/// Adds a record to a table, and returns the position of its key.
 #[inline(always)]
 fn add<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
     table: &mut Table<S::Key, F::Acc>,
@@ -166,14 +190,16 @@ fn add<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
     len: &mut usize,
     record: T,
     Tools { selector, function, .. }: &mut Tools<S, F>,
-) {
+) -> usize {
     let key = selector.key(&record);
     let hash = hasher.hash_one(&*key);
     if let Some(at) = table.find(hash, &*key) {
         drop(key);
         function.add(table.value(at), record);
+        at
     } else {
         *len += 1;
         table.insert(hasher, hash, key.into_owned(), function.start(record));
+        table.entries().len() - 1
     }
 }
