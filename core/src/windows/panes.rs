@@ -5,6 +5,7 @@ use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 use core::hash::Hash;
+use core::mem;
 
 use super::grid::{Grid, Pane};
 use super::queue::Queue;
@@ -24,12 +25,14 @@ pub(super) struct Panes<K, A> {
     queues: Slots<K, Queue<i64, A>>,
     /// The next window to fire, if there are queues.
     next: i128,
+    /// Trades buffers with the panes' tables. That of the results is too large for them.
+    sealed: Vec<(K, A)>,
 }
 
 impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
     pub(super) fn new() -> Self {
         let (order, queues) = (BinaryHeap::new(), Slots::new());
-        Self { open: Tables::new(), order, queues, next: 0 }
+        Self { open: Tables::new(), order, queues, next: 0, sealed: Vec::new() }
     }
 
     pub(super) fn keys(&self) -> usize {
@@ -84,8 +87,10 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
             && earliest <= start
         {
             self.order.pop();
-            self.open.close(slot, results);
-            results.drain(..).for_each(|entry| self.enqueue(entry, (start, latest), &mut merge));
+            let mut sealed = mem::take(&mut self.sealed);
+            self.open.close(slot, &mut sealed);
+            sealed.drain(..).for_each(|entry| self.enqueue(entry, (start, latest), &mut merge));
+            self.sealed = sealed;
         }
         self.next = grid.after(start);
         self.queues.retain(|key, queue| {

@@ -32,7 +32,8 @@ fn measure<T: Send + 'static>(results: DataStream<T>) -> Usage {
 
 fn compare<T: Send + 'static>(millis: u64, job: impl Fn(u64) -> DataStream<T>) -> (Usage, Usage) {
     let (short, long) = (measure(job(millis)), measure(job(10 * millis)));
-    assert!(long.peak_bytes * 4 <= short.peak_bytes * 5, "{short:?} grew to {long:?}");
+    // The few batches in flight are the only slack.
+    assert!(long.peak_bytes <= short.peak_bytes * 5 / 4 + 8192, "{short:?} grew to {long:?}");
     (short, long)
 }
 
@@ -40,10 +41,9 @@ fn compare<T: Send + 'static>(millis: u64, job: impl Fn(u64) -> DataStream<T>) -
 /// while the last reused buffers grow to size.
 fn is_steady<T: Send + 'static>(job: fn(&Environment, u64) -> DataStream<T>) {
     within_deadline(move || {
-        let (short, long) = compare(32_000, |millis| {
-            job(Environment::inline().set_parallelism(2).set_batch_size(64), millis)
-        });
-        assert!(long.allocations <= short.allocations + 1000, "{short:?} grew to {long:?}");
+        let (short, long) =
+            compare(32_000, |millis| job(Environment::inline().set_batch_size(64), millis));
+        assert!(long.allocations <= short.allocations + 300, "{short:?} grew to {long:?}");
         Ok(())
     });
 }
@@ -101,15 +101,19 @@ fn interval_joins() {
 }
 
 /// A source may lead by some 20,000 records, so the sparse one needs more than that to show it.
+/// The lingering windows outweigh the part of that lead which varies from run to run.
 fn lopsided(env: &Environment, millis: u64) -> DataStream<u64> {
     let both = events(env, millis, 10).connect(events(env, millis, 1));
-    both.window(Tumbling::of(ms(1000))).count().map(|count| count.value)
+    both.window(Tumbling::of(ms(1000)))
+        .allowed_lateness(ms(60_000))
+        .count()
+        .map(|count| count.value)
 }
 
 #[test]
 fn one_source_ten_times_denser_than_the_other() {
     within_deadline(|| {
-        compare(60_000, |millis| lopsided(Environment::inline().set_batch_size(256), millis));
+        compare(140_000, |millis| lopsided(Environment::inline().set_batch_size(256), millis));
         Ok(())
     });
 }
@@ -117,7 +121,7 @@ fn one_source_ten_times_denser_than_the_other() {
 #[test]
 fn one_source_ten_times_denser_than_the_other_on_threads() {
     within_deadline(|| {
-        compare(60_000, |millis| lopsided(Environment::new().set_batch_size(256), millis));
+        compare(140_000, |millis| lopsided(Environment::new().set_batch_size(256), millis));
         Ok(())
     });
 }
