@@ -9,6 +9,10 @@ use std::{fmt, io};
 
 use catchment_core::BoxError;
 
+/// What is said of a simulation that has run out of work.
+pub(crate) const STUCK: &str =
+    "the job cannot progress until an input is fed or closed, or its clock is advanced";
+
 /// Why a job did not finish. `Debug` prints the same message as `Display`.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -73,7 +77,7 @@ impl fmt::Display for JobError {
                 "output {output} is full at its limit of {limit} records, and went unread for \
                  {patience:?} while the job was waited on: read it, close it or raise the limit"
             ),
-            Self::Stuck(state) => write!(f, "the job cannot progress\n{state}"),
+            Self::Stuck(state) => write!(f, "{STUCK}\n{state}"),
         }
     }
 }
@@ -118,6 +122,7 @@ pub enum Misuse {
 
 impl Misuse {
     /// A bad argument, from an error or a message.
+    #[doc(hidden)]
     pub fn argument(error: impl Into<BoxError>) -> Self {
         Self::Argument(error.into().into())
     }
@@ -126,12 +131,16 @@ impl Misuse {
 impl fmt::Display for Misuse {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Parallelism { given, max: 1 } => {
+                return write!(f, "it runs as one subtask, so its parallelism cannot be {given}");
+            }
             Self::Parallelism { given, max } => {
                 return write!(f, "parallelism must be from 1 to {max}, not {given}");
             }
             Self::Argument(error) => return error.fmt(f),
             Self::NoSink => {
-                "the job has no sink: end a stream with collect_async, sink_to or for_each"
+                "the job has no sink: end a stream with collect_async, sink_to or for_each \
+                 (streams that were executed before do not run again)"
             }
             Self::ForeignStream => "streams of two environments cannot be combined",
             Self::StaleStream => "the stream belongs to a job that was already executed",
@@ -156,6 +165,7 @@ pub struct Origin {
 impl Origin {
     /// An operator of this name, added by the caller.
     #[track_caller]
+    #[doc(hidden)]
     pub fn here(name: &str) -> Self {
         Self { name: name.into(), location: Location::caller() }
     }
@@ -183,11 +193,13 @@ pub struct Failure {
 
 impl Failure {
     /// User code returned `error`.
+    #[doc(hidden)]
     pub fn from_error(operator: Origin, subtask: usize, error: BoxError) -> Self {
         Self { operator, subtask, message: error.to_string(), error: Some(error) }
     }
 
     /// User code panicked with `payload`.
+    #[doc(hidden)]
     pub fn from_panic(operator: Origin, subtask: usize, payload: &(dyn Any + Send)) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());

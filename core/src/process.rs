@@ -8,6 +8,10 @@ use crate::time::{Clock, Timers};
 use crate::{BoxError, Output, OutputTag};
 
 /// What a process function returns: nothing, or a `Result` whose error fails the job.
+#[diagnostic::on_unimplemented(
+    message = "a process function must return `()` or `Result<(), BoxError>`, not `{Self}`",
+    note = "emit records with `cx.push(record)`, and convert errors with `?`"
+)]
 pub trait ProcessResult {
     /// The value as a `Result`.
     ///

@@ -33,6 +33,8 @@ pub(crate) struct State {
     /// How many jobs were executed before it.
     pub(crate) generation: u64,
     pub(crate) last_job: Option<Arc<Lifecycle>>,
+    /// The ids of the `CollectingSink`s that the last job wrote to.
+    pub(crate) last_sinks: Vec<usize>,
 }
 
 impl Environment {
@@ -71,8 +73,8 @@ impl Environment {
     }
 
     fn in_mode(mode: Mode) -> Self {
-        let settings = Settings::new(mode);
-        let state = State { settings, graph: Graph::new(), generation: 0, last_job: None };
+        let (settings, graph) = (Settings::new(mode), Graph::new());
+        let state = State { settings, graph, generation: 0, last_job: None, last_sinks: vec![] };
         Self { state: Arc::new(Mutex::new(state)) }
     }
 
@@ -145,6 +147,9 @@ impl Environment {
 
     /// Runs the job and waits for it to end. Its outputs can be read during the call or after it.
     ///
+    /// A job with an open [`Input`](crate::Input) does not end: close it first, or use
+    /// [`execute_async`](Self::execute_async).
+    ///
     /// # Errors
     /// If the job is built wrongly, cannot start, fails or is cancelled.
     pub fn execute(&self) -> Result<JobResult, JobError> {
@@ -162,6 +167,7 @@ impl Environment {
         let graph = mem::replace(&mut state.graph, Graph::new());
         state.generation += 1;
         state.last_job = Some(graph.job.lifecycle().clone());
+        state.last_sinks.clone_from(&graph.sinks);
         let settings = state.settings.clone();
         drop(state);
         driver::launch(graph, &settings)

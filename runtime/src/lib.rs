@@ -43,7 +43,8 @@ pub use catchment_collect::{
 pub use catchment_core::process::{KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer};
 pub use catchment_core::time::{Clock, Lag, TimeError, WatermarkGenerator, Watermarks};
 pub use catchment_core::{
-    BoxError, CollectingSink, Either, KeySelector, Output, OutputTag, SinkWriter, Snapshot, windows,
+    BoxError, ByRef, ByValue, CollectingSink, Either, KeySelector, Output, OutputTag, SinkWriter,
+    Snapshot, SnapshotIntoIter, SnapshotIter, windows,
 };
 pub use driver::JobThread;
 pub use environment::Environment;

@@ -197,12 +197,12 @@ pub(crate) fn describe(operators: &[Watched]) -> Result<String, std::fmt::Error>
             ..
         } = watched.metrics();
         write!(text, "\n  {operator}: {records_in} in, {records_out} out")?;
+        if late_records > 0 {
+            write!(text, ", {late_records} dropped as late")?;
+        }
         if watched.readings().all(|reading| reading.finished) {
             text += ", finished";
             continue;
-        }
-        if late_records > 0 {
-            write!(text, ", {late_records} dropped as late")?;
         }
         if watched.timed {
             write!(text, ", {}", show_watermark(watermark))?;

@@ -10,19 +10,23 @@ use crate::CollectIter;
 /// Starts assertions on a [`Snapshot`], vector, slice or array.
 ///
 /// ```
-/// use catchment_collect::testing::assert_that;
-///
+/// # use catchment_collect::testing::assert_that;
 /// assert_that(vec![("a", 1), ("b", 1), ("a", 2)])
 ///     .has_len(3)
 ///     .all_match(|&(_, n)| n > 0)
 ///     .equals_in_any_order([("b", 1), ("a", 2), ("a", 1)])
 ///     .equals_per_key(|&(key, _)| key, [("a", 1), ("a", 2), ("b", 1)]);
 /// ```
+#[must_use = "nothing is checked until an assertion is called"]
 pub fn assert_that<R: Records>(records: R) -> Assert<R> {
     Assert(records)
 }
 
 /// A fixed set of records that assertions can look at.
+#[diagnostic::on_unimplemented(
+    message = "`assert_that` needs a snapshot, vector, slice or array, not `{Self}`",
+    note = "for a sink, pass `sink.elements()`; for an output, `output.try_to_vec()?`"
+)]
 pub trait Records {
     /// The type of the records.
     type Record: Debug;

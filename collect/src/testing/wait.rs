@@ -9,7 +9,7 @@ use catchment_core::{CollectingSink, Snapshot};
 
 use super::diff::{Excerpt, records};
 use crate::engine::{Blocked, Job, Parker};
-use crate::error::debug_as_display;
+use crate::error::{STUCK, debug_as_display};
 use crate::{CollectError, CollectIter, JobError};
 
 /// A test's wait failed. The message shows what had arrived, and what the job was waiting for.
@@ -37,6 +37,7 @@ pub enum WaitErrorKind {
 
 impl WaitError {
     /// A wait on `job` for `wanted`, such as "3 records", has failed.
+    #[doc(hidden)]
     pub fn new(job: &Job, wanted: &str, kind: impl Into<WaitErrorKind>) -> Self {
         Self::showing(job, wanted, kind.into(), "")
     }
@@ -55,12 +56,12 @@ impl WaitError {
         let reason = match &kind {
             WaitErrorKind::TimedOut => format!("timed out after {:?}", job.wait_timeout()),
             WaitErrorKind::NotStarted => CollectError::NotStarted.to_string(),
-            WaitErrorKind::Stuck => "the job cannot progress".to_owned(),
+            WaitErrorKind::Stuck => STUCK.to_owned(),
             WaitErrorKind::Finished => "the stream has finished".to_owned(),
             WaitErrorKind::Failed(error) => error.to_string(),
         };
         let mut message = format!("waiting for {wanted}: {reason}{arrived}");
-        if matches!(kind, WaitErrorKind::TimedOut | WaitErrorKind::Stuck) {
+        if !matches!(kind, WaitErrorKind::NotStarted | WaitErrorKind::Failed(_)) {
             write!(message, "\n{}", job.describe()).expect("writing to a string cannot fail");
         }
         Self { kind, message }
@@ -72,6 +73,7 @@ impl WaitError {
     }
 }
 
+#[doc(hidden)]
 impl From<Blocked> for WaitErrorKind {
     fn from(blocked: Blocked) -> Self {
         match blocked {

@@ -164,6 +164,12 @@ impl<T> CollectingSink<T> {
         self.len() == 0
     }
 
+    /// A number that the clones of a sink share, and that no other live sink has.
+    #[doc(hidden)]
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.storage).addr()
+    }
+
     /// Gives up this handle, as dropping it does. The last handle frees the elements.
     ///
     /// ```

@@ -25,6 +25,8 @@ pub(crate) struct Graph {
     pub(crate) nodes: Vec<Node>,
     /// One per node: the part that knows the record types.
     pub(crate) blueprints: Vec<Box<dyn blueprint::Blueprint>>,
+    /// The ids of the `CollectingSink`s that its streams end in.
+    pub(crate) sinks: Vec<usize>,
 }
 
 /// A source, operator or sink.
@@ -62,7 +64,7 @@ pub(crate) struct Wire {
 
 impl Graph {
     pub(crate) fn new() -> Self {
-        Self { job: Job::new(), nodes: Vec::new(), blueprints: Vec::new() }
+        Self { job: Job::new(), nodes: Vec::new(), blueprints: Vec::new(), sinks: Vec::new() }
     }
 
     /// Dooms the job, and tells its readers at once.

@@ -57,6 +57,7 @@ impl<T: Send + 'static> DataStream<T> {
     where
         T: Sync,
     {
+        self.env.state().graph.sinks.push(sink.id());
         let sink = sink.clone();
         self.end(Stage::new("sink_to").parallelism(Parallelism::LikeInput), move |_| {
             let mut writer = sink.writer();

@@ -1,6 +1,5 @@
 //! Feeding a job by hand.
 
-use std::error::Error;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
@@ -14,7 +13,7 @@ use super::feed::{Fault, Feed, Intake, wake};
 use super::output::{Marks, TimeKind, timestamps};
 use crate::graph::Stage;
 use crate::util::lock;
-use crate::{DataStream, Environment, Timed, Untimed};
+use crate::{DataStream, Environment, SendError, Timed, Untimed};
 
 impl Environment {
     /// A stream, and the [`Input`] that feeds it.
@@ -276,37 +275,3 @@ impl<T, Time> fmt::Debug for Input<T, Time> {
         f.debug_struct("Input").field("job", &self.senders.job).finish_non_exhaustive()
     }
 }
-
-/// A record that an [`Input`] did not take.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SendError<T> {
-    /// There is no room now, or in a simulation, none can come.
-    Full(T),
-    /// The input is closed, or the job wants no more of it.
-    Closed(T),
-}
-
-impl<T> SendError<T> {
-    /// The record.
-    pub fn into_inner(self) -> T {
-        let (Self::Full(record) | Self::Closed(record)) = self;
-        record
-    }
-}
-
-impl<T> fmt::Display for SendError<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Full(_) => "the input is full",
-            Self::Closed(_) => "the input is closed, or its job wants no more",
-        })
-    }
-}
-
-impl<T> fmt::Debug for SendError<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl<T> Error for SendError<T> {}

@@ -8,12 +8,14 @@ mod feed;
 mod input;
 mod iterators;
 mod output;
+mod send_error;
 mod user;
 
 use catchment_core::plumbing::Operator;
 
-pub use self::input::{Input, SendError};
+pub use self::input::Input;
 pub use self::output::{SourceOutput, Timed, Untimed};
+pub use self::send_error::SendError;
 pub use self::user::{Source, SourceStatus};
 use crate::graph::{Role, Setup, Stage};
 use crate::{DataStream, Environment};

@@ -11,6 +11,7 @@ use crate::{
 
 /// A stream, keyed or not, beside a broadcast one, from [`DataStream::connect_broadcast`] or
 /// [`KeyedStream::connect_broadcast`].
+#[derive(Clone)]
 #[must_use = "a stream does nothing until it reaches a sink"]
 #[doc(alias = "BroadcastConnectedStream")]
 pub struct BroadcastConnected<Main, Rule, Update> {

@@ -11,6 +11,7 @@ use crate::{DataStream, Either, KeySelector, KeyedStream, Output, OutputTag, Win
 
 /// Two streams to be joined by the distance of their timestamps, from
 /// [`KeyedStream::interval_join`].
+#[derive(Clone)]
 #[must_use = "a join does nothing until it is given a function"]
 #[doc(alias = "IntervalJoined")]
 pub struct IntervalJoin<L, R, S> {
@@ -70,7 +71,8 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
         F: FnMut(&L, &R) -> U + Clone + Send + 'static,
     {
         let Self { both, between, late } = self;
-        let stage = Stage::new("interval_join").with_side_outputs().timestamps(Timestamps::Needs);
+        let stage = Stage::new("interval_join").timestamps(Timestamps::Needs);
+        let stage = if late.is_some() { stage.with_side_outputs() } else { stage };
         both.try_apply(stage, move |key| ops::interval_join(key, between, late, function.clone()))
     }
 }
@@ -141,6 +143,8 @@ where
         U: Send + 'static,
         F: FnMut(S::Key, Window, &[L], &[R], &mut Output<'_, U>) + Clone + Send + 'static,
     {
-        self.apply(Stage::new("co_group"), move || window::co_group(function.clone()))
+        self.apply(Stage::new("co_group").with_side_outputs(), move || {
+            window::co_group(function.clone())
+        })
     }
 }

@@ -95,7 +95,10 @@ impl<T: Send + 'static> DataStream<T> {
         let mut edges = Vec::new();
         self.with_producer("side_output", |index, node| {
             if !node.stage.has_side_outputs {
-                return Err(Misuse::argument("the operator before it has no side outputs"));
+                return Err(Misuse::argument(
+                    "the operator before it has no side outputs: it must directly follow one that \
+                     can call push_to, or that was given side_output_late_data",
+                ));
             }
             if node.sides.iter().any(|side| side.tag == id) {
                 return Err(Misuse::argument(

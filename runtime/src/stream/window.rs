@@ -158,7 +158,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
     {
         let Self { keyed, assigner, options, single } = self;
-        let stage = stage.with_side_outputs().timestamps(match A::DOMAIN {
+        let stage = if options.late.is_some() { stage.with_side_outputs() } else { stage };
+        let stage = stage.timestamps(match A::DOMAIN {
             Some(TimeDomain::EventTime) => Timestamps::Needs,
             Some(TimeDomain::ProcessingTime) => Timestamps::Stamps,
             None => Timestamps::Keeps,

@@ -185,7 +185,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         U: Send + 'static,
         F: FnMut(S::Key, Window, &mut [T], &mut Output<'_, U>) + Clone + Send + 'static,
     {
-        self.apply(Stage::new("window_process"), move || {
+        self.apply(Stage::new("window_process").with_side_outputs(), move || {
             let mut function = function.clone();
             window::process(move |key, window, records, out| function(key, window, records, out))
         })

@@ -118,7 +118,8 @@ impl Environment {
     /// ```
     ///
     /// # Panics
-    /// If the latest job never ran, went wrong or is still running.
+    /// If the latest job never ran, went wrong or is still running. Also if the sink is empty and
+    /// was not given to that job's [`sink_to`](crate::DataStream::sink_to), since that proves nothing.
     #[track_caller]
     pub fn assert_final<T: Debug + Send + Sync + 'static>(
         &self,
@@ -127,8 +128,13 @@ impl Environment {
         let state = self.state();
         let executed = state.last_job.as_ref().filter(|_| state.graph.nodes.is_empty());
         let latest = executed.unwrap_or(state.graph.job.lifecycle()).clone();
+        let attached = state.last_sinks.contains(&sink.id());
         drop(state);
         latest.assert_finished();
+        assert!(
+            attached || !sink.is_empty(),
+            "no stream of the job ends in this sink: call sink_to"
+        );
         assert_that(sink.elements())
     }
 }

@@ -19,6 +19,7 @@ use support::{DEADLINE, Outcome, within_deadline};
 fn everywhere(test: impl Fn(&Environment) -> Outcome + Send + 'static) {
     within_deadline(move || {
         for parallelism in [1, 2, 4] {
+            println!("at parallelism {parallelism}"); // shown if the test fails
             let test = |env: &Environment| {
                 test(env.set_parallelism(parallelism).set_wait_timeout(DEADLINE))
             };

@@ -1,6 +1,6 @@
 //! Mistakes in building a job.
 
-use catchment::{Collector, Environment, JobError, Misuse, OutputTag};
+use catchment::{Collector, Environment, JobError, Misuse, OutputTag, Watermarks};
 
 use crate::support::within_deadline;
 
@@ -36,7 +36,8 @@ fn parallelism_must_be_in_range() {
         });
         assert!(message.starts_with("`wide` (") && message.ends_with(&format!("not {given}")));
     }
-    let (misuse, _) = mistake(|env| _ = env.from_iter([1]).set_parallelism(2).for_each(drop));
+    let (misuse, message) = mistake(|env| _ = env.from_iter([1]).set_parallelism(2).for_each(drop));
+    assert!(message.ends_with("it runs as one subtask, so its parallelism cannot be 2"));
     assert!(matches!(misuse, Misuse::Parallelism { given: 2, max: 1 }));
 }
 
@@ -111,4 +112,18 @@ fn options_and_side_outputs_need_an_operator_that_has_them() {
         drop((stream.side_output(TAG), stream.side_output(TAG)));
     });
     assert!(message.contains("read already"));
+}
+
+#[test]
+fn late_data_can_be_read_only_if_it_is_sent() {
+    const LATE: OutputTag<u8> = OutputTag::new("late");
+    let keyed = |env: &Environment| {
+        env.from_data([1_u8]).assign_timestamps(|_| 0, Watermarks::monotonic()).key_by(|&n| n)
+    };
+    let (_, window) =
+        mistake(move |env| drop(keyed(env).count_window(1).count().side_output(LATE)));
+    let (_, join) = mistake(move |env| {
+        drop(keyed(env).interval_join(keyed(env), 0..=0).apply(|_, _| ()).side_output(LATE));
+    });
+    assert!(window.contains("side_output_late_data") && join.contains("side_output_late_data"));
 }

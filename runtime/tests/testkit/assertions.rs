@@ -126,6 +126,26 @@ fn a_final_assertion_needs_a_finished_job() {
 }
 
 #[test]
+fn a_final_assertion_needs_a_sink_that_the_job_wrote_to() {
+    within_deadline(|| {
+        let env = Environment::new();
+        let [attached, pushed_to, forgotten] = [(); 3].map(|()| CollectingSink::new());
+        let by_hand = pushed_to.clone();
+        env.from_data([1]).filter(|&n| n > 1).sink_to(&attached.clone());
+        env.from_data([1]).for_each(move |n| by_hand.push(n));
+        env.execute()?;
+        env.assert_final(&attached).is_empty();
+        env.assert_final(&pushed_to).equals([1]);
+        assert!(panic_message(|| env.assert_final(&forgotten)).contains("call sink_to"));
+
+        env.from_data([1]).for_each(drop);
+        env.execute()?;
+        assert!(panic_message(|| env.assert_final(&attached)).contains("call sink_to"));
+        Ok(())
+    });
+}
+
+#[test]
 fn a_failure_points_at_the_callers_line() {
     const NAME: &str = "assertions::a_failure_points_at_the_callers_line";
     let line = line!() + 2;

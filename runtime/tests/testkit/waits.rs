@@ -47,15 +47,31 @@ fn a_wait_fails_at_once_if_the_job_has_ended_or_not_begun() {
         assert!(matches!(output.wait_for(1).unwrap_err().kind(), WaitErrorKind::NotStarted));
         let job = env.execute_async()?;
 
-        let expected = "waiting for 3 records: the stream has finished\narrived: [1, 2]";
-        assert_eq!(output.wait_for(3).unwrap_err().to_string(), expected);
-        assert_eq!(job.wait_for(&sink, 3).unwrap_err().to_string(), expected);
+        let expected = "waiting for 3 records: the stream has finished\narrived: [1, 2]\n";
+        assert!(output.wait_for(3).unwrap_err().to_string().starts_with(expected));
+        assert!(job.wait_for(&sink, 3).unwrap_err().to_string().starts_with(expected));
         assert_eq!(output.try_to_vec()?, [1, 2]);
 
         let mut output = env.try_from_iter([Ok(1), Err("boom")]).collect_async();
         let job = env.execute_async()?;
         assert!(output.wait_for(2).unwrap_err().to_string().ends_with("boom\narrived: [1]"));
         assert!(matches!(job.barrier().unwrap_err().kind(), WaitErrorKind::Failed(_)));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wait_on_a_finished_stream_shows_where_records_were_dropped() {
+    on_every_engine(|env| {
+        let (input, events) = env.timed_input();
+        let tens = events.window_all(Tumbling::of(Duration::from_millis(10)));
+        let mut counts = tens.count().collect_async();
+        input.watermark(50);
+        input.send_at('a', 5)?;
+        input.close();
+        env.execute()?;
+        let message = counts.wait_for(1).unwrap_err().to_string();
+        assert!(message.contains("1 in, 0 out, 1 dropped as late, finished"), "{message}");
         Ok(())
     });
 }
