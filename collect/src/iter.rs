@@ -54,7 +54,8 @@ impl<T> CollectIter<T> {
         Ok(mem::take(&mut self.held).into())
     }
 
-    /// Takes the records that have arrived, without waiting for more.
+    /// Takes the records that have arrived, without waiting for more. It does no work for an
+    /// inline or simulated job, so call the job's `barrier` or `step` first.
     ///
     /// # Errors
     /// If there are none, and the job has not started or went wrong before the stream finished.

@@ -160,7 +160,8 @@ impl<T: Debug + PartialEq, R: Records<Record = T>> Assert<R> {
 }
 
 impl<T: Debug> CollectIter<T> {
-    /// Starts assertions on all the records that are left unread, once the job has finished.
+    /// Starts assertions on all the records that are left unread, once the job has finished. It
+    /// does not wait: close the job's inputs and wait for it first.
     ///
     /// # Panics
     /// If the job never ran, went wrong or is still running, or if the output was closed.

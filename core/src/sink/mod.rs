@@ -43,8 +43,7 @@ type Storage<T> = lanes::Lanes<T>;
 ///   threads, elements must be `Send` and `Sync`.
 ///
 /// ```
-/// use catchment_core::CollectingSink;
-///
+/// # use catchment_core::CollectingSink;
 /// let sink = CollectingSink::new();
 /// std::thread::scope(|scope| {
 ///     for event in ["event-1", "event-2"] {
@@ -73,7 +72,8 @@ impl<T> CollectingSink<T> {
     /// Adds an element after those that the calling thread pushed before.
     ///
     /// ```
-    /// let sink = catchment_core::CollectingSink::new();
+    /// # use catchment_core::CollectingSink;
+    /// let sink = CollectingSink::new();
     /// sink.push('a');
     /// sink.push('b');
     /// assert_eq!(sink.elements(), ['a', 'b']);
@@ -87,7 +87,8 @@ impl<T> CollectingSink<T> {
     /// Makes a writer, whose elements come after those of all earlier writers.
     ///
     /// ```
-    /// let sink = catchment_core::CollectingSink::new();
+    /// # use catchment_core::CollectingSink;
+    /// let sink = CollectingSink::new();
     /// let (mut first, mut second) = (sink.writer(), sink.writer());
     /// second.push(2);
     /// first.push(1);
@@ -103,7 +104,8 @@ impl<T> CollectingSink<T> {
     /// It copies no element: its cost follows the number of segments.
     ///
     /// ```
-    /// let sink = catchment_core::CollectingSink::from_iter([1, 2]);
+    /// # use catchment_core::CollectingSink;
+    /// let sink = CollectingSink::from_iter([1, 2]);
     /// let before = sink.elements();
     /// sink.writer().push(3);
     /// assert_eq!(before, [1, 2]);
@@ -120,7 +122,8 @@ impl<T> CollectingSink<T> {
     /// However pushes and takes overlap, each element is returned by exactly one take.
     ///
     /// ```
-    /// let sink = catchment_core::CollectingSink::new();
+    /// # use catchment_core::CollectingSink;
+    /// let sink = CollectingSink::new();
     /// let mut writer = sink.writer();
     /// writer.push(1);
     /// assert_eq!(sink.take(), [1]);
@@ -140,7 +143,8 @@ impl<T> CollectingSink<T> {
     /// `clear` or `take` after the writer has filled it or gone, or with the sink.
     ///
     /// ```
-    /// let sink = catchment_core::CollectingSink::from_iter([1, 2]);
+    /// # use catchment_core::CollectingSink;
+    /// let sink = CollectingSink::from_iter([1, 2]);
     /// sink.clear();
     /// assert!(sink.is_empty());
     /// ```
@@ -151,7 +155,8 @@ impl<T> CollectingSink<T> {
     /// The number of elements. It reads one length per segment.
     ///
     /// ```
-    /// assert_eq!(catchment_core::CollectingSink::from_iter(0..5).len(), 5);
+    /// # use catchment_core::CollectingSink;
+    /// assert_eq!(CollectingSink::from_iter(0..5).len(), 5);
     /// ```
     #[must_use]
     pub fn len(&self) -> usize {
@@ -173,10 +178,11 @@ impl<T> CollectingSink<T> {
     /// Gives up this handle, as dropping it does. The last handle frees the elements.
     ///
     /// ```
+    /// # use catchment_core::CollectingSink;
     /// use std::sync::Arc;
     ///
     /// let element = Arc::new(());
-    /// let sink = catchment_core::CollectingSink::from_iter([Arc::clone(&element)]);
+    /// let sink = CollectingSink::from_iter([Arc::clone(&element)]);
     /// sink.close();
     /// assert_eq!(Arc::strong_count(&element), 1);
     /// ```
@@ -185,9 +191,10 @@ impl<T> CollectingSink<T> {
     /// Closes a finished sink and moves its elements into a vector. They need not be `Clone`.
     ///
     /// ```
+    /// # use catchment_core::CollectingSink;
     /// struct Ticket(u32);
     ///
-    /// let sink = catchment_core::CollectingSink::from_iter([Ticket(7)]);
+    /// let sink = CollectingSink::from_iter([Ticket(7)]);
     /// let tickets: Vec<Ticket> = sink.try_into_vec().ok().unwrap();
     /// assert_eq!(tickets[0].0, 7);
     /// ```

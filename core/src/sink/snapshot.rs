@@ -13,8 +13,7 @@ use super::segment::Run;
 /// and clears never change it, it outlives the sink, and it keeps no newer segment alive.
 ///
 /// ```
-/// use catchment_core::CollectingSink;
-///
+/// # use catchment_core::CollectingSink;
 /// let sink = CollectingSink::from_iter([10, 20, 30]);
 /// let elements = sink.elements();
 /// sink.clear();
@@ -75,7 +74,8 @@ impl<T> Snapshot<T> {
     /// [`iter`](Self::iter), but not a `for` loop that crosses segments.
     ///
     /// ```
-    /// let elements = catchment_core::CollectingSink::from_iter(*b"text").elements();
+    /// # use catchment_core::CollectingSink;
+    /// let elements = CollectingSink::from_iter(*b"text").elements();
     /// let mut bytes = Vec::new();
     /// for slice in elements.slices() {
     ///     bytes.extend_from_slice(slice);
@@ -129,9 +129,10 @@ impl<T> Snapshot<T> {
     /// Moves the elements into a vector. They need not be `Clone`.
     ///
     /// ```
+    /// # use catchment_core::CollectingSink;
     /// struct Ticket(u32);
     ///
-    /// let sink = catchment_core::CollectingSink::from_iter([Ticket(7)]);
+    /// let sink = CollectingSink::from_iter([Ticket(7)]);
     /// let tickets: Vec<Ticket> = sink.take().try_into_vec().ok().unwrap();
     /// assert_eq!(tickets[0].0, 7);
     /// ```

@@ -22,8 +22,7 @@ const ADOPT_BYTES: usize = if cfg!(loom) { 64 } else { 1 << 20 };
 /// once the sink is gone, what it writes is dropped a segment at a time.
 ///
 /// ```
-/// use catchment_core::CollectingSink;
-///
+/// # use catchment_core::CollectingSink;
 /// let sink = CollectingSink::new();
 /// let mut writer = sink.writer();
 /// std::thread::spawn(move || writer.extend(1..=3)).join().unwrap();
@@ -66,7 +65,8 @@ impl<T> SinkWriter<T> {
     /// Adds an element. Every snapshot that begins afterwards shows it.
     ///
     /// ```
-    /// let sink = catchment_core::CollectingSink::new();
+    /// # use catchment_core::CollectingSink;
+    /// let sink = CollectingSink::new();
     /// sink.writer().push("event");
     /// assert_eq!(sink.elements(), ["event"]);
     /// ```
@@ -87,7 +87,8 @@ impl<T> SinkWriter<T> {
     /// over its memory in place of a copy.
     ///
     /// ```
-    /// let sink = catchment_core::CollectingSink::new();
+    /// # use catchment_core::CollectingSink;
+    /// let sink = CollectingSink::new();
     /// let mut batch = vec![1, 2, 3];
     /// sink.writer().append(&mut batch);
     /// assert!(batch.is_empty());

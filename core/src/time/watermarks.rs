@@ -66,7 +66,8 @@ impl<G> fmt::Debug for Watermarks<G> {
     }
 }
 
-/// The rule inside [`Watermarks`]. Any `FnMut(&T, i64) -> Option<i64>` is one.
+/// The rule inside [`Watermarks`], for use in bounds. For a rule of your own, pass a closure to
+/// [`Watermarks::from_fn`].
 pub trait WatermarkGenerator<T> {
     /// The watermark that may follow this record.
     fn on_event(&mut self, record: &T, timestamp: i64) -> Option<i64>;

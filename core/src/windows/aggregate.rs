@@ -1,8 +1,7 @@
 /// Folds a window's records into an accumulator as they arrive, so that none has to be kept.
 ///
 /// ```
-/// use catchment_core::windows::Aggregate;
-///
+/// # use catchment_core::windows::Aggregate;
 /// #[derive(Clone)]
 /// struct Mean;
 ///

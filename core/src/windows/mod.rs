@@ -1,8 +1,12 @@
 //! Windows: how records are grouped by time or by count, and what comes of each group.
 //!
-//! One operator runs them all. It keeps the watermark, deals with late records, and emits due
-//! windows at the pace of its outlet. An [`Assigner`] picks where the accumulators live, and a
-//! [`WindowFunction`](crate::ops::window::WindowFunction) says what they are.
+//! Pass a [`Tumbling`], [`Sliding`], [`Session`], [`Count`] or [`ProcessingTime`] to a stream's
+//! `window` or `window_all`. Functions such as `count` and `sum` then emit a [`Windowed`] for each
+//! key and [`Window`].
+
+// One operator runs them all. It keeps the watermark, deals with late records, and emits due
+// windows at the pace of its outlet. An `Assigner` picks where the accumulators live, and a
+// `WindowFunction` says what they are.
 
 mod aggregate;
 mod aligned;

@@ -61,6 +61,13 @@ impl<T: Send + 'static> DataStream<T> {
     /// No handle is returned, so if all the job's sources feed this stream, the iterator stands in
     /// for one: it ends only when the other sinks have finished too, and reports their failure.
     ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let mut letters = Environment::new().from_data(['a', 'b']).execute_and_collect()?;
+    /// assert_eq!(letters.try_to_vec()?, ['a', 'b']);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    ///
     /// # Errors
     /// If the job is built wrongly or cannot start.
     #[track_caller]

@@ -32,6 +32,20 @@ impl DataStreamSink {
 
     /// Gives each of the sink's subtasks a thread to itself, so that it holds up no other operator
     /// while it blocks.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let (env, (sender, threads)) = (Environment::new(), std::sync::mpsc::channel());
+    /// let here = || std::thread::current().id();
+    /// env.from_data([1])
+    ///     .map(move |_| here())
+    ///     .try_for_each(move |mapper| sender.send((mapper, here())))
+    ///     .on_own_threads();
+    /// env.execute()?;
+    /// let (mapper, sink) = threads.recv()?;
+    /// assert_ne!(mapper, sink);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
     #[track_caller]
     pub fn on_own_threads(self) -> Self {
         self.0.configure("on_own_threads", |stage| stage.own_threads = true);
@@ -79,6 +93,7 @@ impl<T: Send + 'static> DataStream<T> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     #[track_caller]
+    #[doc(alias = "print")]
     pub fn for_each<F>(self, function: F) -> DataStreamSink
     where
         F: FnMut(T) + Clone + Send + 'static,

@@ -48,7 +48,8 @@ pub enum SourceStatus {
 
 impl Environment {
     /// A stream from a [`Source`]. Each subtask calls `open(subtask, subtasks)` on its own thread
-    /// when the job starts, so the source need not be `Clone`.
+    /// when the job starts, so the source need not be `Clone`. `Time` is [`Untimed`] or
+    /// [`Timed`](crate::Timed), as the source says.
     ///
     /// ```
     /// # use catchment::{BoxError, Environment, Source, SourceOutput, SourceStatus};

@@ -63,6 +63,29 @@ impl<T: Send + 'static> DataStream<T> {
 
 impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// Like [`DataStream::connect_broadcast`], for a process function with keyed state and timers.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// // Emits each user who goes over the latest limit.
+    /// let env = Environment::new();
+    /// let ((limit, limits), (spend, amounts)) = (env.input(), env.input::<(&str, u32)>());
+    /// let mut over = amounts
+    ///     .key_by(|&(user, _)| user)
+    ///     .connect_broadcast(limits, |limit: &mut u32, new| *limit = new)
+    ///     .process(|total: &mut Option<u32>, (user, amount), cx| {
+    ///         if *total.insert(total.unwrap_or(0) + amount) > *cx.broadcast_state() {
+    ///             cx.push(user);
+    ///         }
+    ///     })
+    ///     .collect_async();
+    /// let job = env.execute_async()?;
+    ///
+    /// limit.send(10)?;
+    /// job.barrier()?;
+    /// spend.send_all([("ann", 6), ("bob", 6), ("ann", 6)])?;
+    /// assert_eq!(over.wait_for(1)?, ["ann"]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
     #[doc(alias = "KeyedBroadcastProcessFunction")]
     pub fn connect_broadcast<Rule, B, Update: FnMut(&mut B, Rule)>(
         self,

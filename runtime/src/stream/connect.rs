@@ -58,7 +58,8 @@ impl<L: Send + 'static> DataStream<L> {
 
 impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
     /// Like [`DataStream::connect`], for two streams with the same type of key. Records of equal
-    /// key share their state, timers and windows.
+    /// key share their state, timers and windows. Both must borrow their key alike: where one has
+    /// `key_by_ref(|a| a.name.as_str())`, the other cannot have `key_by(|b| b.name.clone())`.
     ///
     /// ```
     /// # use catchment::{Either, Environment};

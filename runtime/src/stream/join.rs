@@ -57,6 +57,25 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
     /// Sends the records from before the watermark to a [side output](DataStream::side_output). If
     /// nothing reads one, they are dropped and counted in
     /// [`JobResult::late_records`](crate::JobResult::late_records).
+    ///
+    /// ```
+    /// # use catchment::{Either, Environment, OutputTag};
+    /// const LATE: OutputTag<Either<char, char>> = OutputTag::new("late");
+    ///
+    /// let env = Environment::new();
+    /// let ((left, lefts), (right, rights)) = (env.timed_input(), env.timed_input());
+    /// let join = lefts.key_by(|&c| c).interval_join(rights.key_by(|&c| c), 0..=5);
+    /// let pairs = join.side_output_late_data(LATE).apply(|&a, &b| (a, b));
+    /// let mut late = pairs.side_output(LATE).collect_async();
+    /// let job = env.execute_async()?;
+    ///
+    /// left.watermark(100);
+    /// right.watermark(100);
+    /// job.barrier()?;
+    /// right.send_at('a', 7)?;
+    /// assert_eq!(late.wait_for(1)?, [Either::Right('a')]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
     #[doc(alias = "sideOutputLeftLateData", alias = "sideOutputRightLateData")]
     pub fn side_output_late_data(self, tag: OutputTag<Either<L, R>>) -> Self {
         Self { late: Some(tag), ..self }

@@ -10,6 +10,9 @@ use crate::graph::{Routing, Stage};
 
 /// A stream whose records are grouped by key, from [`DataStream::key_by`].
 ///
+/// It has the operators that need a key. For `map`, `filter` or a sink, call
+/// [`into_stream`](Self::into_stream) first; a running sum is a [`reduce`](Self::reduce).
+///
 /// `S` finds the key. To pass one to a function, write
 /// `KeyedStream<T, impl KeySelector<T, Key = K>>`.
 #[must_use = "a stream does nothing until it reaches a sink"]
@@ -48,7 +51,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     }
 
     /// Like [`DataStream::flat_map`], and the function also gets its key's state, which starts as
-    /// the default and lasts for the job. For state that can be removed, use a process function.
+    /// the default and lasts for the job. For state that can be removed, use [`process`](Self::process).
     ///
     /// ```
     /// # use catchment::Environment;
@@ -72,6 +75,17 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     }
 
     /// The records, routed by key, for an operator or sink that keeps no keyed state.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let env = Environment::new();
+    /// env.set_parallelism(4);
+    /// let routed = env.from_data(['a', 'a']).key_by(|&letter| letter).into_stream();
+    /// let subtasks = routed.process(|_, cx| cx.push(cx.subtask()));
+    /// let subtasks = subtasks.execute_and_collect()?.try_to_vec()?;
+    /// assert_eq!(subtasks[0], subtasks[1]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
     pub fn into_stream(self) -> DataStream<T> {
         let selector = self.selector;
         self.stream.routed(Routing::new("hash", move |_| ByKey(selector.clone())))

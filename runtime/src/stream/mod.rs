@@ -45,6 +45,14 @@ pub struct DataStream<T> {
 
 impl<T: Send + 'static> DataStream<T> {
     /// Names the operator that produces this stream, for errors, metrics and the plan.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let env = Environment::new();
+    /// env.from_data(["x"]).try_map(str::parse::<u8>).name("parse").for_each(drop);
+    /// assert!(env.execute().unwrap_err().to_string().starts_with("`parse`"));
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
     #[track_caller]
     pub fn name(self, name: impl AsRef<str>) -> Self {
         let name = name.as_ref();
@@ -53,6 +61,13 @@ impl<T: Send + 'static> DataStream<T> {
     }
 
     /// Sets the number of subtasks of the operator that produces this stream.
+    ///
+    /// ```
+    /// # use catchment::{Environment, testing::assert_that};
+    /// let subtasks = Environment::new().generate(|subtask, _| [subtask]).set_parallelism(3);
+    /// assert_that(subtasks.execute_and_collect()?.try_to_vec()?).equals_in_any_order(0..3);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
     #[track_caller]
     #[doc(alias = "setParallelism")]
     pub fn set_parallelism(self, parallelism: usize) -> Self {

@@ -13,8 +13,11 @@ impl<T: Send + 'static> DataStream<T> {
     /// Sends all records with the same key to the same subtask, which is the same on every run,
     /// and unlocks the operators that keep state per key.
     ///
-    /// `key` may be called more than once for a record. If it has to clone, use
-    /// [`key_by_ref`](Self::key_by_ref).
+    /// `key` may be called more than once for a record. It cannot return a reference into the
+    /// record: for that, and to spare a clone, use [`key_by_ref`](Self::key_by_ref).
+    ///
+    /// A key's records keep their order if they all come from one subtask. An operator of higher
+    /// parallelism between the source and `key_by` lets them overtake each other.
     ///
     /// ```
     /// # use catchment::Environment;

@@ -10,7 +10,8 @@ use crate::{
 
 impl<T: Send + 'static> DataStream<T> {
     /// Calls `function` with each record and a context, through which it reads the time and emits
-    /// to the main and [side](Self::side_output) outputs. It may return a `Result`.
+    /// to the main and [side](Self::side_output) outputs. It may return a
+    /// `Result<(), BoxError>`, whose error fails the job.
     ///
     /// ```
     /// # use catchment::{Environment, Watermarks};
@@ -39,7 +40,8 @@ impl<T: Send + 'static> DataStream<T> {
 
 impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// Like [`DataStream::process`], and the function also gets its key's state. That starts as
-    /// `None`, and a key whose state is `None` takes no memory.
+    /// `None`, and a key whose state is `None` takes no memory. To set timers, use
+    /// [`process_with_timers`](Self::process_with_timers): here, one that fires fails the job.
     ///
     /// ```
     /// # use catchment::Environment;

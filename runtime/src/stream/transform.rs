@@ -78,7 +78,8 @@ impl<T: Send + 'static> DataStream<T> {
     }
 
     /// Turns each record into any number of others. The iterator is read only as fast as the
-    /// job consumes it, so it may be long or endless.
+    /// job consumes it, so it may be long or endless. It cannot borrow from the record, as
+    /// `line.split(' ')` does: for that there is [`flat_map_into`](Self::flat_map_into).
     ///
     /// ```
     /// # use catchment::Environment;

@@ -80,7 +80,7 @@ impl<T: Send + 'static> DataStream<T> {
 
 impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, A> {
     /// Keeps each event-time window for this long after it has fired. A record that comes in that
-    /// time fires it again, with all that it holds.
+    /// time fires it again, with all that it holds. Other kinds of window have no late records.
     ///
     /// ```
     /// # use catchment::{Environment, Watermarks, windows::Tumbling};

@@ -43,6 +43,23 @@ impl JobHandle {
     /// Moves the job's virtual clock forward, between two [barriers](Self::barrier). It stops at
     /// each timer on the way, so that timers set by timers fire when they would in real time.
     ///
+    /// ```
+    /// # use catchment::{Environment, windows::{ProcessingTime, Tumbling}};
+    /// # use std::time::Duration;
+    /// let env = Environment::simulated(0);
+    /// let (input, clicks) = env.input();
+    /// let minutes = clicks.window_all(ProcessingTime(Tumbling::of(Duration::from_secs(60))));
+    /// let mut counts = minutes.count().map(|count| count.value).collect_async();
+    /// let job = env.execute_async()?;
+    ///
+    /// input.send_all(["ada", "bob"])?;
+    /// job.advance_clock(Duration::from_secs(59))?;
+    /// assert!(counts.try_drain()?.is_empty());
+    /// job.advance_clock(Duration::from_secs(1))?;
+    /// assert_eq!(counts.try_drain()?, [2]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    ///
     /// # Errors
     /// If a barrier fails.
     ///
@@ -66,6 +83,18 @@ impl JobHandle {
     }
 
     /// Waits until `sink` holds at least `count` records, and gives that snapshot.
+    ///
+    /// ```
+    /// # use catchment::{CollectingSink, Environment};
+    /// let (env, sink) = (Environment::new(), CollectingSink::new());
+    /// let (input, numbers) = env.input();
+    /// numbers.sink_to(&sink);
+    /// let job = env.execute_async()?;
+    ///
+    /// input.send_all([1, 2])?;
+    /// assert_eq!(job.wait_for(&sink, 2)?, [1, 2]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
     ///
     /// # Errors
     /// If they do not come.
