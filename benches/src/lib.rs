@@ -1,6 +1,13 @@
 //! Every workload, with catchment and its rivals as contenders.
 //!
 //! The `compare` command and the criterion benchmarks both run what is listed here.
+//!
+//! ```text
+//! cargo run --release -p catchment-benches                  # everything, as Markdown
+//! cargo run --release -p catchment-benches -- --write       # and into docs/
+//! cargo run --release -p catchment-benches -- jobs/tumbling --contender catchment --scale 10
+//! cargo bench -p catchment-benches                          # the headline workloads
+//! ```
 
 mod collecting;
 mod jobs;

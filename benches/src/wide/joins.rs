@@ -6,7 +6,7 @@ use std::hint::black_box;
 use catchment::{DataStream, Either, Watermarks};
 use catchment_peers::data::{Event, Load};
 use catchment_peers::digest::Digest;
-use catchment_peers::hand::{self, IntervalJoin, PerKey, Stage, on_threads, shuffle};
+use catchment_peers::hand::{CoGroups, Group, IntervalJoin, PerKey, Stage, on_threads, shuffle};
 
 use super::{total, twins};
 use crate::streams::{TUMBLING, by_key, digest, environment, numbers};
@@ -14,15 +14,12 @@ use crate::{Section, Workload};
 
 const REACH: i64 = 50;
 
-type Sides = [Vec<Event>; 2];
-
 pub(super) fn section(load: Load) -> Section {
     let sparse = Load { keys: 100_000, ..load };
     Section {
         title: "Two inputs",
         method: "A million events on each side. The interval join has 1,000 keys and reaches 50 ms \
-                 each way; the window join and co-group have 100,000 keys. Each gives about one \
-                 result for two or three events.",
+                 each way; the window join and co-group have 100,000 keys.",
         workloads: vec![
             connect(load),
             join(
@@ -80,35 +77,46 @@ fn connect(load: Load) -> Workload {
     )
 }
 
-fn file(sides: &mut Sides, event: Event) {
-    sides[event.side()].push(event);
+/// Every pair of a left and a right value.
+struct Pairs;
+
+impl Group for Pairs {
+    type Out = (u64, u64);
+
+    fn fire(&self, _: u64, _: i64, [left, right]: [&[Event]; 2], out: &mut impl Extend<Self::Out>) {
+        out.extend(left.iter().flat_map(|l| right.iter().map(|r| (l.value, r.value))));
+    }
 }
 
 fn window_join(load: Load) -> Workload {
-    let pairs = |_, _, [left, right]: Sides| {
-        let width = right.len();
-        (0..left.len() * width).map(move |n| (left[n / width].value, right[n % width].value))
-    };
     join(
         "window",
         load,
         |l, r| by_key(l).connect(by_key(r)).window(TUMBLING).join(|l, r| (l.value, r.value)),
-        move || hand::Tumbling::new(file, pairs),
+        || CoGroups::new(Pairs),
     )
 }
 
-fn co_group(load: Load) -> Workload {
-    fn sums(key: u64, start: i64, sides: [&[Event]; 2]) -> [(u64, i64, [u64; 2]); 1] {
-        [(key, start, sides.map(|side| side.iter().map(|event| event.value).sum()))]
+/// The sum of each side's values.
+struct Sums;
+
+impl Group for Sums {
+    type Out = (u64, i64, [u64; 2]);
+
+    fn fire(&self, key: u64, start: i64, sides: [&[Event]; 2], out: &mut impl Extend<Self::Out>) {
+        out.extend([(key, start, sides.map(|side| side.iter().map(|event| event.value).sum()))]);
     }
+}
+
+fn co_group(load: Load) -> Workload {
     join(
         "co_group",
         load,
         |left, right| {
             let windows = by_key(left).connect(by_key(right)).window(TUMBLING);
-            windows.co_group(|key, window, l, r, out| out.extend(sums(key, window.start(), [l, r])))
+            windows.co_group(|key, window, l, r, out| Sums.fire(key, window.start(), [l, r], out))
         },
-        || hand::Tumbling::new(file, |key, start, [l, r]: Sides| sums(key, start, [&l, &r])),
+        || CoGroups::new(Sums),
     )
 }
 

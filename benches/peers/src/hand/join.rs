@@ -1,9 +1,9 @@
-//! The interval join.
+//! Joins.
 
 use foldhash::HashMap;
 
 use super::Stage;
-use crate::data::Event;
+use crate::data::{Event, WINDOW};
 
 /// Pairs the values of events that share a key, are on opposite sides and are close in time.
 #[derive(Debug)]
@@ -42,5 +42,54 @@ impl Stage<Event> for IntervalJoin {
             }
             sides.iter().any(|side| !side.is_empty())
         });
+    }
+}
+
+/// Keeps each window's events in one vector, and sorts it to bring each key's sides together.
+#[derive(Debug)]
+pub struct CoGroups<Fire> {
+    windows: Vec<Vec<Event>>,
+    fired: usize,
+    fire: Fire,
+}
+
+/// What to do with one key's events in one window.
+pub trait Group {
+    /// What it emits.
+    type Out;
+
+    /// Takes the window's start, and the left and the right events.
+    fn fire(&self, key: u64, start: i64, sides: [&[Event]; 2], out: &mut impl Extend<Self::Out>);
+}
+
+impl<Fire> CoGroups<Fire> {
+    /// A stage over windows of [`WINDOW`] milliseconds.
+    pub fn new(fire: Fire) -> Self {
+        Self { windows: Vec::new(), fired: 0, fire }
+    }
+}
+
+impl<Fire: Group> Stage<Event> for CoGroups<Fire> {
+    type Out = Fire::Out;
+
+    #[inline]
+    fn record(&mut self, event: Event, _: &mut impl Extend<Self::Out>) {
+        let window = (event.time / WINDOW) as usize;
+        if window >= self.windows.len() {
+            self.windows.resize(window + 1, Vec::new());
+        }
+        self.windows[window].push(event);
+    }
+
+    fn advance(&mut self, time: i64, out: &mut impl Extend<Self::Out>) {
+        let due = self.windows.len().min((time.max(0) / WINDOW) as usize);
+        for window in std::mem::replace(&mut self.fired, due)..due {
+            let mut events = std::mem::take(&mut self.windows[window]);
+            events.sort_unstable_by_key(|event| 2 * event.key + event.side() as u64);
+            for group in events.chunk_by(|a, b| a.key == b.key) {
+                let sides = group.split_at(group.partition_point(|event| event.side() == 0));
+                self.fire.fire(group[0].key, window as i64 * WINDOW, sides.into(), out);
+            }
+        }
     }
 }

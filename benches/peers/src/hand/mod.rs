@@ -11,7 +11,7 @@ mod windows;
 
 use std::thread;
 
-pub use self::join::IntervalJoin;
+pub use self::join::{CoGroups, Group, IntervalJoin};
 pub use self::pipes::{in_batches, one_by_one};
 pub use self::sessions::SessionSums;
 pub use self::shuffle::{scatter, shuffle};

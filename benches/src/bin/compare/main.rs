@@ -19,7 +19,7 @@ use crate::measure::Measured;
 /// The command fails if results disagree for no known reason, and not if a target is missed.
 #[derive(Parser)]
 struct Arguments {
-    /// Run only the workloads whose names contain one of these
+    /// Run only these workloads, each given by its name or a part of several names
     filters: Vec<String>,
     /// Run only this contender; may be repeated
     #[arg(short, long, value_name = "NAME")]
@@ -99,11 +99,17 @@ fn select(arguments: &Arguments) -> Vec<Section> {
     let scale = Scale(arguments.scale);
     let mut sections = catchment_benches::all(scale);
     sections.extend(memory::section(&sections, scale));
+    let workloads = sections.iter().flat_map(|section| &section.workloads);
+    let names: Vec<_> = workloads.map(|workload| workload.name.clone()).collect();
+    let picks = |filter: &String, name: &String| match names.contains(filter) {
+        true => name == filter,
+        false => name.contains(filter),
+    };
     for section in &mut sections {
         section.workloads.retain_mut(|workload| {
             let contenders = &mut workload.contenders;
             contenders.retain(|c| contender.is_empty() || contender.iter().any(|n| n == c.name));
-            let named = filters.is_empty() || filters.iter().any(|f| workload.name.contains(f));
+            let named = filters.is_empty() || filters.iter().any(|f| picks(f, &workload.name));
             named && !contenders.is_empty()
         });
     }
