@@ -53,10 +53,10 @@ unsafe impl Allocator for HugePages {
     }
 }
 
-/// Starts loading `value` into the cache, and does not wait for it.
+/// Starts loading what is at `address` into the cache, and does not wait. Any address will do.
 #[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
-    let address: *const i8 = core::ptr::from_ref(value).cast();
+pub(crate) fn prefetch<T>(address: *const T) {
+    let address: *const i8 = address.cast();
     #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
     // SAFETY: the target has SSE, and a prefetch accesses nothing.
     unsafe {

@@ -73,7 +73,9 @@ impl<K: Hash + Eq, V> KeyedState<K, V> {
     pub(crate) fn prefetch<T>(&self, records: &[T], selector: &mut impl KeySelector<T, Key = K>) {
         look_ahead(self.table.allocation_size(), records, selector, |key| {
             // The first entry with a matching tag is nearly always the one.
-            self.table.find(self.hasher.hash_one(key), |_| true).inspect(|entry| prefetch(*entry));
+            self.table
+                .find(self.hasher.hash_one(key), |_| true)
+                .inspect(|entry| prefetch::<(K, V)>(*entry));
         });
     }
 

@@ -87,7 +87,7 @@ impl Lifecycle {
             (JobStatus::Finished, _) => {}
             (_, Some(cause)) => panic!("the job did not finish: {cause}"),
             (JobStatus::Created, _) => panic!("the job never ran: call execute first"),
-            _ => panic!("the job is still running: wait for it first"),
+            _ => panic!("the job is still running: close its inputs and wait for it first"),
         }
     }
 

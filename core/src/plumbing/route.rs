@@ -2,7 +2,7 @@
 
 use core::hash::BuildHasher;
 
-use foldhash::quality::FixedState;
+use foldhash::fast::FixedState;
 
 use super::{Batch, Mark};
 use crate::KeySelector;

@@ -1,47 +1,84 @@
 //! State per key that is emptied all at once.
 
 use alloc::borrow::Borrow;
+use alloc::vec;
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, Hash};
 use core::mem;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+
+use crate::hardware::prefetch;
 
 /// A value per key, in order of insertion. The caller brings the hash, so that one serves many
 /// tables.
+///
+/// Nothing is removed singly, so the index is plain open addressing. Unlike a general hash table,
+/// that can say where a key probably is without a branch, which is what prefetching needs when
+/// it is anybody's guess whether the key is there.
 pub(crate) struct Table<K, V> {
-    index: HashTable<u32>,
+    /// Empty, or a power of two of cells. A cell is 0, or holds an entry's position plus one in as
+    /// many bits as it takes to number the cells, and a part of the entry's hash in the others.
+    index: Vec<u32>,
     entries: Vec<(K, V)>,
 }
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self { index: HashTable::new(), entries: Vec::new() }
+        Self { index: Vec::new(), entries: Vec::new() }
     }
 }
+
+/// The cell where a search for a key that is not there has ended.
+pub(crate) struct Vacancy(usize);
 
 impl<K: Hash + Eq, V> Table<K, V> {
     pub(crate) fn entries(&self) -> &[(K, V)] {
         &self.entries
     }
 
+    /// The memory that it spreads over when it is as full as it has been.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of_val(&self.index[..]) + room(self.index.len()) * size_of::<(K, V)>()
+    }
+
     /// Where `key` is among the entries.
     #[inline(always)]
-    pub(crate) fn find<Q: Eq + ?Sized>(&self, hash: u64, key: &Q) -> Option<usize>
+    pub(crate) fn find<Q: Eq + ?Sized>(&self, hash: u64, key: &Q) -> Result<usize, Vacancy>
     where
         K: Borrow<Q>,
     {
-        let &at = self.index.find(hash, |&at| self.entries[at as usize].0.borrow() == key)?;
-        Some(at as usize)
+        self.probe(hash, |known| known.borrow() == key)
     }
 
     #[inline(always)]
-    pub(crate) fn has_at<Q: Eq + ?Sized>(&self, at: usize, key: &Q) -> bool
-    where
-        K: Borrow<Q>,
-    {
-        self.entries.get(at).is_some_and(|(known, _)| known.borrow() == key)
+    fn probe(&self, hash: u64, is_it: impl Fn(&K) -> bool) -> Result<usize, Vacancy> {
+        let (mut place, mut stride) = (self.home(hash), 0);
+        while let Some(&cell @ 1..) = self.index.get(place) {
+            // If the hashes differ, this is out of bounds.
+            let at = (cell ^ self.tag(hash)).wrapping_sub(1) as usize;
+            if self.entries.get(at).is_some_and(|(known, _)| is_it(known)) {
+                return Ok(at);
+            }
+            stride += 1;
+            place = (place + stride) & self.mask();
+        }
+        Err(Vacancy(place))
+    }
+
+    /// Starts loading the cell where a search for `hash` begins.
+    #[inline(always)]
+    pub(crate) fn prefetch_cell(&self, hash: u64) {
+        prefetch(self.index.as_ptr().wrapping_add(self.home(hash)));
+    }
+
+    /// Starts loading the entry that the cell points to.
+    #[inline(always)]
+    pub(crate) fn prefetch_entry(&self, hash: u64) {
+        let cell = self.index.get(self.home(hash)).map_or(0, |&cell| cell as usize);
+        let entry = self.entries.as_ptr().wrapping_add(cell & self.mask());
+        prefetch(entry.wrapping_sub(1));
+        prefetch(entry.cast::<u8>().wrapping_sub(1));
     }
 
     #[inline(always)]
@@ -49,14 +86,33 @@ impl<K: Hash + Eq, V> Table<K, V> {
         &mut self.entries[at].1
     }
 
-    /// Adds a key that is not there yet.
+    /// Adds the key that [`find`](Self::find) has just missed.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, hasher: &RandomState, hash: u64, key: K, value: V) -> &mut V {
+    pub(crate) fn insert(
+        &mut self,
+        hasher: &RandomState,
+        (hash, vacancy): (u64, Vacancy),
+        entry: (K, V),
+    ) -> &mut V {
         let at = self.entries.len();
-        let rehash = |&at: &u32| hasher.hash_one(&self.entries[at as usize].0);
-        self.index.insert_unique(hash, super::narrow(at), rehash);
-        self.entries.push((key, value));
+        self.entries.push(entry);
+        if at < room(self.index.len()) {
+            self.index[vacancy.0] = self.tag(hash) | (at as u32 + 1);
+        } else {
+            self.grow(hasher);
+        }
         &mut self.entries[at].1
+    }
+
+    #[cold]
+    fn grow(&mut self, hasher: &RandomState) {
+        self.index = vec![0; super::narrow((2 * self.index.len()).max(8)) as usize];
+        for (at, (key, _)) in self.entries.iter().enumerate() {
+            let hash = hasher.hash_one(key);
+            if let Err(Vacancy(place)) = self.probe(hash, |_| false) {
+                self.index[place] = self.tag(hash) | (at as u32 + 1);
+            }
+        }
     }
 
     /// Empties the table by trading its entries for the empty `entries`.
@@ -65,12 +121,34 @@ impl<K: Hash + Eq, V> Table<K, V> {
         mem::swap(&mut self.entries, entries);
         // Room left over from a burst would make every later clearing as slow as that one.
         let ample = 8 * entries.len().max(32);
-        if self.index.capacity() > ample {
-            self.index = HashTable::new();
+        if room(self.index.len()) > ample {
+            self.index = Vec::new();
         }
-        self.index.clear();
+        self.index.fill(0);
         if self.entries.capacity() > ample {
             self.entries = Vec::new();
         }
     }
+
+    #[inline(always)]
+    fn mask(&self) -> usize {
+        self.index.len().wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        hash as usize & self.mask()
+    }
+
+    #[inline(always)]
+    fn tag(&self, hash: u64) -> u32 {
+        (hash >> 32) as u32 & !(self.mask() as u32)
+    }
+}
+
+/// How many entries an index of so many cells takes. Every collision is a mispredicted branch, so
+/// one that is small enough to stay in the cache is kept sparser.
+#[inline(always)]
+fn room(cells: usize) -> usize {
+    cells / if cells <= 1 << 13 { 8 } else { 4 }
 }

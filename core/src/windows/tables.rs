@@ -11,10 +11,10 @@ use super::function::WindowFunction;
 use super::operator::Tools;
 use crate::KeySelector;
 use crate::plumbing::Element;
-use crate::state::{Slots, Table};
+use crate::state::{Slots, Table, look_ahead};
 
-/// How many hints there are. They take half of a small first-level cache.
-const HINTS: usize = 1 << 13;
+/// How many records ahead a large table is prefetched.
+const AHEAD: usize = 16;
 
 /// Tables under the start of their window. An emptied table serves a later window.
 pub(super) struct Tables<K, A> {
@@ -22,14 +22,13 @@ pub(super) struct Tables<K, A> {
     hasher: RandomState,
     /// The entries of all tables.
     len: usize,
-    /// By hash, where a key was last found in a small table. Checking a guess is quicker than a
-    /// search, and a wrong one does no harm, so they are never cleared.
-    hints: Vec<u16>,
+    /// Those of the batch that is being added to a large table.
+    hashes: Vec<u64>,
 }
 
 impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     pub(super) fn new() -> Self {
-        Self { tables: Slots::new(), hasher: RandomState::default(), len: 0, hints: Vec::new() }
+        Self { tables: Slots::new(), hasher: RandomState::default(), len: 0, hashes: Vec::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -68,7 +67,9 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     /// Adds a key that the table does not have.
     pub(super) fn insert(&mut self, slot: usize, key: K, acc: A) {
         self.len += 1;
-        self.tables.value(slot).insert(&self.hasher, self.hasher.hash_one(&key), key, acc);
+        let (table, hash) = (self.tables.value(slot), self.hasher.hash_one(&key));
+        let vacancy = table.find(hash, &key).expect_err("the key is new");
+        table.insert(&self.hasher, (hash, vacancy), (key, acc));
     }
 
     /// Adds a record to one table, leaving it to the caller, and returns its key's accumulator.
@@ -85,12 +86,17 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         K: Borrow<Q>,
     {
         let table = self.tables.value(slot);
-        if let Some(at) = table.find(hash, key) {
-            function.add_ref(table.value(at), record);
-            return table.value(at);
+        match table.find(hash, key) {
+            Ok(at) => {
+                function.add_ref(table.value(at), record);
+                table.value(at)
+            }
+            Err(vacancy) => {
+                self.len += 1;
+                let entry = (key.to_owned(), function.start_ref(record));
+                table.insert(&self.hasher, (hash, vacancy), entry)
+            }
         }
-        self.len += 1;
-        table.insert(&self.hasher, hash, key.to_owned(), function.start_ref(record))
     }
 
     /// Adds a record to several tables. The last one gets the record itself.
@@ -113,7 +119,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
                 self.add_ref(slot, hashed, &record, &mut tools.function);
             }
         }
-        add(self.tables.value(last), &self.hasher, &mut self.len, record, tools);
+        add(self.tables.value(last), &self.hasher, None, &mut self.len, record, tools);
     }
 
     /// Empties `records` into one table. Nearly every record of a windowed job ends here.
@@ -129,24 +135,21 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     {
         // As locals, the table and the hasher can stay in registers.
         let (mut table, hasher) = (mem::take(self.tables.value(slot)), self.hasher.clone());
-        let mut added = 0;
-        if (1..=HINTS / 6).contains(&table.entries().len()) {
-            self.hints.resize(HINTS, 0);
-            let hints = &mut self.hints[..HINTS];
+        let (mut added, hashes) = (0, &mut self.hashes);
+        hashes.clear();
+        let note = |key: &S::Borrowed| hashes.push(hasher.hash_one(key));
+        // The tables of a few windows are in use at once.
+        look_ahead(4 * table.bytes(), records, &mut tools.selector, note);
+        if hashes.len() < records.len() {
             for record in records.drain(..) {
-                let key = tools.selector.key(&record);
-                let hint = &mut hints[(hasher.hash_one(&*key) >> (64 - HINTS.ilog2())) as usize];
-                let is_right = table.has_at(usize::from(*hint), &*key);
-                drop(key);
-                if is_right {
-                    tools.function.add(table.value(usize::from(*hint)), record);
-                } else {
-                    *hint = add(&mut table, &hasher, &mut added, record, tools) as u16;
-                }
+                add(&mut table, &hasher, None, &mut added, record, tools);
             }
         } else {
-            for record in records.drain(..) {
-                add(&mut table, &hasher, &mut added, record, tools);
+            hashes.extend([0; AHEAD]);
+            for (record, hashes) in records.drain(..).zip(hashes.windows(AHEAD + 1)) {
+                table.prefetch_cell(hashes[AHEAD]);
+                table.prefetch_entry(hashes[AHEAD / 2]);
+                add(&mut table, &hasher, Some(hashes[0]), &mut added, record, tools);
             }
         }
         self.len += added;
@@ -174,7 +177,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
                 Some(Element::Record(record, Some(time)))
                     if time.wrapping_sub(from).cast_unsigned() <= width =>
                 {
-                    add(table, &hasher, &mut self.len, record, tools);
+                    add(table, &hasher, None, &mut self.len, record, tools);
                 }
                 other => return other,
             }
@@ -182,24 +185,26 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     }
 }
 
-/// Adds a record to a table, and returns the position of its key.
+/// Adds a record to a table, given the hash of its key if that is known.
 #[inline(always)]
 fn add<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
     table: &mut Table<S::Key, F::Acc>,
     hasher: &RandomState,
+    hash: Option<u64>,
     len: &mut usize,
     record: T,
     Tools { selector, function, .. }: &mut Tools<S, F>,
-) -> usize {
+) {
     let key = selector.key(&record);
-    let hash = hasher.hash_one(&*key);
-    if let Some(at) = table.find(hash, &*key) {
-        drop(key);
-        function.add(table.value(at), record);
-        at
-    } else {
-        *len += 1;
-        table.insert(hasher, hash, key.into_owned(), function.start(record));
-        table.entries().len() - 1
+    let hash = hash.unwrap_or_else(|| hasher.hash_one(&*key));
+    match table.find(hash, &*key) {
+        Ok(at) => {
+            drop(key);
+            function.add(table.value(at), record);
+        }
+        Err(vacancy) => {
+            *len += 1;
+            table.insert(hasher, (hash, vacancy), (key.into_owned(), function.start(record)));
+        }
     }
 }

@@ -26,7 +26,9 @@ impl<T> Scatter<T> {
         batch_size: usize,
     ) -> Self {
         // Together the buffers hold a few batches, however many receivers there are.
-        let enough = (batch_size / 3).min((batch_size / channels.len()).saturating_mul(8)).max(1);
+        let enough = (batch_size / 2 + batch_size / 8)
+            .min((batch_size / channels.len()).saturating_mul(8))
+            .max(1);
         let buffers = channels.iter().map(|_| Batch::new()).collect();
         Self { input, route, channels, buffers, enough }
     }
