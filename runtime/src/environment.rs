@@ -19,7 +19,7 @@ use crate::{JobHandle, JobResult, JobThread, driver};
 /// Its sources, such as [`from_data`](Self::from_data), start streams. Executing takes everything
 /// built so far as one job, and leaves the environment empty, with its settings. A mistake in
 /// building is reported then, as [`JobError::Invalid`]. Clones are the same environment, and its
-/// streams keep it alive.
+/// streams keep it alive. Setters return one, so that they chain.
 #[derive(Clone)]
 #[doc(alias = "StreamExecutionEnvironment")]
 pub struct Environment {
@@ -81,42 +81,42 @@ impl Environment {
     /// Sets the number of subtasks of operators that do not set their own. The default is 1, so
     /// that a test means the same on every machine.
     #[doc(alias = "setParallelism")]
-    pub fn set_parallelism(&self, parallelism: usize) -> &Self {
+    pub fn set_parallelism(&self, parallelism: usize) -> Self {
         self.set(|settings| settings.parallelism = parallelism)
     }
 
     /// Sets the most records that an operator takes or emits at a time. The default is 32 KiB of
     /// them, and at most 4,096 (512 of a type that has a destructor). Batches shrink by themselves
     /// when user code is slow.
-    pub fn set_batch_size(&self, records: usize) -> &Self {
+    pub fn set_batch_size(&self, records: usize) -> Self {
         self.set(|settings| settings.batch_size = Some(records))
     }
 
     /// Sets how many batches, from 1 to 1,024, may wait between any two subtasks. The default is
     /// 8, and falls to 2 as parallelism rises.
-    pub fn set_queue_capacity(&self, batches: usize) -> &Self {
+    pub fn set_queue_capacity(&self, batches: usize) -> Self {
         self.set(|settings| settings.queue_capacity = Some(batches))
     }
 
     /// Sets what the outputs that are opened after this call may hold.
-    pub fn set_buffering(&self, buffering: Buffering) -> &Self {
+    pub fn set_buffering(&self, buffering: Buffering) -> Self {
         self.set(|settings| settings.buffering = buffering)
     }
 
     /// Replaces the source of processing time. The default is the system's time at the start of
     /// the job, in milliseconds since 1970, plus the monotonic time since then.
-    pub fn set_clock(&self, clock: impl Clock + 'static) -> &Self {
+    pub fn set_clock(&self, clock: impl Clock + 'static) -> Self {
         self.set(|settings| settings.clock = ClockChoice::Custom(Arc::new(clock)))
     }
 
     /// Gives each job a clock that starts at 0 and moves only by [`JobHandle::advance_clock`].
-    pub fn use_virtual_clock(&self) -> &Self {
+    pub fn use_virtual_clock(&self) -> Self {
         self.set(|settings| settings.clock = ClockChoice::Virtual)
     }
 
     /// Sets how long a test's waits, such as [`JobHandle::barrier`], may take. The default is 10
     /// seconds. Plain reads and [`JobHandle::wait`] have no limit.
-    pub fn set_wait_timeout(&self, timeout: Duration) -> &Self {
+    pub fn set_wait_timeout(&self, timeout: Duration) -> Self {
         self.set(|settings| settings.wait_timeout = timeout)
     }
 
@@ -136,13 +136,13 @@ impl Environment {
     pub fn set_thread_spawner(
         &self,
         spawn: impl Fn(JobThread) -> io::Result<JoinHandle<()>> + Send + Sync + 'static,
-    ) -> &Self {
+    ) -> Self {
         self.set(|settings| settings.spawner = Some(Arc::new(spawn)))
     }
 
-    fn set(&self, change: impl FnOnce(&mut Settings)) -> &Self {
+    fn set(&self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.state().settings);
-        self
+        self.clone()
     }
 
     /// Runs the job and waits for it to end. Its outputs can be read during the call or after it.

@@ -35,7 +35,7 @@ pub trait Assigner<T>: Clone + Send + 'static {
 
 /// Windows of one size that follow each other without gap or overlap, counted from time 0.
 #[doc(alias = "TumblingEventTimeWindows")]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Tumbling(Sliding);
 
@@ -65,7 +65,7 @@ impl<T: 'static> Assigner<T> for Tumbling {
 
 /// Windows of one size that start at regular steps, counted from time 0.
 #[doc(alias = "SlidingEventTimeWindows")]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Sliding {
     size: Duration,
@@ -115,7 +115,7 @@ impl<T: 'static> Assigner<T> for Sliding {
 ///
 /// A record at `t` opens the window from `t` to `t + gap`. Windows that overlap or touch merge.
 #[doc(alias = "EventTimeSessionWindows")]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub struct Session<G = Duration>(G);
 
@@ -167,7 +167,7 @@ impl<G> fmt::Debug for Session<G> {
 ///
 /// As in Flink, records that do not complete a window are never emitted, and on a stream with
 /// timestamps a result's is `i64::MAX`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Count {
     size: u64,
@@ -211,7 +211,8 @@ impl<T: Send + 'static> Assigner<T> for Count {
 #[doc(alias = "TumblingProcessingTimeWindows")]
 #[doc(alias = "SlidingProcessingTimeWindows")]
 #[doc(alias = "ProcessingTimeSessionWindows")]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct ProcessingTime<A>(pub A);
 
 impl<T, A: Assigner<T>> Assigner<T> for ProcessingTime<A> {

@@ -21,7 +21,7 @@ fn everywhere(test: impl Fn(&Environment) -> Outcome + Send + 'static) {
         for parallelism in [1, 2, 4] {
             println!("at parallelism {parallelism}"); // shown if the test fails
             let test = |env: &Environment| {
-                test(env.set_parallelism(parallelism).set_wait_timeout(DEADLINE))
+                test(&env.set_parallelism(parallelism).set_wait_timeout(DEADLINE))
             };
             test(&Environment::new())?;
             explore(100, test);

@@ -26,7 +26,7 @@ fn a_steady_job_allocates_nothing() {
     within_deadline(|| {
         for env in [Environment::inline(), Environment::new()] {
             let meter = Meter::start(&env);
-            let mut output = busy(env.set_batch_size(64)).execute_and_collect()?;
+            let mut output = busy(&env.set_batch_size(64)).execute_and_collect()?;
             let mut stretches = (0..200).map(|_| {
                 let before = meter.usage().allocations;
                 output.nth(500 * 64).unwrap().unwrap();

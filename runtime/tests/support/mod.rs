@@ -31,9 +31,9 @@ pub(crate) fn within_deadline(test: impl FnOnce() -> Outcome + Send + 'static) {
 pub(crate) fn on_every_engine(test: impl Fn(&Environment) -> Outcome + Send + 'static) {
     within_deadline(move || {
         for env in [Environment::new(), Environment::inline()] {
-            test(env.set_wait_timeout(DEADLINE))?;
+            test(&env.set_wait_timeout(DEADLINE))?;
         }
-        explore(8, |env| test(env.set_wait_timeout(DEADLINE)));
+        explore(8, |env| test(&env.set_wait_timeout(DEADLINE)));
         Ok(())
     });
 }

@@ -12,10 +12,10 @@ use crate::support::{Outcome, child, is_child, panic_message, within_deadline};
 fn finds(test: fn(&Environment) -> Outcome) {
     within_deadline(move || {
         explore(100, test);
-        let message = panic_message(|| explore(100, |env| test(env.set_parallelism(4))));
+        let message = panic_message(|| explore(100, |env| test(&env.set_parallelism(4))));
         let seed = message.split_once("CATCHMENT_SEED=").unwrap().1.split(',').next().unwrap();
         let env = Environment::simulated(seed.parse()?);
-        let replayed = panic_message(|| test(env.set_parallelism(4)));
+        let replayed = panic_message(|| test(&env.set_parallelism(4)));
         assert!(message.contains(&replayed) && replayed.contains("differ"), "{message}");
         Ok(())
     });

@@ -42,7 +42,7 @@ fn compare<T: Send + 'static>(millis: u64, job: impl Fn(u64) -> DataStream<T>) -
 fn is_steady<T: Send + 'static>(job: fn(&Environment, u64) -> DataStream<T>) {
     within_deadline(move || {
         let (short, long) =
-            compare(32_000, |millis| job(Environment::inline().set_batch_size(64), millis));
+            compare(32_000, |millis| job(&Environment::inline().set_batch_size(64), millis));
         assert!(long.allocations <= short.allocations + 300, "{short:?} grew to {long:?}");
         Ok(())
     });
@@ -113,7 +113,7 @@ fn lopsided(env: &Environment, millis: u64) -> DataStream<u64> {
 #[test]
 fn one_source_ten_times_denser_than_the_other() {
     within_deadline(|| {
-        compare(140_000, |millis| lopsided(Environment::inline().set_batch_size(256), millis));
+        compare(140_000, |millis| lopsided(&Environment::inline().set_batch_size(256), millis));
         Ok(())
     });
 }
@@ -121,7 +121,7 @@ fn one_source_ten_times_denser_than_the_other() {
 #[test]
 fn one_source_ten_times_denser_than_the_other_on_threads() {
     within_deadline(|| {
-        compare(140_000, |millis| lopsided(Environment::new().set_batch_size(256), millis));
+        compare(140_000, |millis| lopsided(&Environment::new().set_batch_size(256), millis));
         Ok(())
     });
 }
