@@ -29,6 +29,7 @@ fn an_interval_join_forgets_what_can_find_no_partner_and_reports_what_is_late() 
             right.send_at(8, 8)?;
             right.send_at(7, 7)?;
             assert_eq!([held_at(8)?, held_at(9)?, held_at(14)?], [(1, 3), (1, 2), (1, 1)]);
+            assert_eq!(job.operator("join").timers, 1);
             right.send_at(13, 13)?;
             right.send_at(14, 14)?;
             assert_eq!([held_at(15)?, held_at(16)?], [(1, 1), (0, 0)]);
