@@ -49,7 +49,7 @@ pub(crate) fn section(scale: Scale) -> Section {
     Section {
         title: "Nexmark",
         method: "Two million events from the `nexmark` crate are generated before the clock \
-                 starts. Two subtasks read alternate events by reference, and a query copies the \
+                 starts. Two subtasks read alternate blocks of 1,024 events by reference, and a query copies the \
                  columns that it needs; a join reads the events once for each side. Results are \
                  hashed as they come, and checked against loops on one thread. renoir runs on the \
                  aligned windows of the jobs above, and has no event-time sessions for query 11.",

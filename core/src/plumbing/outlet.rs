@@ -3,7 +3,9 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::any::Any;
-use core::fmt;
+use core::{fmt, ptr};
+
+use crossbeam_utils::CachePadded;
 
 use super::{Batch, Mark};
 use crate::{Output, OutputTag};
@@ -17,12 +19,13 @@ pub struct Outlet<T> {
     room: usize,
 }
 
-/// A side output's batch, whatever its record type.
+/// A side output's batch, whatever its record type. It is padded because it is made beside those of
+/// the other subtasks.
 trait Side: Any + Send {
     fn mark(&mut self, mark: Mark);
 }
 
-impl<S: Send + 'static> Side for Batch<S> {
+impl<S: Send + 'static> Side for CachePadded<Batch<S>> {
     fn mark(&mut self, mark: Mark) {
         Batch::mark(self, mark);
     }
@@ -74,12 +77,13 @@ impl<T> Outlet<T> {
     pub fn side<S: Send + 'static>(&mut self, tag: OutputTag<S>) -> &mut Batch<S> {
         self.room = self.limit;
         if self.find(tag).is_none() {
-            self.sides.push((tag.name(), Box::new(Batch::<S>::new())));
+            self.sides.push((tag.name(), Box::new(CachePadded::new(Batch::<S>::new()))));
         }
         self.find(tag).expect("the side output exists by now")
     }
 
     /// Sends a record to a side output, and says whether that output has a reader.
+    #[inline]
     pub(crate) fn push_side<S: 'static>(
         &mut self,
         tag: OutputTag<S>,
@@ -92,9 +96,12 @@ impl<T> Outlet<T> {
         true
     }
 
+    #[inline]
     fn find<S: 'static>(&mut self, tag: OutputTag<S>) -> Option<&mut Batch<S>> {
-        let mut named = self.sides.iter_mut().filter(|(name, _)| *name == tag.name());
-        named.find_map(|(_, side)| (&mut **side as &mut dyn Any).downcast_mut())
+        let is_named = |name: &str| ptr::eq(name, tag.name()) || name == tag.name();
+        let mut named = self.sides.iter_mut().filter(|(name, _)| is_named(name));
+        let side = named.find_map(|(_, side)| (&mut **side as &mut dyn Any).downcast_mut());
+        side.map(|side: &mut CachePadded<Batch<S>>| &mut **side)
     }
 }
 

@@ -8,9 +8,10 @@ use catchment_core::plumbing::{Batch, InTurn, Operator, Resolution, Route};
 
 use super::assembly::{Assembly, Setup};
 use super::{Port, Role, RouteKind, Wire};
-use crate::util::lock;
+use crate::util::{Apart, lock};
 use crate::worker::{
-    Channel, CopyBatch, Fork, Gather, LinkId, OperatorTask, Scatter, SideLink, Wiring,
+    BoxedOperator, BoxedRoute, Channel, CopyBatch, Fork, Gather, LinkId, OperatorTask, Scatter,
+    SideLink, Wiring,
 };
 
 /// How batches of a port are copied. It is set when its stream is first cloned.
@@ -38,7 +39,7 @@ impl<T: Clone> Clone for Edge<T> {
     }
 }
 
-type MakeRoute<T> = dyn FnMut(usize) -> Box<dyn Route<T> + Send> + Send;
+type MakeRoute<T> = dyn FnMut(usize) -> BoxedRoute<T> + Send;
 
 /// Makes the [`Route`] of each sending subtask.
 pub(crate) struct Routing<T> {
@@ -51,14 +52,14 @@ impl<T> Routing<T> {
         name: &'static str,
         mut make: impl FnMut(usize) -> R + Send + 'static,
     ) -> Self {
-        let make = move |sender| Box::new(make(sender)) as Box<dyn Route<T> + Send>;
+        let make = move |sender| Box::new(Apart(make(sender))) as BoxedRoute<T>;
         Self { kind: (name, TypeId::of::<R>()), make: Arc::new(Mutex::new(make)) }
     }
 
     /// The same routing for another record type, to which `adapt` fits each route.
     pub(crate) fn adapted<U, R: Route<U> + Send + 'static>(
         self,
-        adapt: impl Fn(Box<dyn Route<T> + Send>) -> R + Send + 'static,
+        adapt: impl Fn(BoxedRoute<T>) -> R + Send + 'static,
     ) -> Routing<U>
     where
         T: 'static,
@@ -103,10 +104,10 @@ where
     O: Operator<In, Out> + Send + 'static,
 {
     // Boxing here compiles all that follows once per pair of record types, not once per closure.
-    Box::new(Typed { inputs, copier, make: Box::new(move |setup| Box::new(make(setup))) })
+    Box::new(Typed { inputs, copier, make: Box::new(move |setup| Box::new(Apart(make(setup)))) })
 }
 
-type MakeOperator<In, Out> = dyn FnMut(&mut Setup<'_>) -> Box<dyn Operator<In, Out> + Send> + Send;
+type MakeOperator<In, Out> = dyn FnMut(&mut Setup<'_>) -> BoxedOperator<In, Out> + Send;
 
 struct Typed<In, Out> {
     inputs: Vec<Edge<In>>,
@@ -221,7 +222,7 @@ fn connect_inputs<T: Send + 'static>(
             });
             let route = match &edge.routing {
                 Some(routing) => lock(&routing.make)(sender),
-                None => Box::new(InTurn(sender)),
+                None => Box::new(Apart(InTurn(sender))),
             };
             let scatter = Scatter::new(input, route, channels.collect(), batch_size);
             scatters.push((edge.from.node, sender, scatter));

@@ -4,6 +4,7 @@ use catchment_core::ops;
 use catchment_core::plumbing::{Batch, Route};
 
 use crate::graph::{Parallelism, Stage};
+use crate::worker::BoxedRoute;
 use crate::{DataStream, Either, KeySelector, KeyedStream};
 
 impl<L: Send + 'static> DataStream<L> {
@@ -87,7 +88,7 @@ impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
 
 /// Routes wrapped records as `route` would the bare ones.
 struct Unwrapped<T, W, U> {
-    route: Box<dyn Route<T> + Send>,
+    route: BoxedRoute<T>,
     wrap: W,
     unwrap: U,
     /// A batch for each target, and one for the input.

@@ -5,12 +5,14 @@ use std::ops::{Index, IndexMut};
 
 use catchment_core::plumbing::Batch;
 
+use crate::util::Apart;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LinkId(usize);
 
 /// The writer fills the batch only when it is empty, which is all the back-pressure a chain needs.
 pub(crate) struct Link {
-    batch: Box<dyn AnyBatch>,
+    batch: Box<Apart<dyn AnyBatch>>,
     /// The writer will add no more.
     pub(crate) ended: bool,
     /// The reader wants no more.
@@ -34,7 +36,7 @@ impl<T: Send + 'static> AnyBatch for Batch<T> {
 
 impl Link {
     pub(super) fn batch<T: 'static>(&mut self) -> &mut Batch<T> {
-        (&mut *self.batch as &mut dyn Any).downcast_mut().expect("a link has its stream's type")
+        (&mut self.batch.0 as &mut dyn Any).downcast_mut().expect("a link has its stream's type")
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -58,7 +60,11 @@ pub(crate) struct Links(Vec<Link>);
 
 impl Links {
     pub(crate) fn add<T: Send + 'static>(&mut self) -> LinkId {
-        self.0.push(Link { batch: Box::new(Batch::<T>::new()), ended: false, closed: false });
+        self.0.push(Link {
+            batch: Box::new(Apart(Batch::<T>::new())),
+            ended: false,
+            closed: false,
+        });
         LinkId(self.0.len() - 1)
     }
 

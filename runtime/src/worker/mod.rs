@@ -30,11 +30,12 @@ pub(crate) use channel::Channel;
 pub(crate) use fork::{CopyBatch, Fork};
 pub(crate) use gather::Gather;
 pub(crate) use link::{LinkId, Links};
-pub(crate) use operator::{OperatorTask, SideLink, Wiring};
-pub(crate) use scatter::Scatter;
+pub(crate) use operator::{BoxedOperator, OperatorTask, SideLink, Wiring};
+pub(crate) use scatter::{BoxedRoute, Scatter};
 use task::{Pass, Step, Task};
 
 use crate::driver::Shared;
+use crate::util::Apart;
 
 /// How long a busy worker lets records lie in partial buffers.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(1);
@@ -55,7 +56,7 @@ pub(crate) struct Kit {
 
 /// A task, and who is to blame if it fails.
 struct Slot {
-    task: Option<Box<dyn Task>>,
+    task: Option<Box<Apart<dyn Task>>>,
     origin: Origin,
     subtask: usize,
     /// In a simulation, how many times in 8 the task is passed over.
@@ -64,7 +65,7 @@ struct Slot {
 
 impl Kit {
     pub(crate) fn prepend(&mut self, origin: &Origin, subtask: usize, task: impl Task + 'static) {
-        let task: Box<dyn Task> = Box::new(task);
+        let task: Box<Apart<dyn Task>> = Box::new(Apart(task));
         self.slots.push_front(Slot { task: Some(task), origin: origin.clone(), subtask, sloth: 0 });
     }
 

@@ -14,7 +14,9 @@ use super::task::{Pass, Step, Task};
 use super::{LinkId, Links, TimeLinks};
 use crate::graph::Role;
 use crate::metrics::{Probe, Reading};
-use crate::util::trace;
+use crate::util::{Apart, trace};
+
+pub(crate) type BoxedOperator<In, Out> = Box<Apart<dyn Operator<In, Out> + Send>>;
 
 /// A subtask's place in the job.
 pub(crate) struct Wiring {
@@ -55,7 +57,7 @@ impl<Out> SideLink<Out> {
 }
 
 pub(crate) struct OperatorTask<In, Out> {
-    operator: Box<dyn Operator<In, Out> + Send>,
+    operator: BoxedOperator<In, Out>,
     wiring: Wiring,
     sides: Vec<SideLink<Out>>,
     time: TimeLinks,
@@ -72,7 +74,7 @@ pub(crate) struct OperatorTask<In, Out> {
 
 impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
     pub(crate) fn new(
-        operator: Box<dyn Operator<In, Out> + Send>,
+        operator: BoxedOperator<In, Out>,
         wiring: Wiring,
         sides: Vec<SideLink<Out>>,
     ) -> Self {

@@ -7,12 +7,16 @@ use catchment_core::plumbing::{Batch, Route};
 
 use super::task::{Pass, Step, Task};
 use super::{Channel, LinkId, Links};
+use crate::util::Apart;
+
+pub(crate) type BoxedRoute<T> = Box<Apart<dyn Route<T> + Send>>;
 
 /// Routes batches into a buffer per receiver, and sends each when it is full or a flush is due.
 pub(crate) struct Scatter<T> {
     input: LinkId,
-    route: Box<dyn Route<T> + Send>,
+    route: BoxedRoute<T>,
     channels: Vec<Arc<Channel<T>>>,
+    /// One per channel. Every record writes to them, so the worker's own thread allocates them.
     buffers: Vec<Batch<T>>,
     /// The length at which a buffer is full.
     enough: usize,
@@ -21,7 +25,7 @@ pub(crate) struct Scatter<T> {
 impl<T> Scatter<T> {
     pub(crate) fn new(
         input: LinkId,
-        route: Box<dyn Route<T> + Send>,
+        route: BoxedRoute<T>,
         channels: Vec<Arc<Channel<T>>>,
         batch_size: usize,
     ) -> Self {
@@ -29,8 +33,7 @@ impl<T> Scatter<T> {
         let enough = (batch_size / 2 + batch_size / 8)
             .min((batch_size / channels.len()).saturating_mul(8))
             .max(1);
-        let buffers = channels.iter().map(|_| Batch::new()).collect();
-        Self { input, route, channels, buffers, enough }
+        Self { input, route, channels, buffers: Vec::new(), enough }
     }
 
     /// Sends the buffers that hold at least `len` elements. Says whether any went, and whether any
@@ -59,6 +62,7 @@ impl<T: Send + 'static> Task for Scatter<T> {
             return Ok(Step::Finished);
         }
 
+        self.buffers.resize_with(self.channels.len(), Batch::new);
         let mut worked = false;
         if !input.is_empty() {
             let (sent, stuck) = self.send(self.enough);

@@ -24,7 +24,7 @@ pub fn generate(count: u64) -> Events {
 /// The events that one subtask reads.
 #[inline]
 pub fn share(events: Events, subtask: usize) -> impl Iterator<Item = &'static Event> + Send {
-    events.iter().skip(subtask).step_by(PARALLELISM)
+    events.chunks(1024).skip(subtask).step_by(PARALLELISM).flatten()
 }
 
 /// An event's time.
