@@ -1,21 +1,36 @@
 //! Any number of timers per key.
 
+use alloc::vec::Vec;
+
 use foldhash::fast::RandomState;
 use hashbrown::HashSet;
 
 use super::Schedule;
 
 /// The timers of one time domain, at most one per time and slot.
+///
+/// Most keys have one timer, which they keep putting off. So one timer per slot is kept apart, and
+/// putting it off leaves its entry in the schedule where it is, to be moved when that comes up.
 #[derive(Default)]
 pub(crate) struct Timers {
-    set: HashSet<(i64, usize), RandomState>,
-    /// The timers in `set`, and some that were deleted.
+    /// By slot.
+    firsts: Vec<First>,
+    others: HashSet<(i64, usize), RandomState>,
+    len: usize,
+    /// An entry for each timer, and some that are no longer wanted.
     schedule: Schedule,
+}
+
+#[derive(Clone, Copy, Default)]
+struct First {
+    time: Option<i64>,
+    /// Its entry in the schedule, which is no later than `time`.
+    entry: Option<i64>,
 }
 
 impl Timers {
     pub(crate) fn len(&self) -> usize {
-        self.set.len()
+        self.len
     }
 
     /// A time that no timer is before.
@@ -27,18 +42,37 @@ impl Timers {
     /// Says whether the timer is new.
     #[inline]
     pub(crate) fn register(&mut self, time: i64, slot: usize) -> bool {
-        let is_new = self.set.insert((time, slot));
-        if is_new {
-            self.schedule.push(time, slot);
+        if slot >= self.firsts.len() {
+            self.firsts.resize(slot + 1, First::default());
         }
-        is_new
+        let first = &mut self.firsts[slot];
+        match first.time {
+            None if !self.others.contains(&(time, slot)) => {
+                first.time = Some(time);
+                if first.entry.is_none_or(|entry| entry > time) {
+                    self.schedule.push(*first.entry.insert(time), slot);
+                }
+            }
+            Some(taken) if taken != time && self.others.insert((time, slot)) => {
+                self.schedule.push(time, slot);
+            }
+            _ => return false,
+        }
+        self.len += 1;
+        true
     }
 
     /// Says whether there was such a timer.
     #[inline]
     pub(crate) fn delete(&mut self, time: i64, slot: usize) -> bool {
-        let existed = self.set.remove(&(time, slot));
-        self.schedule.prune(self.set.len(), |time, slot| self.set.contains(&(time, slot)));
+        let first = self.firsts.get_mut(slot).and_then(|first| first.time.take_if(|t| *t == time));
+        let existed = first.is_some() || self.others.remove(&(time, slot));
+        self.len -= usize::from(existed);
+        self.schedule.prune(self.len, |time, slot| {
+            let first = &mut self.firsts[slot];
+            first.entry.take_if(|_| first.time.is_none());
+            first.entry == Some(time) || self.others.contains(&(time, slot))
+        });
         existed
     }
 
@@ -47,6 +81,11 @@ impl Timers {
     pub(crate) fn pop_due(&mut self, now: i64) -> Option<(i64, usize)> {
         loop {
             let (time, slot) = self.schedule.pop_due(now)?;
+            let first = &mut self.firsts[slot];
+            if first.entry == Some(time) {
+                first.entry = first.time.filter(|&later| later > time);
+                first.entry.into_iter().for_each(|later| self.schedule.push(later, slot));
+            }
             if self.delete(time, slot) {
                 return Some((time, slot));
             }

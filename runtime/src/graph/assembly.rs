@@ -12,7 +12,7 @@ use catchment_core::plumbing::Resolution;
 use super::lineage::{Lineage, Subtask};
 use super::{Graph, Node, Port};
 use crate::metrics::{Probe, Watched};
-use crate::settings::Settings;
+use crate::settings::{Mode, Settings};
 use crate::worker::{Alignment, Kit, LinkId, TimeLinks};
 
 /// A job that is ready to start.
@@ -28,6 +28,7 @@ pub(crate) struct Setup<'a> {
     pub(crate) subtask: usize,
     pub(crate) subtasks: usize,
     pub(crate) origin: &'a Origin,
+    pub(crate) mode: Mode,
     /// The most records in a batch of its output.
     pub(crate) batch_size: usize,
     pub(crate) feeders: &'a mut Vec<Box<dyn FnOnce() + Send>>,

@@ -132,8 +132,14 @@ impl<In: Send + 'static, Out: Send + 'static> Blueprint for Typed<In, Out> {
         for (subtask, &input) in inputs.iter().enumerate() {
             assembly.subtask = subtask;
             let feeders = &mut assembly.feeders;
-            let mut operator =
-                (self.make)(&mut Setup { subtask, subtasks, origin, batch_size, feeders });
+            let mut operator = (self.make)(&mut Setup {
+                subtask,
+                subtasks,
+                origin,
+                mode: settings.mode,
+                batch_size,
+                feeders,
+            });
             needs = operator.resolve(&assembly.resolutions[index]);
             let wiring = Wiring {
                 node: index,

@@ -6,16 +6,23 @@ use std::mem;
 use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
+use std::time::{Duration, Instant};
 
 use catchment_collect::engine::remember;
 use catchment_core::BoxError;
 use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
 
 use super::output::Marks;
+use crate::graph::Setup;
+use crate::settings::Mode;
 use crate::util::lock;
 
 /// How many batches a feed holds before it pushes back.
 const CAPACITY: usize = 4;
+
+/// How long the worker leaves a feed alone after it has found several records there. A sender that
+/// is that quick would otherwise spend its time fighting the worker for the lock.
+const LINGER: Duration = Duration::from_micros(10);
 
 /// Senders add to the last batch, and the worker takes the first however full it is. So a record
 /// is visible as soon as it is sent, and batches grow by themselves when the worker lags.
@@ -130,7 +137,26 @@ fn wake_senders<T>(mut state: MutexGuard<'_, State<T>>) {
 }
 
 /// The source that a worker runs to empty a feed.
-pub(super) struct Intake<T>(pub(super) Arc<Feed<T>>);
+pub(super) struct Intake<T> {
+    feed: Arc<Feed<T>>,
+    /// Whether senders run beside the worker, and not in turn with it.
+    concurrent: bool,
+    /// Until when the feed is left alone.
+    linger: Option<Instant>,
+}
+
+impl<T> Intake<T> {
+    pub(super) fn new(feed: Arc<Feed<T>>) -> Self {
+        Self { feed, concurrent: false, linger: None }
+    }
+
+    /// Applies the job's final settings.
+    pub(super) fn set_up(mut self, setup: &Setup<'_>) -> Self {
+        self.feed.lock().batch_size = setup.batch_size;
+        self.concurrent = setup.mode == Mode::Threads;
+        self
+    }
+}
 
 impl<T> Operator<(), T> for Intake<T> {
     fn process(
@@ -139,9 +165,15 @@ impl<T> Operator<(), T> for Intake<T> {
         out: &mut Outlet<T>,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        let mut state = self.0.lock();
+        self.linger.take_if(|until| *until <= Instant::now());
+        if self.linger.is_some() {
+            return Ok(Progress::Paused);
+        }
+        let mut state = self.feed.lock();
         let first_call = !mem::replace(&mut state.started, true);
         if let Some(mut batch) = state.batches.pop_front() {
+            let streaming = state.batches.is_empty() && batch.records().len() > 1;
+            self.linger = (self.concurrent && streaming).then(|| Instant::now() + LINGER);
             out.batch().append(&mut batch);
             if state.spares.len() <= CAPACITY {
                 state.spares.push(batch);
@@ -166,13 +198,13 @@ impl<T> Operator<(), T> for Intake<T> {
     }
 
     fn stop(&mut self) {
-        self.0.close(None);
+        self.feed.close(None);
     }
 }
 
 impl<T> Drop for Intake<T> {
     fn drop(&mut self) {
-        self.0.close(None);
-        let _unread = mem::take(&mut self.0.lock().batches);
+        self.feed.close(None);
+        let _unread = mem::take(&mut self.feed.lock().batches);
     }
 }

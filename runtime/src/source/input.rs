@@ -62,13 +62,10 @@ impl Environment {
             (Feed::new(state.settings.batch_size::<T>()), state.graph.job.built_here());
         drop(state);
         // Made now, so that the feed closes if the job is dropped without running.
-        let mut intake = Some(Intake(feed.clone()));
+        let mut intake = Some(Intake::new(feed.clone()));
         let stage = stage.single().timestamps(timestamps::<Time>());
-        let stream = self.source(stage, move |setup| {
-            let intake = intake.take().expect("there is one subtask");
-            intake.0.lock().batch_size = setup.batch_size;
-            intake
-        });
+        let stream = self
+            .source(stage, move |setup| intake.take().expect("there is one subtask").set_up(setup));
         (
             Input {
                 senders: Arc::new(Senders { feed, job, parker: Mutex::default() }),
@@ -102,15 +99,23 @@ impl<T> Input<T> {
     /// Hands the record back if the input is closed or the job wants no more.
     #[inline]
     pub fn send(&self, record: T) -> Result<(), SendError<T>> {
-        self.put(record, None)
+        self.put(record, None, None)
     }
 
-    /// Sends each of `records`.
+    /// Sends each of `records`. Those that the iterator's `size_hint` promises go in batches, so
+    /// feed one that blocks to [`send`](Self::send) instead.
     ///
     /// # Errors
-    /// Stops at the first that [`send`](Self::send) refuses.
+    /// Hands back the first record that [`send`](Self::send) would refuse, and drops the rest.
     pub fn send_all(&self, records: impl IntoIterator<Item = T>) -> Result<(), SendError<T>> {
-        records.into_iter().try_for_each(|record| self.send(record))
+        let mut records = records.into_iter();
+        let (batch_size, mut batch) = (self.senders.feed.lock().batch_size, Batch::new());
+        while let Some(first) = records.next() {
+            let at_hand = records.size_hint().0.min(batch_size - 1);
+            batch.untimed().extend(records.by_ref().take(at_hand));
+            self.put(first, None, Some(&mut batch))?;
+        }
+        Ok(())
     }
 
     /// Sends a record if there is room.
@@ -138,7 +143,7 @@ impl<T> Input<T, Timed> {
     /// Hands the record back if the input is closed or the job wants no more.
     #[inline]
     pub fn send_at(&self, record: T, timestamp: i64) -> Result<(), SendError<T>> {
-        self.put(record, Some(timestamp))
+        self.put(record, Some(timestamp), None)
     }
 
     /// Like [`try_send`](Input::try_send), with a timestamp.
@@ -193,8 +198,14 @@ impl<T, Time> Input<T, Time> {
         wake(worker);
     }
 
+    /// Offers `record`, which `add` appends to the feed if there is room or `force` is set.
     #[inline]
-    fn try_put(&self, record: T, time: Option<i64>, force: bool) -> Result<(), SendError<T>> {
+    fn offer(
+        &self,
+        record: T,
+        force: bool,
+        add: impl FnOnce(T, &mut Batch<T>, &mut Marks),
+    ) -> Result<(), SendError<T>> {
         let mut state = self.senders.feed.lock();
         if state.closed {
             return Err(SendError::Closed(record));
@@ -202,34 +213,46 @@ impl<T, Time> Input<T, Time> {
         if state.is_full() && !force {
             return Err(SendError::Full(record));
         }
-        let worker = state.send(|batch, marks| marks.record(batch, record, time));
+        let worker = state.send(|batch, marks| add(record, batch, marks));
         drop(state);
         wake(worker);
         Ok(())
     }
 
     #[inline]
-    fn put(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
-        match self.try_put(record, time, false) {
-            Err(SendError::Full(record)) => self.wait_and_put(record, time),
+    fn try_put(&self, record: T, time: Option<i64>, force: bool) -> Result<(), SendError<T>> {
+        self.offer(record, force, |record, batch, marks| marks.record(batch, record, time))
+    }
+
+    /// Sends `record`, and with it those that follow it in `more`.
+    #[inline]
+    fn put(
+        &self,
+        record: T,
+        time: Option<i64>,
+        mut more: Option<&mut Batch<T>>,
+    ) -> Result<(), SendError<T>> {
+        let mut add = |record, batch: &mut Batch<T>, marks: &mut Marks| {
+            marks.record(batch, record, time);
+            more.iter_mut().for_each(|more| batch.append(more));
+        };
+        match self.offer(record, false, &mut add) {
+            // Other senders may take the room first, but each overshoots by one call at most.
+            Err(SendError::Full(record)) => self.offer(record, self.wait_for_room(), add),
             sent => sent,
         }
     }
 
+    /// Says whether the sender may go on.
     #[cold]
-    fn wait_and_put(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
+    fn wait_for_room(&self) -> bool {
         let job = &self.senders.job;
-        if !job.is_waiting_for_this_thread() {
+        job.is_waiting_for_this_thread() || {
             // One sender at a time waits on the parker, and the others wait for it.
             let parker = lock(&self.senders.parker);
             let _waiter = job.lifecycle().wait(parker.waker());
-            let room = job.block_on(&parker, None, |waker| self.poll_room(waker));
-            if room.is_err() {
-                return Err(SendError::Full(record));
-            }
+            job.block_on(&parker, None, |waker| self.poll_room(waker)).is_ok()
         }
-        // Other senders may have taken the room, but each overshoots by one record at most.
-        self.try_put(record, time, true)
     }
 
     async fn put_async(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {

@@ -112,7 +112,7 @@ impl Environment {
         self.source(stage, move |setup| {
             let (subtask, subtasks, open) = (setup.subtask, setup.subtasks, opener());
             let feed = Feed::new(setup.batch_size);
-            let intake = Intake(feed.clone());
+            let intake = Intake::new(feed.clone()).set_up(setup);
             setup.feeders.push(Box::new(move || {
                 let pumped =
                     catch_unwind(AssertUnwindSafe(|| pump(|| open(subtask, subtasks), &feed)));
