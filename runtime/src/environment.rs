@@ -85,7 +85,7 @@ impl Environment {
         self.set(|settings| settings.parallelism = parallelism)
     }
 
-    /// Sets the most records that an operator takes or emits at a time. The default is 32 KiB of
+    /// Sets the most records that an operator takes or emits at a time. The default is 64 KiB of
     /// them, and at most 4,096 (512 of a type that has a destructor). Batches shrink by themselves
     /// when user code is slow.
     pub fn set_batch_size(&self, records: usize) -> Self {

@@ -55,7 +55,7 @@ impl Settings {
     /// fewer if they may own memory that `size_of` does not show.
     pub(crate) fn batch_size<T>(&self) -> usize {
         let most = if mem::needs_drop::<T>() { 512 } else { 4096 };
-        self.batch_size.unwrap_or(((32 << 10) / mem::size_of::<T>().max(1)).clamp(1, most))
+        self.batch_size.unwrap_or(((64 << 10) / mem::size_of::<T>().max(1)).clamp(1, most))
     }
 
     /// How many batches a queue holds, where a subtask has `peers` of them.

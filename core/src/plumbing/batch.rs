@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 use core::mem;
+use core::ops::RangeInclusive;
 
 /// News about event time that keeps its place among the records.
 ///
@@ -105,6 +106,24 @@ impl<T> Batch<T> {
         self.times.clear();
     }
 
+    /// The first record's timestamp.
+    pub fn first_timestamp(&self) -> Option<i64> {
+        self.times.first().copied()
+    }
+
+    /// Whether all timestamps lie in `span`, which must be less than half of all time.
+    pub fn lies_within(&self, span: RangeInclusive<i64>) -> bool {
+        // It has no branch, so that it is vectorised.
+        let (from, to) = span.into_inner();
+        let outside = |&time: &i64| time.wrapping_sub(from) | to.wrapping_sub(time);
+        self.times.iter().map(outside).fold(0, |signs, sign| signs | sign) >= 0
+    }
+
+    /// Gives `time` to the records at the end that have no timestamp.
+    pub fn stamp_rest(&mut self, time: i64) {
+        self.times.resize(self.records.len(), time);
+    }
+
     /// Moves all of `other` to the end of this batch, without a copy if this one is empty.
     pub fn append(&mut self, other: &mut Self) {
         self.adopt_time(other);
@@ -140,6 +159,32 @@ impl<T> Batch<T> {
             records_taken: 0,
             marks_taken: 0,
         }
+    }
+
+    /// Empties the batch into `visit`, in loops that are tighter than [`drain`](Self::drain)'s
+    /// because they cannot be resumed. After an error the rest is dropped.
+    #[inline(always)]
+    pub(crate) fn consume<E>(
+        &mut self,
+        mut visit: impl FnMut(Element<T>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let last = (self.records.len(), None);
+        let (mut records, times) = (self.records.drain(..), self.times.drain(..));
+        let (timed, mut start) = (times.len() > 0, 0);
+        for (end, mark) in self.marks.drain(..).map(|(at, mark)| (at, Some(mark))).chain([last]) {
+            if timed {
+                for (&time, record) in times.as_slice()[start..end].iter().zip(records.by_ref()) {
+                    visit(Element::Record(record, Some(time)))?;
+                }
+            } else {
+                for record in records.by_ref().take(end - start) {
+                    visit(Element::Record(record, None))?;
+                }
+            }
+            mark.map_or(Ok(()), |mark| visit(Element::Mark(mark)))?;
+            start = end;
+        }
+        Ok(())
     }
 
     /// Drops the timestamps and marks that lie past the last record, as they do after user code

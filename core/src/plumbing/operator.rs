@@ -33,6 +33,12 @@ pub trait Operator<In, Out> {
         downstream.clone()
     }
 
+    /// Says that timestamps matter to it only by their [span](Resolution::span), so that a record
+    /// may arrive with any timestamp of the same one.
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        None
+    }
+
     /// The processing time at which to call `process`, even with no input.
     fn wake_at(&self) -> Option<i64> {
         None

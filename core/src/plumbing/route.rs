@@ -1,10 +1,11 @@
 //! Splitting a batch among the subtasks of the next operator.
 
+use core::convert::Infallible;
 use core::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use super::{Batch, Mark};
+use super::{Batch, Element};
 use crate::KeySelector;
 
 /// A way to share records among subtasks. Marks go to all of them.
@@ -71,25 +72,14 @@ fn scatter<T>(input: &mut Batch<T>, targets: &mut [Batch<T>], mut pick: impl FnM
     if let [only] = targets {
         return only.append(input);
     }
-    let Batch { records, times, marks } = input;
-    let total = records.len();
-    let mut records = records.drain(..);
-    let mut start = 0;
-    let ends = marks.drain(..).map(|(at, mark)| (at, Some(mark)));
-    for (end, mark) in ends.chain([(total, None::<Mark>)]) {
-        if times.is_empty() {
-            for record in records.by_ref().take(end - start) {
-                targets[pick(&record)].records.push(record);
+    let Ok(()) = input.consume::<Infallible>(
+        #[inline(always)]
+        |element| {
+            match element {
+                Element::Record(record, time) => targets[pick(&record)].push(record, time),
+                Element::Mark(mark) => targets.iter_mut().for_each(|target| target.mark(mark)),
             }
-        } else {
-            for (&time, record) in times[start..end].iter().zip(records.by_ref()) {
-                targets[pick(&record)].push(record, Some(time));
-            }
-        }
-        if let Some(mark) = mark {
-            targets.iter_mut().for_each(|target| target.mark(mark));
-        }
-        start = end;
-    }
-    times.clear();
+            Ok(())
+        },
+    );
 }

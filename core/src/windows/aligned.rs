@@ -144,10 +144,10 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     for Aligned<S::Key, F::Acc>
 {
     fn prepare(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>) {
-        let Some(pane) = batch.times.first().map(|&time| self.grid.pane(time)) else { return };
+        let Some(pane) = batch.first_timestamp().map(|time| self.grid.pane(time)) else { return };
         let watermark = batch.watermark().unwrap_or(tools.horizon.watermark);
         let is_open = watermark.max(tools.horizon.watermark) < self.grid.window(pane.earliest).last;
-        if !is_open || pane.latest < pane.earliest || !pane.holds_all(&batch.times) {
+        if !is_open || pane.latest < pane.earliest || !batch.lies_within(pane.from..=pane.to) {
             return;
         }
         if self.current != Some((pane.from, pane.to)) {
@@ -231,6 +231,10 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
 
     fn resolution(&self, lateness: i64) -> Resolution {
         self.grid.resolution(lateness)
+    }
+
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        self.grid.pane_ends()
     }
 
     fn gauges(&self) -> Gauges {

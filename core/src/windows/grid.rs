@@ -30,14 +30,6 @@ pub(super) struct Pane {
     pub(super) latest: i128,
 }
 
-impl Pane {
-    /// Whether all of `times` lie in the pane. It has no branch, so that it is vectorised.
-    pub(super) fn holds_all(self, times: &[i64]) -> bool {
-        let outside = |&time: &i64| time.wrapping_sub(self.from) | self.to.wrapping_sub(time);
-        times.iter().map(outside).fold(0, |signs, sign| signs | sign) >= 0
-    }
-}
-
 impl Grid {
     /// `size` and `slide` must be positive.
     pub(super) fn new(size: i64, slide: i64, offset: i64) -> Self {
@@ -91,5 +83,11 @@ impl Grid {
             let at = i128::from(self.phase) + i128::from(self.size - 1) + i128::from(delay);
             resolution.with_boundaries(self.slide, clamp(at % i128::from(self.slide)))
         })
+    }
+
+    /// The last timestamps of the panes, unless some lie in no window.
+    pub(super) fn pane_ends(self) -> Option<Resolution> {
+        let ends = self.resolution(0).with_boundaries(self.slide, self.phase - 1);
+        (self.size >= self.slide).then_some(ends)
     }
 }

@@ -123,6 +123,11 @@ pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
     /// The watermarks that the windows can tell apart.
     fn resolution(&self, lateness: i64) -> Resolution;
 
+    /// The spans within which timestamps make no difference to the windows.
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        None
+    }
+
     fn gauges(&self) -> Gauges;
 }
 
@@ -245,8 +250,8 @@ where
         }
         if self.options.by_clock {
             let now = cx.clock.now().max(i64::MIN + 1);
-            input.times.clear();
-            input.times.resize(input.records.len(), now);
+            input.strip_timestamps();
+            input.stamp_rest(now);
             if !self.advance(now - 1, out) {
                 return Ok(Progress::Paused);
             }
@@ -271,6 +276,11 @@ where
             true => downstream.clone(),
             false => self.store.resolution(self.tools.horizon.lateness).union(downstream),
         }
+    }
+
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        // A late record leaves with the timestamp that it came with.
+        self.store.timestamp_resolution().filter(|_| self.options.late.is_none())
     }
 
     fn wake_at(&self) -> Option<i64> {

@@ -128,7 +128,7 @@ impl<In: Send + 'static, Out: Send + 'static> Blueprint for Typed<In, Out> {
         let inputs = assembly.links::<In>(index);
         let (origin, subtasks) = (&node.stage.origin, inputs.len());
         let batch_size = node.stage.batch_size::<Out>(settings);
-        let mut needs = Resolution::none();
+        let (mut needs, mut timestamps) = (Resolution::none(), None);
         for (subtask, &input) in inputs.iter().enumerate() {
             assembly.subtask = subtask;
             let feeders = &mut assembly.feeders;
@@ -141,6 +141,7 @@ impl<In: Send + 'static, Out: Send + 'static> Blueprint for Typed<In, Out> {
                 feeders,
             });
             needs = operator.resolve(&assembly.resolutions[index]);
+            timestamps = operator.timestamp_resolution();
             let wiring = Wiring {
                 node: index,
                 #[cfg(feature = "tracing")]
@@ -165,7 +166,7 @@ impl<In: Send + 'static, Out: Send + 'static> Blueprint for Typed<In, Out> {
             let upstream = &mut assembly.resolutions[wire.from.node];
             *upstream = needs.clone().union(upstream);
         }
-        connect_inputs(index, &self.inputs, inputs, assembly);
+        connect_inputs(index, &self.inputs, inputs, timestamps, assembly);
     }
 }
 
@@ -189,11 +190,13 @@ fn connect_port<T: Send + 'static>(
     links
 }
 
-/// Feeds `links`, one for each subtask of a node, from its edges.
+/// Feeds `links`, one for each subtask of a node, from its edges. `timestamps` says which of them
+/// the node can tell apart.
 fn connect_inputs<T: Send + 'static>(
     index: usize,
     edges: &[Edge<T>],
     links: Vec<LinkId>,
+    timestamps: Option<Resolution>,
     assembly: &mut Assembly<'_>,
 ) {
     let (node, width, settings) = (&assembly.nodes[index], links.len(), assembly.settings);
@@ -230,7 +233,8 @@ fn connect_inputs<T: Send + 'static>(
                 Some(routing) => lock(&routing.make)(sender),
                 None => Box::new(Apart(InTurn(sender))),
             };
-            let scatter = Scatter::new(input, route, channels.collect(), batch_size);
+            let scatter =
+                Scatter::new(input, route, channels.collect(), batch_size, timestamps.clone());
             scatters.push((edge.from.node, sender, scatter));
         }
         assembly.read(edge.from, inputs);

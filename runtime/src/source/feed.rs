@@ -167,6 +167,8 @@ impl<T> Operator<(), T> for Intake<T> {
     ) -> Result<Progress, BoxError> {
         self.linger.take_if(|until| *until <= Instant::now());
         if self.linger.is_some() {
+            // The sender or the reader may be waiting for this core.
+            std::thread::yield_now();
             return Ok(Progress::Paused);
         }
         let mut state = self.feed.lock();

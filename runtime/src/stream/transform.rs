@@ -1,5 +1,7 @@
 //! Operators that look at one record at a time.
 
+use std::convert::Infallible;
+
 use catchment_core::{BoxError, Output, ops};
 
 use crate::DataStream;
@@ -41,7 +43,8 @@ impl<T: Send + 'static> DataStream<T> {
         E: Into<BoxError>,
         F: FnMut(T) -> Result<U, E> + Clone + Send + 'static,
     {
-        self.emit(Stage::new("try_map"), move |record, out| function(record).map(|u| out.push(u)))
+        let function = move |record| function(record).map(Some).map_err(Into::<BoxError>::into);
+        self.apply(Stage::new("try_map"), move |_| ops::try_filter_map(function.clone()))
     }
 
     /// Keeps the records that `keep` approves of.
@@ -69,12 +72,13 @@ impl<T: Send + 'static> DataStream<T> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     #[track_caller]
-    pub fn filter_map<U, F>(self, function: F) -> DataStream<U>
+    pub fn filter_map<U, F>(self, mut function: F) -> DataStream<U>
     where
         U: Send + 'static,
         F: FnMut(T) -> Option<U> + Clone + Send + 'static,
     {
-        self.apply(Stage::new("filter_map"), move |_| ops::flat_map(function.clone()))
+        let function = move |record| Ok::<_, Infallible>(function(record));
+        self.apply(Stage::new("filter_map"), move |_| ops::try_filter_map(function.clone()))
     }
 
     /// Turns each record into any number of others. The iterator is read only as fast as the

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use crate::util::lock;
 
-/// A source gets this many records ahead, and at most one [`STEP`] more.
+/// A source gets this many records ahead, and at most about two [`STEP`]s more.
 const LEAD: usize = 16_384;
-const STEP: usize = LEAD / 4;
+pub(super) const STEP: usize = LEAD / 4;
 
 /// A source with nothing to give may be blocked, or its thread may just be off the processor. Each
 /// record earns it this long of counting as able to run, up to [`MAX_CREDIT`]. So a source that is
@@ -25,6 +25,9 @@ const MAX_CREDIT: Duration = Duration::from_millis(50);
 pub(crate) struct TimeLinks {
     pub(crate) source: Option<(Arc<Alignment>, usize)>,
     pub(crate) generator: Option<(Arc<Alignment>, usize)>,
+    /// What a source has emitted since its last report, and whether it was starved then.
+    pub(super) unreported: usize,
+    pub(super) starved: bool,
 }
 
 pub(crate) struct Alignment {

@@ -9,7 +9,8 @@ use crossbeam_utils::atomic::AtomicCell;
 
 /// Full batches go one way and their emptied buffers come back, so a steady job allocates nothing.
 pub(crate) struct Channel<T> {
-    full: ArrayQueue<Batch<T>>,
+    /// Each batch with the timestamp of the records at its end that were sent without one.
+    full: ArrayQueue<(Batch<T>, Option<i64>)>,
     emptied: ArrayQueue<Batch<T>>,
     ended: AtomicCell<bool>,
     closed: AtomicCell<bool>,
@@ -33,14 +34,14 @@ impl<T> Channel<T> {
     }
 
     /// Swaps `batch` for an empty one, unless the queue is full.
-    pub(super) fn send(&self, batch: &mut Batch<T>) -> bool {
-        match self.full.push(mem::take(batch)) {
+    pub(super) fn send(&self, batch: &mut Batch<T>, shared_time: Option<i64>) -> bool {
+        match self.full.push((mem::take(batch), shared_time)) {
             Ok(()) => {
                 self.wake(RECEIVER);
                 *batch = self.emptied.pop().unwrap_or_default();
                 true
             }
-            Err(refused) => {
+            Err((refused, _)) => {
                 *batch = refused;
                 false
             }
@@ -52,11 +53,13 @@ impl<T> Channel<T> {
         // Read first: if it is set, every batch is in the queue already.
         let ended = self.ended.load();
         // `is_empty` spares an idle channel the fence in `pop`.
-        let Some(next) = (!self.full.is_empty()).then(|| self.full.pop()).flatten() else {
+        let Some((next, shared_time)) = (!self.full.is_empty()).then(|| self.full.pop()).flatten()
+        else {
             return if ended { Received::End } else { Received::Nothing };
         };
         let _surplus = self.emptied.push(mem::replace(batch, next));
         self.wake(SENDER);
+        shared_time.into_iter().for_each(|time| batch.stamp_rest(time));
         Received::Batch
     }
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use catchment_core::plumbing::{Batch, Context, Mark, Operator, Outlet, Progress};
 use catchment_core::{BoxError, OutputTag};
 
-use super::alignment::Permit;
+use super::alignment::{Permit, STEP};
 use super::link::Link;
 use super::pace::Pace;
 use super::task::{Pass, Step, Task};
@@ -125,7 +125,8 @@ impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
         if !self.outputs().all(|output| links[output].is_empty()) {
             return false;
         }
-        let Some((alignment, index)) = &self.time.source else { return true };
+        let source = self.time.source.as_ref().filter(|_| self.time.unreported == 0);
+        let Some((alignment, index)) = source else { return true };
         let Permit::Refused(retry) = alignment.permit(*index, pass.waker) else { return true };
         retry.into_iter().for_each(|retry| pass.retry_in(retry));
         false
@@ -211,7 +212,15 @@ impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
         match &self.time.source {
             Some((alignment, index)) if self.reading.finished => alignment.source_finished(*index),
             Some((alignment, index)) => {
-                alignment.report_source(*index, emitted, self.progress == Progress::Waiting);
+                // A source in full flow reports, and asks to go on, only once per step.
+                let starved = self.progress == Progress::Waiting;
+                self.time.unreported += emitted;
+                if mem::replace(&mut self.time.starved, starved)
+                    || starved
+                    || self.time.unreported >= STEP
+                {
+                    alignment.report_source(*index, mem::take(&mut self.time.unreported), starved);
+                }
             }
             None => {}
         }

@@ -1,9 +1,10 @@
 //! The sending side of an exchange.
 
+use std::mem;
 use std::sync::Arc;
 
 use catchment_core::BoxError;
-use catchment_core::plumbing::{Batch, Route};
+use catchment_core::plumbing::{Batch, Resolution, Route};
 
 use super::task::{Pass, Step, Task};
 use super::{Channel, LinkId, Links};
@@ -20,6 +21,10 @@ pub(crate) struct Scatter<T> {
     buffers: Vec<Batch<T>>,
     /// The length at which a buffer is full.
     enough: usize,
+    /// Which timestamps the receivers can tell apart, if not all.
+    resolution: Option<Resolution>,
+    /// The timestamp that stands for those of the last records in the buffers.
+    shared_time: Option<i64>,
 }
 
 impl<T> Scatter<T> {
@@ -28,12 +33,32 @@ impl<T> Scatter<T> {
         route: BoxedRoute<T>,
         channels: Vec<Arc<Channel<T>>>,
         batch_size: usize,
+        resolution: Option<Resolution>,
     ) -> Self {
         // Together the buffers hold a few batches, however many receivers there are.
         let enough = (batch_size / 2 + batch_size / 8)
             .min((batch_size / channels.len()).saturating_mul(8))
             .max(1);
-        Self { input, route, channels, buffers: Vec::new(), enough }
+        Self { input, route, channels, buffers: Vec::new(), enough, resolution, shared_time: None }
+    }
+
+    /// Lets one timestamp stand for all of `input`'s if the receivers cannot tell them apart, as
+    /// when they lie in one window. That spares routing them and moving them between cores.
+    fn share_time(&mut self, input: &mut Batch<T>) {
+        let Some((resolution, first)) = self.resolution.as_ref().zip(input.first_timestamp())
+        else {
+            return;
+        };
+        let span = resolution.span(first);
+        let time = input.lies_within(span.clone()).then_some(*span.start());
+        if let Some(earlier) =
+            mem::replace(&mut self.shared_time, time).filter(|&t| Some(t) != time)
+        {
+            self.buffers.iter_mut().for_each(|buffer| buffer.stamp_rest(earlier));
+        }
+        if time.is_some() {
+            input.strip_timestamps();
+        }
     }
 
     /// Sends the buffers that hold at least `len` elements. Says whether any went, and whether any
@@ -44,7 +69,7 @@ impl<T> Scatter<T> {
             if buffer.len() < len {
             } else if channel.is_closed() {
                 buffer.clear();
-            } else if channel.send(buffer) {
+            } else if channel.send(buffer, self.shared_time) {
                 sent = true;
             } else {
                 stuck = true;
@@ -67,6 +92,7 @@ impl<T: Send + 'static> Task for Scatter<T> {
         if !input.is_empty() {
             let (sent, stuck) = self.send(self.enough);
             if !stuck {
+                self.share_time(input.batch());
                 self.route.route(input.batch(), &mut self.buffers);
             }
             worked = sent || !stuck;
