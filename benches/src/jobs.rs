@@ -1,5 +1,8 @@
 //! Whole jobs, from building them to holding their results.
 
+use std::thread;
+use std::time::Duration;
+
 use catchment::{CollectingSink, DataStream, Environment};
 use catchment_peers::data::{Event, Load, WINDOW, keep, mix, roll};
 use catchment_peers::digest::Digest;
@@ -7,7 +10,7 @@ use catchment_peers::{hand, renoir, timely};
 
 use crate::streams::{TUMBLING, add, by_key, collect, environment, events, timed_events};
 use crate::workload::{CATCHMENT, HAND};
-use crate::{Scale, Section, Target, Unit, Workload};
+use crate::{Contender, Scale, Section, Target, Unit, Workload};
 
 pub(crate) fn section(scale: Scale) -> Section {
     let load = |keys| Load { records: scale.of(20_000_000), parallelism: 2, keys };
@@ -16,13 +19,15 @@ pub(crate) fn section(scale: Scale) -> Section {
         method: "Twenty million generated records at parallelism 2, timed from building the job \
                  to holding all its results. Peers advance time every 16,384 records. timely has \
                  no windows, so it runs the hand-written ones. A running sum depends on how the \
-                 subtasks interleave, so `rolling_sum` is compared by the keys that it emits.",
+                 subtasks interleave, so `rolling_sum` is compared by the keys that it emits. \
+                 `after_a_pause` sleeps for five seconds before each run.",
         workloads: vec![
             map_collect(load(0)),
             rolling_sum("1k", load(1_000)),
             rolling_sum("1m", load(1_000_000)),
             tumbling("1k", load(1_000)),
             tumbling("100k", load(100_000)),
+            after_a_pause(map_collect(load(0)), scale),
             start_up(),
         ],
     }
@@ -96,6 +101,21 @@ fn tumbling(keys: &str, load: Load) -> Workload {
              their size, and drops an on-time record that precedes that start. The `renoir` \
              column uses aligned windows, written on its interface for custom ones.",
         )
+}
+
+/// The same work on a machine that has been idle, as for a program that runs only once.
+fn after_a_pause(mut workload: Workload, scale: Scale) -> Workload {
+    let pause = Duration::from_millis(scale.of(5_000).min(5_000));
+    workload.name = workload.name.replace("jobs/", "after_a_pause/");
+    let contenders = workload.contenders.into_iter().filter(|contender| contender.name != "renoir");
+    let paused = contenders.map(|contender| {
+        let run = Box::new(move || {
+            thread::sleep(pause);
+            (contender.run)()
+        });
+        Contender { run, ..contender }
+    });
+    Workload { contenders: paused.collect(), ..workload }
 }
 
 fn start_up() -> Workload {

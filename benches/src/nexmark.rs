@@ -110,7 +110,15 @@ fn q5(events: Events) -> Digest {
 }
 
 fn q7(events: Events) -> Digest {
-    let bids = read_timed(&Environment::new(), events).filter_map(bid);
+    let mut highest = (i64::MIN, 0);
+    // As on renoir, each subtask weeds out its own bids first.
+    let bids = read(&Environment::new(), events).filter_map(move |event| {
+        let bid = bid(event)?;
+        let rank = (bid.time / WINDOW, bid.price);
+        highest = highest.max(rank);
+        (rank == highest).then_some(bid)
+    });
+    let bids = bids.assign_timestamps(|bid| bid.time, Watermarks::monotonic());
     digest(bids.window_all(TUMBLING).reduce(Ord::max))
 }
 

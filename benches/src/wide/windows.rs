@@ -8,7 +8,8 @@ use catchment::{DataStream, Watermarks};
 use catchment_peers::data::{Event, Load, WINDOW};
 use catchment_peers::digest::Digest;
 use catchment_peers::hand::{
-    self, AllSums, ClockSums, PerKey, SessionSums, SlidingSums, Stage, shuffle, window_sums,
+    self, AllSums, ClockSums, PerKey, SessionSums, SlidingFolds, SlidingSums, Stage, shuffle,
+    window_sums,
 };
 
 use super::{total, twins};
@@ -25,8 +26,8 @@ pub(super) fn section(load: Load) -> Section {
         title: "Windows",
         method: "Four million events under 1,000 keys, 16 to the millisecond, in windows of ten \
                  seconds. `panes` is size over slide. The sliding twin subtracts the pane that \
-                 leaves, which a `reduce` cannot; `reduce_in_order` folds each record into each of \
-                 its windows. Sessions close after about 200 ms, and disorder is up to a second.",
+                 leaves, which a `reduce` cannot; `reduce_in_order` and its twin fold each \
+                 record into each of its windows. Sessions close after about 200 ms, and disorder is up to a second.",
         workloads,
     }
 }
@@ -172,7 +173,12 @@ fn sliding(load: Load, panes: i64) -> [Workload; 3] {
     [
         window(&name("sum"), load, sums, twin),
         window(&name("reduce_in_any_order"), load, any_order, twin),
-        window(&name("reduce_in_order"), load, move |l| windows(l).reduce(add).map(pair), twin),
+        window(
+            &name("reduce_in_order"),
+            load,
+            move |l| windows(l).reduce(add).map(pair),
+            move || SlidingFolds::new(panes),
+        ),
     ]
 }
 

@@ -15,7 +15,7 @@ pub use self::join::{CoGroups, Group, IntervalJoin};
 pub use self::pipes::{in_batches, one_by_one};
 pub use self::sessions::SessionSums;
 pub use self::shuffle::{scatter, shuffle};
-pub use self::sliding::SlidingSums;
+pub use self::sliding::{SlidingFolds, SlidingSums};
 pub use self::state::PerKey;
 pub use self::timers::{ClockSums, Reminders, Timeouts};
 pub use self::windows::{AllSums, Tumbling, window_sums};

@@ -65,3 +65,45 @@ impl Stage<Event> for SlidingSums {
         }
     }
 }
+
+/// The same sums for a function that must see its records in order, so that panes are of no use:
+/// each event is added to each of its windows.
+#[derive(Debug)]
+pub struct SlidingFolds {
+    slide: i64,
+    span: usize,
+    /// The last pane of the first window that has not fired.
+    next: i64,
+    windows: VecDeque<HashMap<u64, u64>>,
+}
+
+impl SlidingFolds {
+    /// Windows that start every `WINDOW / span` milliseconds.
+    pub fn new(span: i64) -> Self {
+        Self { slide: WINDOW / span, span: span as usize, next: 0, windows: VecDeque::new() }
+    }
+}
+
+impl Stage<Event> for SlidingFolds {
+    type Out = (u64, u64);
+
+    #[inline]
+    fn record(&mut self, event: Event, _: &mut impl Extend<Self::Out>) {
+        let first = (event.time / self.slide - self.next) as usize;
+        if first + self.span > self.windows.len() {
+            self.windows.resize_with(first + self.span, HashMap::default);
+        }
+        for window in self.windows.range_mut(first..first + self.span) {
+            *window.entry(event.key).or_default() += event.value;
+        }
+    }
+
+    fn advance(&mut self, time: i64, out: &mut impl Extend<Self::Out>) {
+        let due = (time / self.slide - self.next).max(0);
+        for _ in 0..due.min(self.windows.len() as i64) {
+            out.extend(self.windows[0].drain());
+            self.windows.rotate_left(1);
+        }
+        self.next += due;
+    }
+}

@@ -9,6 +9,11 @@ use catchment_peers::digest::Digest;
 const BUDGETS: [(u32, Duration); 3] =
     [(3, Duration::MAX), (7, Duration::from_secs(4)), (501, Duration::from_millis(500))];
 
+/// A virtual machine may hand memory back to its host once it has been free for a while, and is
+/// then slow to get it again. So a quick contender that has waited this long for a slow one first
+/// runs once more untimed, and no figure depends on who else is in the comparison.
+const COOLING: Duration = Duration::from_secs(1);
+
 pub(crate) struct Measured<'a> {
     pub(crate) workload: &'a Workload,
     /// The result of the first contender's first run.
@@ -34,7 +39,19 @@ pub(crate) struct Verdict {
 /// only warms up, though its results are checked too.
 pub(crate) fn measure(workload: &Workload, rounds: Option<u32>) -> Measured<'_> {
     let contenders = &workload.contenders;
-    let mut samples: Vec<Vec<Sample>> = contenders.iter().map(|c| vec![(c.run)()]).collect();
+    let mut last_runs = vec![None; contenders.len()];
+    let mut run = |index: usize| {
+        let has_cooled =
+            |(start, end): (Instant, Instant)| end - start < COOLING && end.elapsed() > COOLING;
+        if last_runs[index].is_some_and(has_cooled) {
+            (contenders[index].run)();
+        }
+        let (start, sample) = (Instant::now(), (contenders[index].run)());
+        last_runs[index] = Some((start, Instant::now()));
+        sample
+    };
+    let mut samples: Vec<Vec<Sample>> =
+        (0..contenders.len()).map(|index| vec![run(index)]).collect();
     let start = Instant::now();
     let wanted = |&round: &u32| match rounds {
         Some(rounds) => round < rounds,
@@ -43,7 +60,7 @@ pub(crate) fn measure(workload: &Workload, rounds: Option<u32>) -> Measured<'_> 
     for round in (0..).take_while(wanted) {
         for turn in 0..contenders.len() {
             let index = (round as usize + turn) % contenders.len();
-            samples[index].push((contenders[index].run)());
+            samples[index].push(run(index));
         }
     }
 
