@@ -63,6 +63,8 @@ mod manual {
     mod collecting {}
     #[doc = include_str!("../../docs/testing.md")]
     mod testing {}
+    #[doc = include_str!("../../docs/performance.md")]
+    mod performance {}
     #[doc = include_str!("../../docs/time-and-windows.md")]
     mod time_and_windows {}
 }

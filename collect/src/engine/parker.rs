@@ -5,6 +5,7 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
 
 use crate::sync::atomic::{AtomicUsize, Ordering};
 use crate::sync::{Condvar, Mutex, thread};
@@ -23,6 +24,11 @@ const ROUND: usize = 16;
 /// How long a thread yields before it sleeps: about what being woken would cost.
 const SPIN: Duration = Duration::from_micros(if cfg!(loom) { 0 } else { 25 });
 
+/// A yield that takes this long has lost the core to a busy thread. A sleeper would have got it
+/// back as soon as it was woken, so for the next [`SHY_ROUNDS`] waits the thread does not yield.
+const CROWDED: Duration = Duration::from_micros(250);
+const SHY_ROUNDS: u32 = 1024;
+
 /// Where one thread at a time sleeps until its [`waker`](Self::waker) is woken.
 ///
 /// A wake-up is remembered until the next `park` or `spin`, and whatever the waking thread did
@@ -36,6 +42,8 @@ pub struct Parker {
 #[derive(Debug, Default)]
 struct Signal {
     state: CachePadded<AtomicUsize>,
+    /// How many more waits go straight to sleep. Only the waiting thread uses it.
+    shy: AtomicCell<u32>,
     bed: Mutex<()>,
     alarm: Condvar,
 }
@@ -71,12 +79,18 @@ impl Parker {
     /// Waits some microseconds for a wake-up without sleeping, and says whether one came.
     pub fn spin(&self) -> bool {
         let mut start = None;
+        let shy = self.signal.shy.load();
+        self.signal.shy.store(shy.saturating_sub(1));
         // Relaxed: only a hint, `rise` synchronises.
         while self.signal.state.load(Ordering::Relaxed) & WOKEN == 0 {
-            if start.get_or_insert_with(Instant::now).elapsed() >= SPIN {
+            let start = *start.get_or_insert_with(Instant::now);
+            if shy > 0 || start.elapsed() >= SPIN {
                 return false;
             }
             thread::yield_now();
+            if start.elapsed() >= CROWDED {
+                self.signal.shy.store(SHY_ROUNDS);
+            }
         }
         self.rise();
         true
@@ -84,7 +98,7 @@ impl Parker {
 
     /// Sleeps until woken or until `timeout` has passed. May return early.
     pub fn park(&self, timeout: Option<Duration>) {
-        let Signal { state, bed, alarm } = &*self.signal;
+        let Signal { state, bed, alarm, .. } = &*self.signal;
         let bed = bed.lock();
         // Relaxed: this and the waker's update are ordered as writes to one word. Either it sees
         // ASLEEP and rings, or we see WOKEN and stay up.

@@ -62,20 +62,17 @@ impl<F, G> Assign<F, G> {
         let Self { timestamp, generator, resolution, emitted, .. } = self;
         let mut highest = self.watermark;
         let mut next = resolution.next_after(highest);
-        times.resize(end, 0);
-        let mut rest = records[start..end].iter().zip(&mut times[start..]);
-        // The search is the hot loop, and calls nothing.
-        while let Some(watermark) = rest.find_map(|(record, time)| {
-            *time = timestamp(record);
-            let watermark = generator.on_event(record, *time)?;
-            highest = highest.max(watermark);
-            (watermark >= next).then_some(watermark)
-        }) {
-            if watermark > *emitted {
-                marks.push((end - rest.len(), Mark::Watermark(watermark)));
-                (*emitted, next) = (watermark, resolution.next_after(watermark));
+        times.extend(records[start..end].iter().enumerate().map(|(index, record)| {
+            let time = timestamp(record);
+            if let Some(watermark) = generator.on_event(record, time) {
+                highest = highest.max(watermark);
+                if watermark >= next && watermark > *emitted {
+                    marks.push((start + index + 1, Mark::Watermark(watermark)));
+                    (*emitted, next) = (watermark, resolution.next_after(watermark));
+                }
             }
-        }
+            time
+        }));
         self.raise(highest, end, marks);
     }
 
@@ -102,6 +99,8 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
     ) -> Result<Progress, BoxError> {
         let (len, was_idle) = (input.records.len(), self.idle);
         input.times.clear();
+        let handover = Handover { input, out };
+        let input = &mut *handover.input;
         let mut incoming = mem::replace(&mut input.marks, mem::take(&mut self.incoming));
         for (at, mark) in incoming.drain(..) {
             if matches!(mark, Mark::Watermark(time) if time < i64::MAX) {
@@ -127,7 +126,6 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
                 _ => self.idle_at = Some(now.saturating_add(timeout)),
             }
         }
-        out.batch.append(input);
         Ok(Progress::Done)
     }
 
@@ -139,5 +137,20 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
     fn wake_at(&self) -> Option<i64> {
         let watching = self.idle_timeout.is_some() && !self.idle && self.watermark < i64::MAX;
         watching.then(|| self.idle_at.unwrap_or(i64::MIN))
+    }
+}
+
+/// Emits the records that have their timestamps, also when user code panics before the last.
+struct Handover<'a, T> {
+    input: &'a mut Batch<T>,
+    out: &'a mut Outlet<T>,
+}
+
+impl<T> Drop for Handover<'_, T> {
+    fn drop(&mut self) {
+        match self.input.times.len() {
+            all if all == self.input.records.len() => self.out.batch.append(self.input),
+            stamped => self.input.move_front(stamped, &mut self.out.batch),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::num::ParseIntError;
 use std::vec::Drain;
 use std::{io, thread};
 
-use catchment::{BoxError, CollectingSink, Environment, JobError, JobStatus, Sink};
+use catchment::{BoxError, CollectingSink, Environment, JobError, JobStatus, Sink, Watermarks};
 
 use crate::support::{on_every_engine, within_deadline};
 
@@ -37,7 +37,7 @@ fn the_records_before_a_failure_arrive_whichever_operator_fails() {
         assert!(n != 700, "boom");
         n
     }
-    for failing in 0..5 {
+    for failing in 0..7 {
         on_every_engine(move |env| {
             let at = move |index, n| if index == failing { check(n) } else { n };
             let numbers = env
@@ -45,6 +45,8 @@ fn the_records_before_a_failure_arrive_whichever_operator_fails() {
                 .map(move |n| at(1, n))
                 .filter(move |&n| at(2, n) % 3 != 0)
                 .flat_map(move |n| [at(3, n)])
+                .assign_timestamps(move |&n| at(5, n) as i64, Watermarks::monotonic())
+                .filter_map(move |n| Some(at(6, n)))
                 .flat_map_into(move |n, out| out.push(at(4, n)));
             let sink = CollectingSink::new();
             numbers.clone().sink_to(&sink);

@@ -11,6 +11,7 @@ mod memory;
 mod meter;
 mod misuse;
 mod operators;
+mod pacing;
 mod sources;
 #[path = "../support/mod.rs"]
 mod support;
