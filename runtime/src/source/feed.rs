@@ -169,7 +169,9 @@ impl<T> Operator<(), T> for Intake<T> {
         if self.linger.is_some() {
             // The sender or the reader may be waiting for this core.
             std::thread::yield_now();
-            return Ok(Progress::Paused);
+            // Waiting lets the worker flush what it has, and the wake-up brings it back.
+            cx.waker.wake_by_ref();
+            return Ok(Progress::Waiting);
         }
         let mut state = self.feed.lock();
         let first_call = !mem::replace(&mut state.started, true);

@@ -1,4 +1,4 @@
-//! Catchment's operators inside a [timely](::timely) dataflow, and so on many machines.
+//! Catchment's operators inside a [timely] dataflow, and so on many machines.
 //!
 //! timely partitions the records and carries progress, and each of its workers steps its own copy
 //! of the operators. A timely time `t` stands for the watermark `t - 1`: advance the input to one
