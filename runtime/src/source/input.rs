@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
@@ -112,8 +113,12 @@ impl<T> Input<T> {
         let (batch_size, mut batch) = (self.senders.feed.lock().batch_size, Batch::new());
         while let Some(first) = records.next() {
             let at_hand = records.size_hint().0.min(batch_size - 1);
-            batch.untimed().extend(records.by_ref().take(at_hand));
-            self.put(first, None, Some(&mut batch))?;
+            // If the iterator panics, what it has yielded is sent first.
+            let fill = || batch.untimed().extend(records.by_ref().take(at_hand));
+            let filled = catch_unwind(AssertUnwindSafe(fill));
+            let sent = self.put(first, None, Some(&mut batch));
+            filled.unwrap_or_else(|panic| resume_unwind(panic));
+            sent?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Built-in sources, inputs, and sources that users write.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
@@ -105,6 +106,20 @@ fn one_thread_can_send_everything_before_it_reads() {
         input.send_all(30_000..150_000)?;
         drop(input);
         assert_that(numbers.try_to_vec()?).equals(0..150_000);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_input_gets_the_records_from_before_its_iterator_panicked() {
+    on_every_engine(|env| {
+        let (input, numbers) = env.input();
+        let mut numbers = numbers.collect_async();
+        env.execute_async()?;
+        let records = (0..100).inspect(|&n| assert!(n < 50, "a bad record"));
+        assert!(catch_unwind(AssertUnwindSafe(|| input.send_all(records))).is_err());
+        drop(input);
+        assert_that(numbers.try_to_vec()?).equals(0..50);
         Ok(())
     });
 }
