@@ -46,9 +46,17 @@ pub(super) fn section(load: Load) -> Section {
             records,
         ),
         twins(
-            "source/input_send_all",
+            "source/input_send_batch",
             single,
-            |load| fed(move |input| input.send_all(load.numbers(0)).unwrap()),
+            |load| {
+                fed(move |input| {
+                    let (mut numbers, mut batch) = (load.numbers(0).peekable(), Vec::new());
+                    while numbers.peek().is_some() {
+                        batch.extend(numbers.by_ref().take(4096));
+                        input.send_batch(&mut batch).unwrap();
+                    }
+                })
+            },
             batches,
         ),
         twins(

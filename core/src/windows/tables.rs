@@ -14,7 +14,7 @@ use crate::plumbing::Element;
 use crate::state::{Slots, Table, look_ahead};
 
 /// How many records ahead a large table is prefetched.
-const AHEAD: usize = 16;
+const AHEAD: usize = 48;
 
 /// Tables under the start of their window. An emptied table serves a later window.
 pub(super) struct Tables<K, A> {

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 
@@ -100,27 +99,31 @@ impl<T> Input<T> {
     /// Hands the record back if the input is closed or the job wants no more.
     #[inline]
     pub fn send(&self, record: T) -> Result<(), SendError<T>> {
-        self.put(record, None, None)
+        self.put(record, at(None))
     }
 
-    /// Sends each of `records`. Those that the iterator's `size_hint` promises go in batches, so
-    /// feed one that blocks to [`send`](Self::send) instead.
+    /// Sends each of `records` before it asks for the next.
     ///
     /// # Errors
-    /// Hands back the first record that [`send`](Self::send) would refuse, and drops the rest.
+    /// Stops at the first that [`send`](Self::send) refuses.
     pub fn send_all(&self, records: impl IntoIterator<Item = T>) -> Result<(), SendError<T>> {
-        let mut records = records.into_iter();
-        let (batch_size, mut batch) = (self.senders.feed.lock().batch_size, Batch::new());
-        while let Some(first) = records.next() {
-            let at_hand = records.size_hint().0.min(batch_size - 1);
-            // If the iterator panics, what it has yielded is sent first.
-            let fill = || batch.untimed().extend(records.by_ref().take(at_hand));
-            let filled = catch_unwind(AssertUnwindSafe(fill));
-            let sent = self.put(first, None, Some(&mut batch));
-            filled.unwrap_or_else(|panic| resume_unwind(panic));
-            sent?;
-        }
-        Ok(())
+        records.into_iter().try_for_each(|record| self.send(record))
+    }
+
+    /// Sends all of `records` and leaves the vector empty, at a fraction of the cost of sending
+    /// them one by one.
+    ///
+    /// # Errors
+    /// If the input is closed or the job wants no more. What was not sent stays in the vector.
+    pub fn send_batch(&self, records: &mut Vec<T>) -> Result<(), SendError<()>> {
+        let batch_size = self.senders.feed.lock().batch_size;
+        let batches = records.len().div_ceil(batch_size);
+        let mut records = records.extract_if(.., |_| true);
+        (0..batches).try_for_each(|_| {
+            self.put((), |(), batch, marks| {
+                records.by_ref().take(batch_size).for_each(|next| marks.record(batch, next, None));
+            })
+        })
     }
 
     /// Sends a record if there is room.
@@ -128,7 +131,7 @@ impl<T> Input<T> {
     /// # Errors
     /// Hands the record back if the input is full or closed.
     pub fn try_send(&self, record: T) -> Result<(), SendError<T>> {
-        self.try_put(record, None, false)
+        self.offer(record, false, at(None))
     }
 
     /// Sends a record, on any executor. If the future is dropped unfinished, the record is dropped
@@ -148,7 +151,7 @@ impl<T> Input<T, Timed> {
     /// Hands the record back if the input is closed or the job wants no more.
     #[inline]
     pub fn send_at(&self, record: T, timestamp: i64) -> Result<(), SendError<T>> {
-        self.put(record, Some(timestamp), None)
+        self.put(record, at(Some(timestamp)))
     }
 
     /// Like [`try_send`](Input::try_send), with a timestamp.
@@ -156,7 +159,7 @@ impl<T> Input<T, Timed> {
     /// # Errors
     /// Hands the record back if the input is full or closed.
     pub fn try_send_at(&self, record: T, timestamp: i64) -> Result<(), SendError<T>> {
-        self.try_put(record, Some(timestamp), false)
+        self.offer(record, false, at(Some(timestamp)))
     }
 
     /// Like [`send_async`](Input::send_async), with a timestamp.
@@ -203,47 +206,37 @@ impl<T, Time> Input<T, Time> {
         wake(worker);
     }
 
-    /// Offers `record`, which `add` appends to the feed if there is room or `force` is set.
+    /// Offers `load`, which `add` appends to the feed if there is room or `force` is set.
     #[inline]
-    fn offer(
+    fn offer<L>(
         &self,
-        record: T,
+        load: L,
         force: bool,
-        add: impl FnOnce(T, &mut Batch<T>, &mut Marks),
-    ) -> Result<(), SendError<T>> {
+        mut add: impl FnMut(L, &mut Batch<T>, &mut Marks),
+    ) -> Result<(), SendError<L>> {
         let mut state = self.senders.feed.lock();
         if state.closed {
-            return Err(SendError::Closed(record));
+            return Err(SendError::Closed(load));
         }
         if state.is_full() && !force {
-            return Err(SendError::Full(record));
+            return Err(SendError::Full(load));
         }
-        let worker = state.send(|batch, marks| add(record, batch, marks));
+        let worker = state.send(|batch, marks| add(load, batch, marks));
         drop(state);
         wake(worker);
         Ok(())
     }
 
+    /// Like `offer`, but waits for room.
     #[inline]
-    fn try_put(&self, record: T, time: Option<i64>, force: bool) -> Result<(), SendError<T>> {
-        self.offer(record, force, |record, batch, marks| marks.record(batch, record, time))
-    }
-
-    /// Sends `record`, and with it those that follow it in `more`.
-    #[inline]
-    fn put(
+    fn put<L>(
         &self,
-        record: T,
-        time: Option<i64>,
-        mut more: Option<&mut Batch<T>>,
-    ) -> Result<(), SendError<T>> {
-        let mut add = |record, batch: &mut Batch<T>, marks: &mut Marks| {
-            marks.record(batch, record, time);
-            more.iter_mut().for_each(|more| batch.append(more));
-        };
-        match self.offer(record, false, &mut add) {
-            // Other senders may take the room first, but each overshoots by one call at most.
-            Err(SendError::Full(record)) => self.offer(record, self.wait_for_room(), add),
+        load: L,
+        mut add: impl FnMut(L, &mut Batch<T>, &mut Marks),
+    ) -> Result<(), SendError<L>> {
+        match self.offer(load, false, &mut add) {
+            // Other senders may take the room first, but each overshoots by one load at most.
+            Err(SendError::Full(load)) => self.offer(load, self.wait_for_room(), add),
             sent => sent,
         }
     }
@@ -261,10 +254,10 @@ impl<T, Time> Input<T, Time> {
     }
 
     async fn put_async(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
-        match self.try_put(record, time, false) {
+        match self.offer(record, false, at(time)) {
             Err(SendError::Full(record)) => {
                 let force = self.room().await.is_ok();
-                self.try_put(record, time, force)
+                self.offer(record, force, at(time))
             }
             sent => sent,
         }
@@ -282,6 +275,12 @@ impl<T, Time> Input<T, Time> {
         state.wake_later(waker);
         Poll::Pending
     }
+}
+
+/// Appends one record with this timestamp.
+#[inline]
+fn at<T>(time: Option<i64>) -> impl FnMut(T, &mut Batch<T>, &mut Marks) {
+    move |record, batch, marks| marks.record(batch, record, time)
 }
 
 impl<T> Drop for Senders<T> {

@@ -125,6 +125,32 @@ fn an_input_gets_the_records_from_before_its_iterator_panicked() {
 }
 
 #[test]
+fn send_all_holds_no_record_back_from_an_iterator_that_waits_for_the_job() {
+    on_every_engine(|env| {
+        let (input, numbers) = env.input();
+        let mut echoes = numbers.execute_and_collect()?;
+        input.send(0)?;
+        input.send_all((0..10).map(|_| echoes.next().unwrap().unwrap() + 1))?;
+        assert_eq!(echoes.next().unwrap()?, 10);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_batch_is_sent_in_order_and_what_is_refused_stays_with_the_sender() {
+    on_every_engine(|env| {
+        let (input, numbers) = env.set_batch_size(7).input();
+        let (mut numbers, mut batch) = (numbers.execute_and_collect()?, Vec::from_iter(0..1000));
+        input.send_batch(&mut batch)?;
+        input.close();
+        batch.push(-1);
+        assert_eq!((input.send_batch(&mut batch), batch), (Err(SendError::Closed(())), vec![-1]));
+        assert_that(numbers.try_to_vec()?).equals(0..1000);
+        Ok(())
+    });
+}
+
+#[test]
 fn an_input_pushes_back_and_hands_records_back() {
     within_deadline(|| {
         let env = Environment::inline();
