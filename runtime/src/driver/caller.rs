@@ -36,6 +36,8 @@ impl Wake for Bell {
 pub(super) struct Scheduler {
     state: Mutex<State>,
     bell: Arc<Bell>,
+    lifecycle: Arc<Lifecycle>,
+    simulated: bool,
 }
 
 struct State {
@@ -55,31 +57,45 @@ impl Scheduler {
         let worker = |kit| Worker::new(kit, shared.clone(), rng.as_mut().map(Rng::fork));
         let workers = kits.into_iter().map(worker).collect();
         let chance = rng.map(|mut rng| (rng.fork(), rng.u8(..8)));
-        Self { state: Mutex::new(State { workers, next: usize::MAX, chance }), bell }
+        Self {
+            state: Mutex::new(State { workers, next: usize::MAX, chance }),
+            bell,
+            lifecycle: shared.lifecycle.clone(),
+            simulated: mode.is_simulated(),
+        }
     }
 
     pub(super) fn take_turn(&self) -> Turn {
         // A swap, so that this turn sees the reason for every ring that it misses.
         self.bell.armed.swap(true);
-        let Some(mut state) = self.try_state() else {
+        match self.step() {
             // Another thread is at it, and may leave without ringing.
-            return Turn::Idle(Some(Duration::from_millis(1)));
-        };
-        match state.step_one() {
-            Activity::Worked => Turn::Worked,
-            _ if state.chance.is_some() => Turn::Stuck,
-            Activity::Idle { timeout, .. } => Turn::Idle(timeout),
-            Activity::Done => Turn::Idle(None),
+            None => Turn::Idle(Some(Duration::from_millis(1))),
+            Some(Activity::Worked) => Turn::Worked,
+            Some(_) if self.simulated => Turn::Stuck,
+            Some(Activity::Idle { timeout, .. }) => Turn::Idle(timeout),
+            Some(Activity::Done) => Turn::Idle(None),
         }
     }
 
+    /// Only a step that finds nothing to do proves it.
     pub(super) fn is_settled(&self, waker: &Waker) -> bool {
-        let activity = self.try_state().map(|mut state| state.step_one());
-        if activity == Some(Activity::Worked) {
-            // Only a step that finds nothing proves it, and this may have been the last work.
+        let activity = self.step();
+        if activity.is_none() {
+            // The other thread's step may find nothing, and then tells nobody.
             waker.wake_by_ref();
         }
         matches!(activity, Some(Activity::Done | Activity::Idle { settled: true, .. }))
+    }
+
+    /// Steps a worker, unless another thread is doing so.
+    fn step(&self) -> Option<Activity> {
+        let activity = self.try_state()?.step_one();
+        if activity == Activity::Worked {
+            // It may have been the last work, or what somebody on another thread waits for.
+            self.lifecycle.report_progress();
+        }
+        Some(activity)
     }
 
     fn try_state(&self) -> Option<MutexGuard<'_, State>> {

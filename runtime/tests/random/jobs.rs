@@ -97,6 +97,18 @@ fn check_faults(count: usize, max_parallelism: usize) {
     });
 }
 
+/// A reader and a barrier, on two threads, take turns at an inline job. About once in a thousand
+/// runs the reader does the last work while the barrier is about to sleep.
+#[test]
+fn a_barrier_returns_when_another_thread_does_the_last_work() {
+    with_deadline(|_| {
+        let scope = Scope { mode: Mode::Inline, max_parallelism: 64, faulty: true, ..SMALL };
+        let plan = plan(71_655, scope);
+        assert!(format!("{plan:?}").contains("reading: Concurrent, finale: Some"), "{plan:?}");
+        (0..scaled(4000)).for_each(|_| _ = graph::check(&plan));
+    });
+}
+
 #[test]
 fn faults_end_jobs_cleanly() {
     check_faults(ENOUGH_FAULTS, 8);
