@@ -3,35 +3,48 @@
 #![allow(unsafe_code)]
 
 use core::alloc::Layout;
+use core::ffi::c_int;
 use core::ptr::NonNull;
 
 use allocator_api2::alloc::{AllocError, Allocator, Global};
 
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
-/// Whether [`advise_huge_pages`] does anything here.
+/// Whether the advice below does anything here.
 pub(crate) const HAS_HUGE_PAGES: bool = cfg!(all(feature = "std", target_os = "linux", not(miri)));
+
+/// The largest base page in common use. A multiple of it is a multiple of the smaller ones.
+const PAGE_BYTES: usize = 64 << 10;
 
 /// Asks for the huge pages that fit inside `block`. Filling fresh memory is mostly page faults, and
 /// random reads of it mostly misses in the address cache; a huge page has one in place of 512.
 pub(crate) fn advise_huge_pages(block: NonNull<[u8]>) {
-    let start = block.cast::<u8>().as_ptr();
-    let skipped = start.align_offset(HUGE_PAGE_BYTES);
-    let len = block.len().saturating_sub(skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-    if len > 0 {
-        #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
-        {
-            use core::ffi::{c_int, c_void};
+    const MADV_HUGEPAGE: c_int = 14;
+    advise(block, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+}
 
-            const MADV_HUGEPAGE: c_int = 14;
-            unsafe extern "C" {
-                fn madvise(start: *mut c_void, len: usize, advice: c_int) -> c_int;
-            }
-            // SAFETY: this advice changes no contents or permissions, whatever the range. If the
-            // kernel declines it, the block works as it is.
-            unsafe { madvise(start.wrapping_add(skipped).cast(), len, MADV_HUGEPAGE) };
+/// Has the kernel map the pages of `block` now, which costs less than a fault for each.
+pub(crate) fn prefault(block: NonNull<[u8]>) {
+    const MADV_POPULATE_WRITE: c_int = 23;
+    advise(block, PAGE_BYTES, MADV_POPULATE_WRITE);
+}
+
+/// Gives Linux `advice` on the aligned units that fit inside `block`.
+fn advise(block: NonNull<[u8]>, unit: usize, advice: c_int) {
+    let start = block.cast::<u8>().as_ptr();
+    let skipped = start.align_offset(unit);
+    let (start, len) =
+        (start.wrapping_add(skipped), block.len().saturating_sub(skipped) / unit * unit);
+    #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
+    if len > 0 {
+        unsafe extern "C" {
+            fn madvise(start: *mut core::ffi::c_void, len: usize, advice: c_int) -> c_int;
         }
+        // SAFETY: neither advice changes contents or permissions, whatever the range. If the
+        // kernel declines it, the block works as it is.
+        unsafe { madvise(start.cast(), len, advice) };
     }
+    let _ = (start, len, advice);
 }
 
 /// The global allocator, asking for huge pages under large blocks. For hash tables, which touch

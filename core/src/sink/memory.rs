@@ -7,21 +7,50 @@ use alloc::boxed::Box;
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
-use crate::hardware::{HAS_HUGE_PAGES, HUGE_PAGE_BYTES, advise_huge_pages};
+use crate::hardware::{HAS_HUGE_PAGES, HUGE_PAGE_BYTES, advise_huge_pages, prefault};
+
+/// How many blocks do without a huge page after one was slow to come.
+const PLAIN_BLOCKS: u8 = 32;
+
+/// Whether the first touch of a huge page takes longer than as many small ones would. It does when
+/// the kernel has to compact memory for it, or to get it back from a hypervisor.
+fn is_slow(touch: impl FnOnce()) -> bool {
+    #[cfg(feature = "std")]
+    let start = std::time::Instant::now();
+    touch();
+    #[cfg(feature = "std")]
+    return start.elapsed().as_micros() > 750;
+    #[cfg(not(feature = "std"))]
+    false
+}
 
 /// A block from the global allocator, or a dangling pointer if the layout is empty.
 pub(super) struct Memory {
     start: NonNull<u8>,
     layout: Layout,
+    /// How many of the next blocks do without a huge page.
+    plain_blocks: u8,
 }
 
 impl Memory {
-    /// Allocates at least `layout`.
-    pub(super) fn allocate(layout: Layout) -> Self {
-        Self::huge_page(layout).unwrap_or_else(|| Self::allocate_exactly(layout))
+    /// Allocates at least `layout`, as the block that follows this one in its lane. One that would
+    /// nearly fill a huge page gets one, for as long as those are quick to come.
+    pub(super) fn successor(&self, layout: Layout) -> Self {
+        let fits = (HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size());
+        let aligned = layout.align_to(HUGE_PAGE_BYTES).ok().filter(|_| HAS_HUGE_PAGES && fits);
+        let Some(aligned) = aligned else { return Self::allocate(layout) };
+        let plain_blocks = self.plain_blocks.checked_sub(1);
+        let mut next = Self::allocate(plain_blocks.map_or(aligned.pad_to_align(), |_| layout));
+        let block = NonNull::slice_from_raw_parts(next.start, next.layout.size());
+        next.plain_blocks = plain_blocks.inspect(|_| prefault(block)).unwrap_or_else(|| {
+            advise_huge_pages(block);
+            // SAFETY: the block is ours and is not empty, and nobody reads a byte before writing it.
+            if is_slow(|| unsafe { next.start.write_volatile(0) }) { PLAIN_BLOCKS } else { 0 }
+        });
+        next
     }
 
-    fn allocate_exactly(layout: Layout) -> Self {
+    pub(super) fn allocate(layout: Layout) -> Self {
         let start = if layout.size() == 0 {
             ptr::without_provenance_mut(layout.align())
         } else {
@@ -29,25 +58,14 @@ impl Memory {
             unsafe { alloc(layout) }
         };
         let start = NonNull::new(start).unwrap_or_else(|| handle_alloc_error(layout));
-        Self { start, layout }
-    }
-
-    /// Allocates a huge page if `layout` nearly fills one.
-    fn huge_page(layout: Layout) -> Option<Self> {
-        if !HAS_HUGE_PAGES || !(HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size())
-        {
-            return None;
-        }
-        let page = Self::allocate_exactly(layout.align_to(HUGE_PAGE_BYTES).ok()?.pad_to_align());
-        advise_huge_pages(NonNull::slice_from_raw_parts(page.start, page.layout.size()));
-        Some(page)
+        Self { start, layout, plain_blocks: 0 }
     }
 
     /// Takes over the memory of `elements`. Dropping them becomes the caller's job.
     pub(super) fn adopt<T>(elements: Box<[T]>) -> Self {
         let layout = Layout::for_value(&*elements);
         let start = NonNull::from(Box::leak(elements)).cast();
-        Self { start, layout }
+        Self { start, layout, plain_blocks: 0 }
     }
 
     pub(super) fn as_ptr(&self) -> *mut u8 {

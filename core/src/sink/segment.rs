@@ -36,8 +36,17 @@ unsafe impl<T: Send + Sync> Sync for Segment<T> {}
 
 impl<T> Segment<T> {
     pub(super) fn with_capacity(capacity: usize) -> Self {
-        let layout = Layout::array::<T>(capacity).expect("segment is too large");
-        Self::new(Memory::allocate(layout), 0, capacity)
+        Self::new(Memory::allocate(Self::layout(capacity)), 0, capacity)
+    }
+
+    /// Makes the empty segment that follows this one, with room for at least `needed` elements.
+    pub(super) fn successor(&self, needed: usize) -> Self {
+        let capacity = self.next_capacity().max(needed);
+        Self::new(self.memory.successor(Self::layout(capacity)), 0, capacity)
+    }
+
+    fn layout(capacity: usize) -> Layout {
+        Layout::array::<T>(capacity).expect("segment is too large")
     }
 
     /// Makes a full segment of `elements` without moving them.
@@ -48,7 +57,7 @@ impl<T> Segment<T> {
 
     /// Makes the segment that follows this one, with its first element.
     pub(super) fn successor_with(&self, element: T) -> Self {
-        let next = Self::with_capacity(self.next_capacity());
+        let next = self.successor(1);
         // SAFETY: the segment is ours alone, empty, and has room for at least one element.
         unsafe { next.cursor().push(element) };
         next
@@ -64,7 +73,7 @@ impl<T> Segment<T> {
     }
 
     /// The capacity of the segment that follows this one.
-    pub(super) fn next_capacity(&self) -> usize {
+    fn next_capacity(&self) -> usize {
         if cfg!(loom) {
             // So that tiny models cross a boundary.
             return 2;

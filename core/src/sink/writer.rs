@@ -111,8 +111,7 @@ impl<T> SinkWriter<T> {
     /// Empties `batch` into the current segment, and returns a new one with what did not fit.
     fn fill_from(&mut self, batch: &mut Vec<T>) -> Option<Segment<T>> {
         let (head, rest) = batch.split_at(self.cursor.room().min(batch.len()));
-        let next = (!rest.is_empty())
-            .then(|| Segment::with_capacity(self.lane.tail.value.next_capacity().max(rest.len())));
+        let next = (!rest.is_empty()).then(|| self.lane.tail.value.successor(rest.len()));
         // SAFETY: both segments are alive, we are their only writer, and each part fits. Nothing
         // can panic before `set_len` forgets the originals.
         unsafe {

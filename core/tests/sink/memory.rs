@@ -164,8 +164,8 @@ fn adding_a_lane_costs_the_same_however_many_there_are() {
 
 #[cfg(all(feature = "std", target_os = "linux"))]
 #[test]
-fn the_largest_segments_are_aligned_for_huge_pages() {
-    let elements = CollectingSink::from_iter((0..200_000).map(|n| [n; 3])).elements();
+fn the_first_of_the_largest_segments_is_aligned_for_a_huge_page() {
+    let elements = CollectingSink::from_iter((0..100_000).map(|n| [n; 3])).elements();
     let last: &[[u64; 3]] = elements.slices().last().unwrap();
     assert_eq!(last.as_ptr().addr() % LARGEST_SEGMENT, 0);
 }
