@@ -39,15 +39,23 @@ impl Memory {
         let fits = (HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size());
         let aligned = layout.align_to(HUGE_PAGE_BYTES).ok().filter(|_| HAS_HUGE_PAGES && fits);
         let Some(aligned) = aligned else { return Self::allocate(layout) };
-        let plain_blocks = self.plain_blocks.checked_sub(1);
-        let mut next = Self::allocate(plain_blocks.map_or(aligned.pad_to_align(), |_| layout));
-        let block = NonNull::slice_from_raw_parts(next.start, next.layout.size());
-        next.plain_blocks = plain_blocks.inspect(|_| prefault(block)).unwrap_or_else(|| {
-            advise_huge_pages(block);
-            // SAFETY: the block is ours and is not empty, and nobody reads a byte before writing it.
-            if is_slow(|| unsafe { next.start.write_volatile(0) }) { PLAIN_BLOCKS } else { 0 }
-        });
-        next
+        if self.plain_blocks > 0 {
+            let mut plain = Self::allocate(layout);
+            prefault(plain.block());
+            plain.plain_blocks = self.plain_blocks - 1;
+            return plain;
+        }
+        let mut huge = Self::allocate(aligned.pad_to_align());
+        advise_huge_pages(huge.block());
+        // SAFETY: the block is ours and is not empty, and nobody reads a byte before writing it.
+        if is_slow(|| unsafe { huge.start.write_volatile(0) }) {
+            huge.plain_blocks = PLAIN_BLOCKS;
+        }
+        huge
+    }
+
+    fn block(&self) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(self.start, self.layout.size())
     }
 
     pub(super) fn allocate(layout: Layout) -> Self {

@@ -67,7 +67,9 @@ impl<T> Scatter<T> {
         let (mut sent, mut stuck) = (false, false);
         for (buffer, channel) in self.buffers.iter_mut().zip(&self.channels) {
             if buffer.len() < len {
-            } else if channel.is_closed() {
+                continue;
+            }
+            if channel.is_closed() {
                 buffer.clear();
             } else if channel.send(buffer, self.shared_time) {
                 sent = true;
