@@ -22,7 +22,9 @@ impl<T> Output<'_, T> {
 
     /// Emits a record to a side output. If the job does not read that output, it is dropped.
     pub fn push_to<S: 'static>(&mut self, tag: OutputTag<S>, record: S) {
-        self.outlet.push_side(tag, record, self.time);
+        if !self.outlet.push_side(tag, record, self.time) {
+            self.outlet.unread += 1;
+        }
     }
 
     /// The timestamp that emitted records get, if the stream has timestamps.

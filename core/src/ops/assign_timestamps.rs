@@ -2,7 +2,7 @@ use alloc::vec::Vec;
 use core::mem;
 
 use crate::BoxError;
-use crate::plumbing::{Batch, Context, Mark, Operator, Outlet, Progress, Resolution};
+use crate::plumbing::{Batch, Context, LegalMarks, Mark, Operator, Outlet, Progress, Resolution};
 use crate::time::{TimeError, WatermarkGenerator, Watermarks, positive_millis};
 
 /// Gives each record a timestamp, and replaces the stream's watermarks by generated ones.
@@ -22,9 +22,7 @@ where
         timestamp,
         generator: watermarks.generator?,
         resolution: Resolution::all(),
-        watermark: i64::MIN,
-        emitted: i64::MIN,
-        idle: false,
+        legal: LegalMarks::new(),
         idle_timeout: timeout.transpose()?,
         idle_at: None,
         incoming: Vec::new(),
@@ -35,10 +33,7 @@ struct Assign<F, G> {
     timestamp: F,
     generator: G,
     resolution: Resolution,
-    watermark: i64,
-    /// The last watermark sent. No consumer can tell it from `watermark`.
-    emitted: i64,
-    idle: bool,
+    legal: LegalMarks,
     idle_timeout: Option<i64>,
     /// When the silence so far will have lasted too long. Unknown until the first call.
     idle_at: Option<i64>,
@@ -59,16 +54,16 @@ impl<F, G> Assign<F, G> {
             return;
         }
         self.set_idle(false, start, marks);
-        let Self { timestamp, generator, resolution, emitted, .. } = self;
-        let mut highest = self.watermark;
+        let Self { timestamp, generator, resolution, legal, .. } = self;
+        let mut highest = legal.watermark();
         let mut next = resolution.next_after(highest);
         times.extend(records[start..end].iter().enumerate().map(|(index, record)| {
             let time = timestamp(record);
             if let Some(watermark) = generator.on_event(record, time) {
                 highest = highest.max(watermark);
-                if watermark >= next && watermark > *emitted {
-                    marks.push((start + index + 1, Mark::Watermark(watermark)));
-                    (*emitted, next) = (watermark, resolution.next_after(watermark));
+                if watermark >= next {
+                    legal.raise_with(watermark, |mark| marks.push((start + index + 1, mark)));
+                    next = resolution.next_after(watermark);
                 }
             }
             time
@@ -77,16 +72,11 @@ impl<F, G> Assign<F, G> {
     }
 
     fn raise(&mut self, watermark: i64, at: usize, marks: &mut Vec<(usize, Mark)>) {
-        self.watermark = watermark;
-        if mem::replace(&mut self.emitted, watermark) < watermark {
-            marks.push((at, Mark::Watermark(watermark)));
-        }
+        self.legal.raise_with(watermark, |mark| marks.push((at, mark)));
     }
 
     fn set_idle(&mut self, idle: bool, at: usize, marks: &mut Vec<(usize, Mark)>) {
-        if self.watermark < i64::MAX && mem::replace(&mut self.idle, idle) != idle {
-            marks.push((at, if idle { Mark::Idle } else { Mark::Active }));
-        }
+        self.legal.set_idle_with(idle, |mark| marks.push((at, mark)));
     }
 }
 
@@ -97,7 +87,7 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
         out: &mut Outlet<T>,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        let (len, was_idle) = (input.records.len(), self.idle);
+        let (len, was_idle) = (input.records.len(), self.legal.is_idle());
         input.times.clear();
         let handover = Handover { input, out };
         let input = &mut *handover.input;
@@ -135,7 +125,9 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
     }
 
     fn wake_at(&self) -> Option<i64> {
-        let watching = self.idle_timeout.is_some() && !self.idle && self.watermark < i64::MAX;
+        let watching = self.idle_timeout.is_some()
+            && !self.legal.is_idle()
+            && self.legal.watermark() < i64::MAX;
         watching.then(|| self.idle_at.unwrap_or(i64::MIN))
     }
 }

@@ -61,6 +61,33 @@ impl<T> Batch<T> {
         &self.records
     }
 
+    /// The number of marks.
+    pub fn marks_len(&self) -> usize {
+        self.marks.len()
+    }
+
+    /// How many records precede the mark of this index, from 0. All of them, if there is none.
+    pub fn records_before_mark(&self, index: usize) -> usize {
+        self.marks.get(index).map_or(self.records.len(), |&(at, _)| at)
+    }
+
+    /// Replaces the marks after the last record by the shortest run that leaves the same watermark
+    /// and idleness. They must be legal, for the first one tells whether the stream was idle.
+    pub fn squash_trailing_marks(&mut self) {
+        let end = self.records.len();
+        let start = self.marks.partition_point(|&(at, _)| at < end);
+        let [(_, first), .., (_, last)] = self.marks[start..] else { return };
+        let was_idle = first == Mark::Active;
+        let is_idle = last == Mark::Idle;
+        let mut trailing = self.marks[start..].iter().map(|&(_, mark)| mark);
+        let watermark = trailing.rfind(|mark| matches!(mark, Mark::Watermark(_)));
+        self.marks.truncate(start);
+        if watermark.is_some() || was_idle != is_idle {
+            let run = [was_idle.then_some(Mark::Active), watermark, is_idle.then_some(Mark::Idle)];
+            run.into_iter().flatten().for_each(|mark| self.mark(mark));
+        }
+    }
+
     /// The highest watermark in the batch.
     pub fn watermark(&self) -> Option<i64> {
         self.marks.iter().rev().find_map(|&(_, mark)| match mark {

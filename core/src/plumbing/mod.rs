@@ -21,6 +21,7 @@
 
 mod batch;
 mod frontier;
+mod legal_marks;
 mod operator;
 mod outlet;
 mod resolution;
@@ -28,7 +29,8 @@ mod route;
 
 pub use batch::{Batch, Element, Mark};
 pub use frontier::Frontier;
-pub use operator::{Context, Gauges, Operator, Progress};
+pub use legal_marks::LegalMarks;
+pub use operator::{Context, Gauges, LateRecord, Operator, Progress};
 pub use outlet::Outlet;
 pub use resolution::Resolution;
 pub use route::{Broadcast, ByKey, InTurn, Route};

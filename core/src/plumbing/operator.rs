@@ -28,6 +28,15 @@ pub trait Operator<In, Out> {
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError>;
 
+    /// Emits what is still pending when the input has ended and `process` is `Done`. It is called
+    /// again, with an empty outlet, for as long as it is `Paused`.
+    ///
+    /// # Errors
+    /// As for [`process`](Self::process).
+    fn end(&mut self, _out: &mut Outlet<Out>, _cx: &Context<'_>) -> Result<Progress, BoxError> {
+        Ok(Progress::Done)
+    }
+
     /// Given the watermarks that its consumers can tell apart, says which it needs to be sent.
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
         downstream.clone()
@@ -98,6 +107,17 @@ pub struct Gauges {
     pub buffered: usize,
     /// Late records that were dropped so far.
     pub late: u64,
+    /// The first of those.
+    pub first_late: Option<LateRecord>,
+}
+
+/// When a record that was dropped as late came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LateRecord {
+    /// The record's timestamp.
+    pub timestamp: i64,
+    /// The operator's watermark at the time.
+    pub watermark: i64,
 }
 
 /// What an operator may know of its surroundings during one call.
@@ -115,12 +135,22 @@ pub struct Context<'a> {
     /// silence does not mean that the source is idle. Only set for an operator that has a
     /// `wake_at` or is idle.
     pub held_back: bool,
+    /// Whether this call has lasted long enough that the operator should pause. It may read a
+    /// clock, so it is not to be asked for every record.
+    pub out_of_time: &'a dyn Fn() -> bool,
 }
 
-/// The only subtask, with a clock that stands at 0 and a waker that does nothing.
+/// The only subtask, with a clock that stands at 0, a waker that does nothing, and no time limit.
 impl Default for Context<'_> {
     fn default() -> Self {
-        Self { subtask: 0, subtasks: 1, clock: &|| 0, waker: Waker::noop(), held_back: false }
+        Self {
+            subtask: 0,
+            subtasks: 1,
+            clock: &|| 0,
+            waker: Waker::noop(),
+            held_back: false,
+            out_of_time: &|| false,
+        }
     }
 }
 

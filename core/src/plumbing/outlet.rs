@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::any::Any;
-use core::{fmt, ptr};
+use core::{fmt, mem, ptr};
 
 use crossbeam_utils::CachePadded;
 
@@ -17,6 +17,8 @@ pub struct Outlet<T> {
     limit: usize,
     /// `limit`, less what has gone to side outputs since it was set.
     room: usize,
+    /// Records that user code sent to a side output with no reader.
+    pub(crate) unread: u64,
 }
 
 /// A side output's batch, whatever its record type. It is padded because it is made beside those of
@@ -34,7 +36,7 @@ impl<S: Send + 'static> Side for CachePadded<Batch<S>> {
 impl<T> Outlet<T> {
     /// An outlet that counts as full at `limit` records.
     pub const fn new(limit: usize) -> Self {
-        Self { batch: Batch::new(), sides: Vec::new(), limit, room: limit }
+        Self { batch: Batch::new(), sides: Vec::new(), limit, room: limit, unread: 0 }
     }
 
     /// Changes the number of records at which the outlet counts as full.
@@ -80,6 +82,12 @@ impl<T> Outlet<T> {
             self.sides.push((tag.name(), Box::new(CachePadded::new(Batch::<S>::new()))));
         }
         self.find(tag).expect("the side output exists by now")
+    }
+
+    /// How many records user code has sent to side outputs with no reader since the last call.
+    /// Late records are not among them.
+    pub fn take_unread(&mut self) -> u64 {
+        mem::take(&mut self.unread)
     }
 
     /// Sends a record to a side output, and says whether that output has a reader.

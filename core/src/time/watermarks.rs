@@ -15,6 +15,8 @@ use super::{TimeError, millis};
 pub struct Watermarks<G = Lag> {
     pub(crate) generator: Result<G, TimeError>,
     pub(crate) idle_timeout: Option<Duration>,
+    /// Whether the generator is known never to give a watermark.
+    never_rises: bool,
 }
 
 impl Watermarks {
@@ -22,7 +24,11 @@ impl Watermarks {
     /// latest timestamp, less `bound`, less one.
     #[doc(alias = "forBoundedOutOfOrderness")]
     pub fn bounded_out_of_orderness(bound: Duration) -> Self {
-        Self { generator: millis("out-of-orderness", bound).map(Lag), idle_timeout: None }
+        Self {
+            generator: millis("out-of-orderness", bound).map(Lag),
+            idle_timeout: None,
+            never_rises: false,
+        }
     }
 
     /// For timestamps that never fall.
@@ -38,13 +44,13 @@ impl Watermarks {
     where
         G: FnMut(&T, i64) -> Option<i64>,
     {
-        Watermarks { generator: Ok(generator), idle_timeout: None }
+        Watermarks { generator: Ok(generator), idle_timeout: None, never_rises: false }
     }
 
     /// No watermark until the input ends: nothing is late, and nothing fires early.
     #[doc(alias = "noWatermarks")]
     pub fn none<T>() -> Watermarks<impl WatermarkGenerator<T> + Copy + Send + use<T>> {
-        Self::from_fn(|_: &T, _| None)
+        Watermarks { never_rises: true, ..Self::from_fn(|_: &T, _| None) }
     }
 }
 
@@ -55,6 +61,12 @@ impl<G> Watermarks<G> {
     #[doc(alias = "withIdleness")]
     pub fn with_idleness(self, timeout: Duration) -> Self {
         Self { idle_timeout: Some(timeout), ..self }
+    }
+
+    /// Whether the stream gets no mark before its end: [`Watermarks::none`] without idleness.
+    #[doc(hidden)]
+    pub fn is_silent(&self) -> bool {
+        self.never_rises && self.idle_timeout.is_none()
     }
 }
 

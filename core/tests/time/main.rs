@@ -2,6 +2,7 @@
 
 mod frontier;
 mod generator;
+mod marks;
 mod window_model;
 
 use proptest::prelude::*;

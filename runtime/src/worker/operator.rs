@@ -137,8 +137,14 @@ impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
         let Wiring { role, subtask, subtasks, input, output, .. } = self.wiring;
         let may_time_out = self.reading.wake_at.is_some() || self.reading.idle;
         let held_back = may_time_out && self.sources_were_held();
-        let cx =
-            Context { subtask, subtasks, clock: &*pass.shared.clock, waker: pass.waker, held_back };
+        let cx = Context {
+            subtask,
+            subtasks,
+            clock: &*pass.shared.clock,
+            waker: pass.waker,
+            held_back,
+            ..Context::default()
+        };
         let limit = self.pace.limit(pass.rng.as_deref_mut());
         self.outlet.set_limit(limit);
         if let Some(output) = output {
