@@ -2,11 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use core::alloc::Layout;
 use core::ffi::c_int;
 use core::ptr::NonNull;
-
-use allocator_api2::alloc::{AllocError, Allocator, Global};
 
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -45,25 +42,6 @@ fn advise(block: NonNull<[u8]>, unit: usize, advice: c_int) {
         unsafe { madvise(start.cast(), len, advice) };
     }
     let _ = (start, len, advice);
-}
-
-/// The global allocator, asking for huge pages under large blocks. For hash tables, which touch
-/// all their pages anyway.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct HugePages;
-
-// SAFETY: every block comes from `Global` and goes back to it, with the same layout.
-unsafe impl Allocator for HugePages {
-    #[inline]
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        Global.allocate(layout).inspect(|&block| advise_huge_pages(block))
-    }
-
-    #[inline]
-    unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller got this block and layout from `allocate`, and so from `Global`.
-        unsafe { Global.deallocate(start, layout) }
-    }
 }
 
 /// Starts loading what is at `address` into the cache, and does not wait. Any address will do.

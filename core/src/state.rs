@@ -14,7 +14,7 @@ pub(crate) use table::Table;
 pub(crate) use timeline::Timeline;
 
 use crate::KeySelector;
-use crate::hardware::{HugePages, prefetch};
+use crate::hardware::prefetch;
 
 /// Beyond this size a table no longer fits in a core's own cache.
 const CACHED_BYTES: usize = 2 << 20;
@@ -47,7 +47,7 @@ pub(crate) fn narrow(index: usize) -> u32 {
 
 /// A value per key, in a randomly seeded table. It cannot be iterated, so its order never shows.
 pub(crate) struct KeyedState<K, V> {
-    table: HashTable<(K, V), HugePages>,
+    table: HashTable<(K, V)>,
     hasher: RandomState,
 }
 
@@ -98,7 +98,7 @@ impl<K: Hash + Eq, V> KeyedState<K, V> {
 
 #[inline(never)]
 fn insert<'a, K: Hash, V: Default>(
-    table: &'a mut HashTable<(K, V), HugePages>,
+    table: &'a mut HashTable<(K, V)>,
     hasher: &RandomState,
     hash: u64,
     key: K,
