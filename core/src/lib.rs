@@ -14,8 +14,12 @@ mod key;
 mod output;
 mod state;
 
+// These two are public only so that the `catchment` crate can use them. They are no promise.
+#[doc(hidden)]
 pub mod ops;
+#[doc(hidden)]
 pub mod plumbing;
+
 pub mod process;
 pub mod time;
 pub mod windows;

@@ -74,6 +74,15 @@ impl<'a, U, B> ProcessContext<'a, U, B> {
         self.watermark
     }
 
+    /// Whether event time has ended, as it does with the input: the watermark is `i64::MAX`.
+    ///
+    /// All pending timers fire then. A timer that repeats should set no further one, and one that
+    /// holds records back should emit them all.
+    #[inline]
+    pub fn is_ending(&self) -> bool {
+        self.watermark == i64::MAX
+    }
+
     /// The time on the job's clock.
     #[doc(alias = "currentProcessingTime")]
     pub fn current_processing_time(&self) -> i64 {
@@ -154,6 +163,9 @@ impl<'a, K, U, B> KeyedContext<'a, K, U, B> {
 
     /// Sets a timer that fires when the watermark reaches `time`, at the latest when the input
     /// ends. If the watermark is already there, a record's timer waits for its next rise.
+    ///
+    /// Timers that are set while the input [is ending](ProcessContext::is_ending) fire too. A chain
+    /// of them that is still going 1,000 rounds past the end fails the job.
     #[doc(alias = "registerEventTimeTimer")]
     #[inline]
     pub fn register_event_time_timer(&mut self, time: i64) {
@@ -168,7 +180,8 @@ impl<'a, K, U, B> KeyedContext<'a, K, U, B> {
     }
 
     /// Sets a timer that fires when the job's clock reaches `time`. If the input ends first, it
-    /// does not fire, and the job's result counts it.
+    /// fires then. Processing-time timers that it sets in turn do not, and the job's result counts
+    /// them.
     #[doc(alias = "registerProcessingTimeTimer")]
     #[inline]
     pub fn register_processing_time_timer(&mut self, time: i64) {

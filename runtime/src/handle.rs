@@ -69,7 +69,7 @@ impl JobHandle {
     }
 
     /// Ends the job gracefully, and returns at once. The sources read no more, what they have read
-    /// goes through, windows and event-time timers fire, sinks finish, and the job is `Finished`.
+    /// goes through, windows and timers fire, sinks finish, and the job is `Finished`.
     ///
     /// ```
     /// # use catchment::Environment;

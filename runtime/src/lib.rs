@@ -41,7 +41,9 @@ pub use catchment_collect::{
     Buffering, CollectError, CollectIter, Collector, Failure, JobError, JobStatus, Misuse, Origin,
 };
 pub use catchment_core::process::{KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer};
-pub use catchment_core::time::{Clock, Lag, TimeError, WatermarkGenerator, Watermarks};
+pub use catchment_core::time::{
+    Clock, Lag, NoWatermarks, TimeError, WatermarkGenerator, Watermarks,
+};
 pub use catchment_core::{
     BoxError, ByRef, ByValue, CollectingSink, Either, KeySelector, Output, OutputTag, SinkWriter,
     Snapshot, SnapshotIntoIter, SnapshotIter, windows,

@@ -19,7 +19,7 @@ pub struct JobResult {
     pub duration: Duration,
     /// Late records that were dropped, rather than sent to a side output that was read.
     pub late_records: u64,
-    /// Processing-time timers that were still pending at the end of the input, and never fired.
+    /// Processing-time timers that were set as the input ended, and never fired.
     pub unfired_timers: usize,
     /// Each operator's final counters, in the order in which they were added.
     pub operators: Vec<OperatorMetrics>,

@@ -60,7 +60,7 @@ fn timeouts(load: Load) -> Workload {
     twins("timer/replaced", load, job, |load| total(hand::by_key(load, || Timeouts::new(TIMEOUT))))
 }
 
-/// The timers are an hour away, so none fires. Each event emits its key.
+/// The timers are an hour away, so they fire only at the end, and emit nothing. Each event emits its key.
 fn clock_timeouts(load: Load) -> Workload {
     const HOUR: Duration = Duration::from_secs(3600);
     let job = |load| {
@@ -73,7 +73,7 @@ fn clock_timeouts(load: Load) -> Workload {
                 }
                 cx.push((0, event.key));
             },
-            fire,
+            |_, _, _| (),
         ))
     };
     let put_off = |deadline: &mut Option<Instant>, event: Event| {

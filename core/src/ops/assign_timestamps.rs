@@ -1,8 +1,9 @@
-use alloc::vec::Vec;
 use core::mem;
 
 use crate::BoxError;
-use crate::plumbing::{Batch, Context, LegalMarks, Mark, Operator, Outlet, Progress, Resolution};
+use crate::plumbing::{
+    Batch, Context, LegalMarks, Mark, Marks, Operator, Outlet, Progress, Resolution,
+};
 use crate::time::{TimeError, WatermarkGenerator, Watermarks, positive_millis};
 
 /// Gives each record a timestamp, and replaces the stream's watermarks by generated ones.
@@ -25,7 +26,7 @@ where
         legal: LegalMarks::new(),
         idle_timeout: timeout.transpose()?,
         idle_at: None,
-        incoming: Vec::new(),
+        incoming: Marks::default(),
     })
 }
 
@@ -37,7 +38,8 @@ struct Assign<F, G> {
     idle_timeout: Option<i64>,
     /// When the silence so far will have lasted too long. Unknown until the first call.
     idle_at: Option<i64>,
-    incoming: Vec<(usize, Mark)>,
+    /// The marks that the batch came with. Empty between calls.
+    incoming: Marks,
 }
 
 impl<F, G> Assign<F, G> {
@@ -48,35 +50,35 @@ impl<F, G> Assign<F, G> {
         F: FnMut(&T) -> i64,
         G: WatermarkGenerator<T>,
     {
-        let Batch { records, times, marks } = batch;
-        let start = times.len();
+        let start = batch.stamped();
         if start == end {
             return;
         }
-        self.set_idle(false, start, marks);
+        self.set_idle(batch, start, false);
         let Self { timestamp, generator, resolution, legal, .. } = self;
         let mut highest = legal.watermark();
         let mut next = resolution.next_after(highest);
-        times.extend(records[start..end].iter().enumerate().map(|(index, record)| {
+        batch.stamp_until(end, |record, mark_after| {
             let time = timestamp(record);
             if let Some(watermark) = generator.on_event(record, time) {
                 highest = highest.max(watermark);
+                // No consumer can tell a watermark below `next` from the last that was sent.
                 if watermark >= next {
-                    legal.raise_with(watermark, |mark| marks.push((start + index + 1, mark)));
+                    legal.raise_with(watermark, |mark| *mark_after = Some(mark));
                     next = resolution.next_after(watermark);
                 }
             }
             time
-        }));
-        self.raise(highest, end, marks);
+        });
+        self.raise(batch, end, highest);
     }
 
-    fn raise(&mut self, watermark: i64, at: usize, marks: &mut Vec<(usize, Mark)>) {
-        self.legal.raise_with(watermark, |mark| marks.push((at, mark)));
+    fn raise<T>(&mut self, batch: &mut Batch<T>, at: usize, watermark: i64) {
+        self.legal.raise_with(watermark, |mark| batch.mark_at(at, mark));
     }
 
-    fn set_idle(&mut self, idle: bool, at: usize, marks: &mut Vec<(usize, Mark)>) {
-        self.legal.set_idle_with(idle, |mark| marks.push((at, mark)));
+    fn set_idle<T>(&mut self, batch: &mut Batch<T>, at: usize, idle: bool) {
+        self.legal.set_idle_with(idle, |mark| batch.mark_at(at, mark));
     }
 }
 
@@ -87,21 +89,25 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
         out: &mut Outlet<T>,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        let (len, was_idle) = (input.records.len(), self.legal.is_idle());
-        input.times.clear();
+        let len = input.records().len();
+        let was_idle = self.legal.is_idle();
+        input.strip_timestamps();
+        input.take_marks(&mut self.incoming);
         let handover = Handover { input, out };
         let input = &mut *handover.input;
-        let mut incoming = mem::replace(&mut input.marks, mem::take(&mut self.incoming));
-        for (at, mark) in incoming.drain(..) {
+
+        let mut incoming = mem::take(&mut self.incoming);
+        for (at, mark) in incoming.iter() {
             if matches!(mark, Mark::Watermark(time) if time < i64::MAX) {
                 continue;
             }
             self.stamp(input, at);
-            self.set_idle(mark == Mark::Idle, at, &mut input.marks);
+            self.set_idle(input, at, mark == Mark::Idle);
             if let Mark::Watermark(end) = mark {
-                self.raise(end, at, &mut input.marks);
+                self.raise(input, at, end);
             }
         }
+        incoming.clear();
         self.incoming = incoming;
         self.stamp(input, len);
 
@@ -110,7 +116,7 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
             match self.idle_at {
                 Some(idle_at) if len == 0 && !cx.held_back && !was_idle => {
                     if now >= idle_at {
-                        self.set_idle(true, len, &mut input.marks);
+                        self.set_idle(input, len, true);
                     }
                 }
                 _ => self.idle_at = Some(now.saturating_add(timeout)),
@@ -140,9 +146,6 @@ struct Handover<'a, T> {
 
 impl<T> Drop for Handover<'_, T> {
     fn drop(&mut self) {
-        match self.input.times.len() {
-            all if all == self.input.records.len() => self.out.batch.append(self.input),
-            stamped => self.input.move_front(stamped, &mut self.out.batch),
-        }
+        self.input.move_front(self.input.stamped(), &mut self.out.batch);
     }
 }

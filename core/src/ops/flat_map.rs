@@ -11,7 +11,7 @@ where
     F: FnMut(T) -> I,
     I: IntoIterator,
 {
-    FlatMap { expand: Stateless(function), unfinished: None, mid_batch: false }
+    FlatMap { expand: Stateless(function), unfinished: None }
 }
 
 /// Like [`flat_map`], and the function also gets the state of the record's key.
@@ -23,7 +23,7 @@ where
     I: IntoIterator,
 {
     let expand = Stateful { selector, state: KeyedState::new(), function, records: PhantomData };
-    FlatMap { expand, unfinished: None, mid_batch: false }
+    FlatMap { expand, unfinished: None }
 }
 
 /// The part that differs between the two forms.
@@ -86,7 +86,6 @@ struct FlatMap<E, I> {
     expand: E,
     /// The iterator that filled the outlet, and the timestamp of its records.
     unfinished: Option<(I, Option<i64>)>,
-    mid_batch: bool,
 }
 
 impl<E, I: Iterator> FlatMap<E, I> {
@@ -116,7 +115,7 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
         {
             return Ok(Progress::Paused);
         }
-        if !self.mid_batch {
+        if !input.is_resumed() {
             self.expand.prepare(input.records());
         }
         for element in input.drain() {
@@ -130,7 +129,6 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
                 Element::Mark(mark) => out.mark(mark),
             }
         }
-        self.mid_batch = !input.is_empty();
         Ok(if self.unfinished.is_some() { Progress::Paused } else { Progress::Done })
     }
 

@@ -1,17 +1,17 @@
-use core::mem;
-use core::ops::{Bound, RangeBounds};
+use core::ops::{Bound, ControlFlow};
 
+use super::late::LateRecords;
 use crate::plumbing::{
-    Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution,
+    Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
-use crate::state::{Slots, Timeline};
-use crate::time::{Schedule, TimeError, clamp};
+use crate::state::{Demand, Slots, Timeline};
+use crate::time::{Schedule, TimeError, clamp, required};
 use crate::{BoxError, Either, KeySelector, OutputTag};
 
 /// Calls `function` with each pair of equal key for which the right timestamp less the left one
 /// lies in `between`. The result has the later of the two timestamps.
 ///
-/// A record from before the watermark goes to `late`.
+/// A record from before the watermark goes to `late`. One without a timestamp makes it panic.
 ///
 /// # Errors
 /// If `between` starts after it ends.
@@ -27,117 +27,205 @@ where
     S: KeySelector<Either<L, R>>,
     F: FnMut(&L, &R) -> U,
 {
-    // Each bound as it was written, and the last difference that it admits.
-    let bound = |bound: Bound<&i64>, inwards: i128| match bound {
-        Bound::Included(&at) => (Some(at), i128::from(at)),
-        Bound::Excluded(&at) => (Some(at), i128::from(at) + inwards),
-        Bound::Unbounded => (None, -inwards * i128::from(u64::MAX)),
-    };
-    match (bound(between.start_bound(), 1), bound(between.end_bound(), -1)) {
-        ((Some(lower), _), (Some(upper), _)) if lower > upper => {
-            Err(TimeError::ReversedBounds { lower, upper })
-        }
-        ((_, lower), (_, upper)) => Ok(IntervalJoin {
-            selector,
-            function,
-            reach: (Reach { from: lower, to: upper }, Reach { from: -upper, to: -lower }),
-            late,
-            keys: Slots::new(),
-            expiries: Default::default(),
-            arrivals: 0,
-            watermark: i64::MIN,
-            mid_batch: false,
-            gauges: Gauges::default(),
-        }),
+    use Bound::{Excluded, Included};
+    if let (Included(lower) | Excluded(lower), Included(upper) | Excluded(upper)) = between
+        && lower > upper
+    {
+        return Err(TimeError::ReversedBounds { lower, upper });
+    }
+    let least = last_admitted(between.0, 1);
+    let most = last_admitted(between.1, -1);
+    Ok(IntervalJoin {
+        selector,
+        function,
+        left: Side::new(least, most),
+        right: Side::new(-most, -least),
+        keys: Slots::new(),
+        unfinished: None,
+        arrivals: 0,
+        buffered: 0,
+        watermark: i64::MIN,
+        late: LateRecords::new(late),
+        demand: Demand::default(),
+    })
+}
+
+/// The outermost difference that `bound` admits. The range lies in the direction `inwards`.
+fn last_admitted(bound: Bound<i64>, inwards: i128) -> i128 {
+    match bound {
+        Bound::Included(at) => i128::from(at),
+        Bound::Excluded(at) => i128::from(at) + inwards,
+        Bound::Unbounded => -inwards * i128::from(u64::MAX),
     }
 }
 
-/// One side's records of one key, by timestamp and then by arrival.
-type Buffer<T> = Timeline<(i64, u64), T>;
-
-/// Where a record's partners lie, relative to its timestamp.
-#[derive(Clone, Copy)]
-struct Reach {
-    from: i128,
-    to: i128,
+/// The place of a record in its buffer: by timestamp, and then by arrival.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    time: i64,
+    arrival: u64,
 }
 
-impl Reach {
-    /// Visits the partners of a record at `time`, each with the pair's timestamp.
-    #[inline]
-    fn partners<T>(self, time: i64, others: &Buffer<T>, mut visit: impl FnMut(&T, i64)) {
-        let (from, to) = (i128::from(time) + self.from, i128::from(time) + self.to);
-        if from <= i64::MAX.into() && to >= i64::MIN.into() {
-            let (from, to) = ((clamp(from), 0), (clamp(to), u64::MAX));
-            others.visit(from, to, |(other_time, _), other| visit(other, time.max(other_time)));
-        }
+/// The records of one key.
+struct Buffers<L, R> {
+    lefts: Timeline<Place, L>,
+    rights: Timeline<Place, R>,
+}
+
+impl<L, R> Default for Buffers<L, R> {
+    fn default() -> Self {
+        Self { lefts: Timeline::default(), rights: Timeline::default() }
+    }
+}
+
+/// What all records of one input share.
+struct Side {
+    /// A partner's timestamp less the record's own lies in `least..=most`.
+    least: i128,
+    most: i128,
+    /// An entry for each buffered record. Expiry follows the timestamp, so the entry that comes up
+    /// always stands for the first record in its key's buffer.
+    expiries: Schedule,
+}
+
+impl Side {
+    fn new(least: i128, most: i128) -> Self {
+        Self { least, most, expiries: Schedule::default() }
     }
 
-    /// The watermark at which a record at `time` is forgotten.
-    #[inline]
-    fn expiry(self, time: i64) -> i64 {
-        clamp(i128::from(time) + self.to.max(0))
+    /// Visits the partners of a record at `time` that lie past `after`, each with the pair's
+    /// timestamp. Returns the partner at which `visit` broke off.
+    #[inline(always)]
+    fn visit_partners<T>(
+        &self,
+        time: i64,
+        after: Option<Place>,
+        others: &Timeline<Place, T>,
+        mut visit: impl FnMut(&T, i64) -> ControlFlow<()>,
+    ) -> Option<Place> {
+        let from = i128::from(time) + self.least;
+        let to = i128::from(time) + self.most;
+        if from > i64::MAX.into() || to < i64::MIN.into() {
+            return None;
+        }
+        let first = match after {
+            Some(done) => Place { arrival: done.arrival + 1, ..done },
+            None => Place { time: clamp(from), arrival: 0 },
+        };
+        let last = Place { time: clamp(to), arrival: u64::MAX };
+        others.visit(first, last, |place, other| visit(other, time.max(place.time)))
     }
+
+    /// Schedules a record at `time` to be forgotten when no partner can come any more.
+    #[inline(always)]
+    fn schedule(&mut self, time: i64, slot: usize) {
+        self.expiries.push(clamp(i128::from(time) + self.most.max(0)), slot);
+    }
+}
+
+/// A record that is being paired. It is buffered once it has met all its partners.
+struct Pairing<L, R> {
+    record: Either<L, R>,
+    time: i64,
+    slot: usize,
+    last_partner: Option<Place>,
 }
 
 struct IntervalJoin<L, R, K, S, F> {
     selector: S,
     function: F,
-    reach: (Reach, Reach),
-    late: Option<OutputTag<Either<L, R>>>,
-    keys: Slots<K, (Buffer<L>, Buffer<R>)>,
-    /// An entry for each left record, and one for each right record.
-    expiries: (Schedule, Schedule),
+    left: Side,
+    right: Side,
+    keys: Slots<K, Buffers<L, R>>,
+    /// The record at which the last call paused. No element is taken before it is done.
+    unfinished: Option<Pairing<L, R>>,
     arrivals: u64,
+    buffered: usize,
     watermark: i64,
-    mid_batch: bool,
-    gauges: Gauges,
+    late: LateRecords<Either<L, R>>,
+    demand: Demand,
 }
 
 impl<L, R, S: KeySelector<Either<L, R>>, F> IntervalJoin<L, R, S::Key, S, F> {
-    #[inline]
-    fn join<U>(&mut self, record: Either<L, R>, time: i64, out: &mut Outlet<U>)
+    #[inline(always)]
+    fn pair<U>(
+        &mut self,
+        pairing: Pairing<L, R>,
+        out: &mut Outlet<U>,
+        limit: &mut TimeLimit<'_>,
+    ) -> Progress
     where
         F: FnMut(&L, &R) -> U,
     {
-        let slot = self.keys.claim(self.selector.key(&record));
-        let (_, (lefts, rights)) = self.keys.get(slot);
-        let mut emit = |l: &L, r: &R, time| out.batch.push((self.function)(l, r), Some(time));
-        self.arrivals += 1;
-        match record {
+        let Pairing { record, time, slot, last_partner } = pairing;
+        let Buffers { lefts, rights } = self.keys.value(slot);
+        let mut emit = |left: &L, right: &R, time| {
+            out.batch.push((self.function)(left, right), Some(time));
+            match out.is_full() || limit.is_up_after_step() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            }
+        };
+        let last_partner = match &record {
             Either::Left(left) => {
-                self.reach.0.partners(time, rights, |right, time| emit(&left, right, time));
-                lefts.insert((time, self.arrivals), left);
-                self.expiries.0.push(self.reach.0.expiry(time), slot);
+                self.left.visit_partners(time, last_partner, rights, |r, at| emit(left, r, at))
             }
             Either::Right(right) => {
-                self.reach.1.partners(time, lefts, |left, time| emit(left, &right, time));
-                rights.insert((time, self.arrivals), right);
-                self.expiries.1.push(self.reach.1.expiry(time), slot);
+                self.right.visit_partners(time, last_partner, lefts, |l, at| emit(l, right, at))
+            }
+        };
+        if last_partner.is_some() {
+            self.unfinished = Some(Pairing { record, time, slot, last_partner });
+            return Progress::Paused;
+        }
+
+        self.arrivals += 1;
+        self.buffered += 1;
+        let place = Place { time, arrival: self.arrivals };
+        match record {
+            Either::Left(left) => {
+                lefts.insert(place, left);
+                self.left.schedule(time, slot);
+            }
+            Either::Right(right) => {
+                rights.insert(place, right);
+                self.right.schedule(time, slot);
             }
         }
-        self.gauges.buffered += 1;
+        Progress::Done
     }
 
     #[inline]
     fn advance(&mut self, watermark: i64) {
         self.watermark = watermark;
-        while let Some((_, slot)) = self.expiries.0.pop_due(watermark) {
-            self.keys.value(slot).0.pop_first();
-            self.forgot(slot);
+        let before = self.buffered;
+        while let Some((_, slot)) = self.left.expiries.pop_due(watermark) {
+            self.keys.value(slot).lefts.pop_first();
+            self.note_forgotten(slot);
         }
-        while let Some((_, slot)) = self.expiries.1.pop_due(watermark) {
-            self.keys.value(slot).1.pop_first();
-            self.forgot(slot);
+        while let Some((_, slot)) = self.right.expiries.pop_due(watermark) {
+            self.keys.value(slot).rights.pop_first();
+            self.note_forgotten(slot);
+        }
+        if self.demand.should_shrink(before, self.buffered) {
+            self.shrink();
         }
     }
 
     #[inline]
-    fn forgot(&mut self, slot: usize) {
-        self.gauges.buffered -= 1;
-        let (lefts, rights) = self.keys.value(slot);
+    fn note_forgotten(&mut self, slot: usize) {
+        self.buffered -= 1;
+        let Buffers { lefts, rights } = self.keys.value(slot);
         if lefts.is_empty() && rights.is_empty() {
             self.keys.release(slot);
+        }
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        let renumbering = self.keys.compact();
+        for side in [&mut self.left, &mut self.right] {
+            side.expiries.shrink(|_, slot| renumbering.get(slot));
         }
     }
 }
@@ -153,22 +241,35 @@ where
         &mut self,
         input: &mut Batch<Either<L, R>>,
         out: &mut Outlet<U>,
-        _: &Context<'_>,
+        cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        if !mem::replace(&mut self.mid_batch, true) {
+        let limit = &mut TimeLimit::new(cx);
+        if let Some(pairing) = self.unfinished.take()
+            && self.pair(pairing, out, limit) == Progress::Paused
+        {
+            return Ok(Progress::Paused);
+        }
+        if !input.is_resumed() {
             self.keys.prefetch(input.records(), &mut self.selector);
         }
         for element in input.drain() {
             match element {
-                Element::Record(_, None) => return Err(TimeError::NoTimestamps.into()),
-                // After the last watermark nothing would ever clear the record.
-                Element::Record(record, Some(time))
-                    if time < self.watermark || self.watermark == i64::MAX =>
-                {
-                    let kept = self.late.is_some_and(|tag| out.push_side(tag, record, Some(time)));
-                    self.gauges.late += u64::from(!kept);
+                Element::Record(record, time) => {
+                    let time = required(time);
+                    // After the last watermark nothing would ever clear the record.
+                    if time < self.watermark || self.watermark == i64::MAX {
+                        self.late.add(record, time, self.watermark, out);
+                        if out.is_full() {
+                            return Ok(Progress::Paused);
+                        }
+                        continue;
+                    }
+                    let slot = self.keys.claim(self.selector.key(&record));
+                    let pairing = Pairing { record, time, slot, last_partner: None };
+                    if self.pair(pairing, out, limit) == Progress::Paused {
+                        return Ok(Progress::Paused);
+                    }
                 }
-                Element::Record(record, Some(time)) => self.join(record, time, out),
                 Element::Mark(mark) => {
                     if let Mark::Watermark(watermark) = mark {
                         self.advance(watermark);
@@ -176,11 +277,7 @@ where
                     out.mark(mark);
                 }
             }
-            if out.is_full() {
-                return Ok(Progress::Paused);
-            }
         }
-        self.mid_batch = false;
         Ok(Progress::Done)
     }
 
@@ -189,6 +286,7 @@ where
     }
 
     fn gauges(&self) -> Gauges {
-        Gauges { keys: self.keys.len(), timers: self.gauges.buffered, ..self.gauges }
+        let buffered = self.buffered;
+        Gauges { keys: self.keys.len(), timers: buffered, buffered, ..self.late.gauges() }
     }
 }

@@ -1,4 +1,7 @@
 //! The operators, as [state machines over batches](crate::plumbing::Operator).
+//!
+//! This module is public only so that the `catchment` crate can use it. It is no promise, and may
+//! change in any release.
 
 mod admit;
 mod assign_timestamps;
@@ -8,6 +11,7 @@ mod filter_map;
 mod flat_map;
 mod interval_join;
 mod keyed_process;
+pub(crate) mod late;
 mod map;
 mod process;
 pub mod window;

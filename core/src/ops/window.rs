@@ -13,7 +13,8 @@
 //!     sum(|&(_, value)| value),
 //!     Options::default(),
 //! )?;
-//! let (mut input, mut out) = (Batch::new(), Outlet::new(1024));
+//! let mut input = Batch::new();
+//! let mut out = Outlet::new(1024);
 //! input.push(('a', 2), Some(1));
 //! input.push(('a', 3), Some(7));
 //! input.mark(Mark::Watermark(9));
@@ -24,7 +25,9 @@
 //! # Ok::<(), catchment_core::BoxError>(())
 //! ```
 
-pub use crate::windows::buffered::{co_group, join, process};
+pub use crate::windows::buffered::process;
 pub use crate::windows::function::WindowFunction;
-pub use crate::windows::incremental::{aggregate, extreme, reduce, sum};
+pub use crate::windows::incremental::{aggregate, extreme, reduce};
 pub use crate::windows::operator::Options;
+pub use crate::windows::pairs::{co_group, join};
+pub use crate::windows::sum::sum;

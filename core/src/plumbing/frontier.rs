@@ -4,81 +4,97 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::mem;
 
-use super::{Batch, Mark};
+use super::{Batch, LegalMarks, Mark, Marks};
 
-/// The watermark where channels meet: the least among those that are not idle. It never falls.
+/// The watermark where channels meet: the least among those that count. It never falls.
 ///
-/// When the last channel goes idle it rises to the highest, so that the order in which they went
-/// idle does not matter. A channel that comes back behind counts again once it has caught up.
+/// - A channel has finished once it has sent `i64::MAX`, and never counts again. Event time ends
+///   when all have finished.
+/// - An idle channel does not count. One that comes back behind counts once it has caught up.
+/// - When all unfinished channels are idle, so is the merged stream. Its watermark first rises to
+///   the highest of theirs, so that the order in which they went idle does not matter.
 ///
-/// As in Flink, a finished channel is an active one at `i64::MAX`. So if all the others are idle,
-/// event time ends, and whatever they send later is late.
+/// The merged stream is legal even if a channel repeats a mark or lowers its watermark.
 #[derive(Clone, Debug)]
 pub struct Frontier {
     channels: Vec<Channel>,
-    watermark: i64,
-    idle: bool,
-    spare: Vec<(usize, Mark)>,
+    merged: LegalMarks,
+    /// The marks that the batch came with. Empty between calls.
+    incoming: Marks,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Channel {
     watermark: i64,
-    idle: bool,
+    status: Status,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Active,
+    Idle,
+    Finished,
 }
 
 impl Frontier {
     /// A frontier at `i64::MIN` over this many channels.
     pub fn new(channels: usize) -> Self {
         Self {
-            channels: vec![Channel { watermark: i64::MIN, idle: false }; channels],
-            watermark: i64::MIN,
-            idle: false,
-            spare: Vec::new(),
+            channels: vec![Channel { watermark: i64::MIN, status: Status::Active }; channels],
+            merged: LegalMarks::new(),
+            incoming: Marks::default(),
         }
     }
 
     /// Replaces the marks of a batch that came from `channel` by those of the merged stream.
     pub fn merge<T>(&mut self, channel: usize, batch: &mut Batch<T>) {
-        if batch.marks.is_empty() {
+        if batch.marks_len() == 0 {
             return;
         }
-        let mut incoming = mem::replace(&mut batch.marks, mem::take(&mut self.spare));
-        for (at, mark) in incoming.drain(..) {
-            self.update(channel, mark, |merged| batch.marks.push((at, merged)));
+        let mut incoming = mem::take(&mut self.incoming);
+        batch.take_marks(&mut incoming);
+        for (at, mark) in incoming.iter() {
+            self.update(channel, mark, |merged| batch.mark_at(at, merged));
         }
-        self.spare = incoming;
+        incoming.clear();
+        self.incoming = incoming;
     }
 
     #[inline]
     fn update(&mut self, index: usize, mark: Mark, mut emit: impl FnMut(Mark)) {
+        let current = self.merged.watermark();
         let channel = &mut self.channels[index];
-        let was_ahead = !channel.idle && channel.watermark > self.watermark;
-        channel.idle = mark == Mark::Idle;
-        if let Mark::Watermark(time) = mark {
-            channel.watermark = time.max(channel.watermark);
-            if was_ahead {
-                return;
+        match (channel.status, mark) {
+            (Status::Finished, _) => return,
+            (_, Mark::Watermark(i64::MAX)) => channel.status = Status::Finished,
+            (_, Mark::Idle) => channel.status = Status::Idle,
+            (_, Mark::Active) => channel.status = Status::Active,
+            (status, Mark::Watermark(time)) => {
+                let was_ahead = status == Status::Active && channel.watermark > current;
+                channel.status = Status::Active;
+                channel.watermark = channel.watermark.max(time);
+                if was_ahead {
+                    // Another channel holds the merged watermark back.
+                    return;
+                }
             }
         }
-        if self.idle && !channel.idle {
-            self.idle = false;
-            emit(Mark::Active);
-        }
 
-        let active = || self.channels.iter().filter(|c| !c.idle).map(|c| c.watermark);
-        let all_idle = mark == Mark::Idle && active().next().is_none();
-        let watermark = if all_idle {
-            self.channels.iter().map(|c| c.watermark).max()
+        let least = self.watermarks(Status::Active).filter(|&time| time >= current).min();
+        if least.is_some() || self.watermarks(Status::Active).next().is_some() {
+            self.merged.set_idle_with(false, &mut emit);
+            self.merged.raise_with(least.unwrap_or(current), emit);
+        } else if let Some(highest) = self.watermarks(Status::Idle).max() {
+            self.merged.raise_with(highest, &mut emit);
+            self.merged.set_idle_with(true, emit);
         } else {
-            active().filter(|&time| time >= self.watermark).min()
-        };
-        if let Some(time) = watermark.filter(|&time| time > self.watermark) {
-            self.watermark = time;
-            emit(Mark::Watermark(time));
+            self.merged.raise_with(i64::MAX, emit);
         }
-        if all_idle && !mem::replace(&mut self.idle, true) {
-            emit(Mark::Idle);
-        }
+    }
+
+    #[inline]
+    fn watermarks(&self, status: Status) -> impl Iterator<Item = i64> {
+        let channels = self.channels.iter().filter(move |channel| channel.status == status);
+        channels.map(|channel| channel.watermark)
     }
 }

@@ -4,7 +4,8 @@
 //! [`Outlet`]. It knows nothing of threads or queues. Between subtasks, a [`Route`] splits one
 //! batch into several, and a [`Frontier`] merges the watermarks of the batches that meet.
 //!
-//! Jobs built with the `catchment` crate need none of this. It is for driving operators by hand:
+//! This module is public only so that the `catchment` crate can use it. It is no promise, and may
+//! change in any release.
 //!
 //! ```
 //! use catchment_core::ops::map;
@@ -26,11 +27,14 @@ mod operator;
 mod outlet;
 mod resolution;
 mod route;
+mod time_limit;
 
-pub use batch::{Batch, Element, Mark};
+pub(crate) use batch::Marks;
+pub use batch::{Batch, Drain, Element, Mark};
 pub use frontier::Frontier;
 pub use legal_marks::LegalMarks;
 pub use operator::{Context, Gauges, LateRecord, Operator, Progress};
 pub use outlet::Outlet;
 pub use resolution::Resolution;
 pub use route::{Broadcast, ByKey, InTurn, Route};
+pub use time_limit::TimeLimit;

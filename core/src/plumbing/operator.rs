@@ -90,7 +90,7 @@ pub trait Operator<In, Out> {
 pub enum Progress {
     /// The input is used up, and nothing is left to emit.
     Done,
-    /// The outlet is full. Empty it and call again, with what is left of the input.
+    /// The outlet is full, or time is up. Empty it and call again, with what is left of the input.
     Paused,
     /// Something outside the job is not ready, and will wake [`Context::waker`] when it is.
     Waiting,

@@ -41,19 +41,22 @@ impl<T> Outlet<T> {
 
     /// Changes the number of records at which the outlet counts as full.
     pub fn set_limit(&mut self, limit: usize) {
-        (self.limit, self.room) = (limit, limit);
+        self.limit = limit;
+        self.room = limit;
+        self.batch.free_excess();
     }
 
-    /// How many more records fit. An operator may overshoot, but should then pause.
+    /// How many more records fit. An operator overshoots only with what one call of user code
+    /// emits, or if it makes no more records than it is given.
     #[inline]
     pub fn room(&self) -> usize {
-        self.room.saturating_sub(self.batch.records.len())
+        self.room.saturating_sub(self.batch.records_written())
     }
 
     /// Whether the operator should pause.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.batch.records.len() >= self.room
+        self.batch.records_written() >= self.room
     }
 
     /// The main output.

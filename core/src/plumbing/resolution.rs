@@ -54,7 +54,8 @@ impl Resolution {
     /// The times around `time` that no boundary separates from it. A boundary is the last of its
     /// span.
     pub fn span(&self, time: i64) -> RangeInclusive<i64> {
-        let (mut from, mut to) = (i64::MIN, i64::MAX);
+        let mut from = i64::MIN;
+        let mut to = i64::MAX;
         for &(period, phase) in &self.grids {
             let ahead = (phase - time.rem_euclid(period)).rem_euclid(period);
             from = from.max(time.saturating_sub(period - 1 - ahead));

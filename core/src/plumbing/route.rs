@@ -10,7 +10,8 @@ use crate::KeySelector;
 
 /// A way to share records among subtasks. Marks go to all of them.
 pub trait Route<T> {
-    /// Empties `input` onto the ends of `targets`, which has one batch per subtask.
+    /// Empties `input` onto the ends of `targets`, which has one batch per subtask. If user
+    /// code panics over a record, the elements before it are in `targets`.
     fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]);
 }
 
@@ -50,7 +51,10 @@ impl<S> ByKey<S> {
         S: KeySelector<T>,
     {
         let hash = FixedState::with_seed(0).hash_one(&*self.0.key(record));
-        (((hash >> 32) * subtasks as u64) >> 32) as usize
+        // The top bits pick the owner, and those of small integers' hashes lie close together. An
+        // odd multiplier carries all the other bits into them.
+        let mixed = hash.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        ((u128::from(mixed) * subtasks as u128) >> 64) as usize
     }
 }
 

@@ -3,10 +3,12 @@
 use alloc::borrow::{Borrow, Cow, ToOwned};
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, Hash};
+use core::mem;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::{look_ahead, narrow};
 use crate::KeySelector;
 use crate::hardware::prefetch;
 
@@ -15,10 +17,31 @@ use crate::hardware::prefetch;
 ///
 /// A released slot keeps its value for the next key, so that an emptied buffer is used again.
 pub(crate) struct Slots<K, V> {
+    /// The numbers of the claimed slots, by the hash of their keys.
     index: HashTable<u32>,
-    slots: Vec<(Option<K>, V)>,
+    slots: Vec<Slot<K, V>>,
+    /// The numbers of the others.
     free: Vec<u32>,
     hasher: RandomState,
+}
+
+struct Slot<K, V> {
+    /// `None` while the slot is free.
+    key: Option<K>,
+    value: V,
+}
+
+/// The numbers that slots have after [`Slots::compact`].
+pub(crate) struct Renumbering {
+    /// By new number, and so in rising order.
+    old_numbers: Vec<u32>,
+}
+
+impl Renumbering {
+    /// The new number of a slot, if it was claimed.
+    pub(crate) fn get(&self, old: usize) -> Option<usize> {
+        self.old_numbers.binary_search(&narrow(old)).ok()
+    }
 }
 
 impl<K: Hash + Eq, V: Default> Slots<K, V> {
@@ -33,7 +56,7 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
 
     /// Starts loading the slots that `records` will need.
     pub(crate) fn prefetch<T>(&self, records: &[T], selector: &mut impl KeySelector<T, Key = K>) {
-        super::look_ahead(size_of_val(&self.slots[..]), records, selector, |key| {
+        look_ahead(size_of_val(&self.slots[..]), records, selector, |key| {
             let slot = self.index.find(self.hasher.hash_one(key), |_| true);
             slot.into_iter().for_each(|&slot| prefetch(&self.slots[slot as usize]));
         });
@@ -47,8 +70,9 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
         K: Borrow<Q>,
     {
         let hash = self.hasher.hash_one(&*key);
-        let holds_key =
-            |&slot: &u32| self.slots[slot as usize].0.as_ref().is_some_and(|k| k.borrow() == &*key);
+        let holds_key = |&slot: &u32| {
+            self.slots[slot as usize].key.as_ref().is_some_and(|k| k.borrow() == &*key)
+        };
         match self.index.find(hash, holds_key) {
             Some(&slot) => slot as usize,
             None => self.insert(hash, key.into_owned()),
@@ -58,12 +82,12 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
     #[inline(never)]
     fn insert(&mut self, hash: u64, key: K) -> usize {
         let slot = self.free.pop().unwrap_or_else(|| {
-            self.slots.push((None, V::default()));
-            super::narrow(self.slots.len() - 1)
+            self.slots.push(Slot { key: None, value: V::default() });
+            narrow(self.slots.len() - 1)
         });
-        self.slots[slot as usize].0 = Some(key);
+        self.slots[slot as usize].key = Some(key);
         let rehash = |&slot: &u32| {
-            self.slots[slot as usize].0.as_ref().map_or(0, |key| self.hasher.hash_one(key))
+            self.slots[slot as usize].key.as_ref().map_or(0, |key| self.hasher.hash_one(key))
         };
         self.index.insert_unique(hash, slot, rehash);
         slot as usize
@@ -72,13 +96,13 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
     /// The key and value in a claimed slot.
     #[inline(always)]
     pub(crate) fn get(&mut self, slot: usize) -> (&K, &mut V) {
-        let (key, value) = &mut self.slots[slot];
+        let Slot { key, value } = &mut self.slots[slot];
         (key.as_ref().expect("the slot is claimed"), value)
     }
 
     #[inline(always)]
     pub(crate) fn value(&mut self, slot: usize) -> &mut V {
-        &mut self.slots[slot].1
+        &mut self.slots[slot].value
     }
 
     /// Visits the claimed slots in order, and releases those that `keep` refuses and has emptied.
@@ -86,27 +110,39 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
     #[inline]
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
         for slot in 0..self.slots.len() {
-            if let (Some(key), value) = &mut self.slots[slot]
+            if let Slot { key: Some(key), value } = &mut self.slots[slot]
                 && !keep(key, value)
             {
                 self.release(slot);
             }
         }
         if self.slots.len() > 8 * self.len() + 256 {
-            for (key, value) in core::mem::replace(self, Self::new()).slots {
-                let Some(key) = key else { continue };
-                let slot = self.insert(self.hasher.hash_one(&key), key);
-                self.slots[slot].1 = value;
-            }
+            self.compact();
         }
+    }
+
+    /// Frees all room but that of the claimed slots, which keep their order and get new numbers.
+    #[cold]
+    pub(crate) fn compact(&mut self) -> Renumbering {
+        let old = mem::replace(self, Self::new());
+        let mut old_numbers = Vec::with_capacity(old.len());
+        self.slots.reserve_exact(old.len());
+        for (number, Slot { key, value }) in old.slots.into_iter().enumerate() {
+            let Some(key) = key else { continue };
+            let slot = self.insert(self.hasher.hash_one(&key), key);
+            self.slots[slot].value = value;
+            old_numbers.push(narrow(number));
+        }
+        Renumbering { old_numbers }
     }
 
     /// Frees a claimed slot, whose value the caller has emptied, and returns its key.
     pub(crate) fn release(&mut self, slot: usize) -> K {
-        let key = self.slots[slot].0.take().expect("the slot is claimed");
+        let key = self.slots[slot].key.take().expect("the slot is claimed");
         let hash = self.hasher.hash_one(&key);
         let entry = self.index.find_entry(hash, |&known| known as usize == slot);
-        self.free.push(entry.expect("a key's hash never changes").remove().0);
+        let (number, _) = entry.expect("a key's hash never changes").remove();
+        self.free.push(number);
         key
     }
 }

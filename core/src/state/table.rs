@@ -15,7 +15,8 @@ use crate::hardware::prefetch;
 ///
 /// Nothing is removed singly, so the index is plain open addressing. Unlike a general hash table,
 /// that can say where a key probably is without a branch, which is what prefetching needs when
-/// it is anybody's guess whether the key is there.
+/// it is anybody's guess whether the key is there. It is kept for `jobs/tumbling/keys=100k`: with
+/// an index like that of [`Slots`](super::Slots), such a sum took a quarter longer.
 pub(crate) struct Table<K, V> {
     /// Empty, or a power of two of cells. A cell is 0, or holds an entry's position plus one in as
     /// many bits as it takes to number the cells, and a part of the entry's hash in the others.
@@ -29,8 +30,11 @@ impl<K, V> Default for Table<K, V> {
     }
 }
 
-/// The cell where a search for a key that is not there has ended.
-pub(crate) struct Vacancy(usize);
+/// Where a search for a key that is not there has ended.
+pub(crate) struct Vacancy {
+    place: usize,
+    hash: u64,
+}
 
 impl<K: Hash + Eq, V> Table<K, V> {
     pub(crate) fn entries(&self) -> &[(K, V)] {
@@ -53,7 +57,8 @@ impl<K: Hash + Eq, V> Table<K, V> {
 
     #[inline(always)]
     fn probe(&self, hash: u64, is_it: impl Fn(&K) -> bool) -> Result<usize, Vacancy> {
-        let (mut place, mut stride) = (self.home(hash), 0);
+        let mut place = self.home(hash);
+        let mut stride = 0;
         while let Some(&cell @ 1..) = self.index.get(place) {
             // If the hashes differ, this is out of bounds.
             let at = (cell ^ self.tag(hash)).wrapping_sub(1) as usize;
@@ -63,7 +68,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
             stride += 1;
             place = (place + stride) & self.mask();
         }
-        Err(Vacancy(place))
+        Err(Vacancy { place, hash })
     }
 
     /// Starts loading the cell where a search for `hash` begins.
@@ -77,6 +82,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
     pub(crate) fn prefetch_entry(&self, hash: u64) {
         let cell = self.index.get(self.home(hash)).map_or(0, |&cell| cell as usize);
         let entry = self.entries.as_ptr().wrapping_add(cell & self.mask());
+        // The cell counts from 1, so these are the first and the last byte of the entry.
         prefetch(entry.wrapping_sub(1));
         prefetch(entry.cast::<u8>().wrapping_sub(1));
     }
@@ -91,13 +97,13 @@ impl<K: Hash + Eq, V> Table<K, V> {
     pub(crate) fn insert(
         &mut self,
         hasher: &RandomState,
-        (hash, vacancy): (u64, Vacancy),
+        vacancy: Vacancy,
         entry: (K, V),
     ) -> &mut V {
         let at = self.entries.len();
         self.entries.push(entry);
         if at < room(self.index.len()) {
-            self.index[vacancy.0] = self.tag(hash) | (at as u32 + 1);
+            self.index[vacancy.place] = self.tag(vacancy.hash) | (at as u32 + 1);
         } else {
             self.grow(hasher);
         }
@@ -109,7 +115,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
         self.index = vec![0; super::narrow((2 * self.index.len()).max(8)) as usize];
         for (at, (key, _)) in self.entries.iter().enumerate() {
             let hash = hasher.hash_one(key);
-            if let Err(Vacancy(place)) = self.probe(hash, |_| false) {
+            if let Err(Vacancy { place, .. }) = self.probe(hash, |_| false) {
                 self.index[place] = self.tag(hash) | (at as u32 + 1);
             }
         }

@@ -1,7 +1,8 @@
 //! An ordered map for what one key holds.
 
-use alloc::collections::{BTreeMap, VecDeque};
+use alloc::collections::{BTreeMap, VecDeque, btree_map};
 use core::mem;
+use core::ops::ControlFlow;
 
 /// The most entries that a change may shift in the flat form.
 const MAX_SHIFT: usize = 64;
@@ -60,18 +61,31 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         }
     }
 
-    /// Visits the entries from `low` to `high`, both included, in order.
-    #[inline]
-    pub(crate) fn visit(&self, low: K, high: K, mut visit: impl FnMut(K, &V)) {
+    /// Visits the entries from `low` to `high`, both included, in order. Returns the key at which
+    /// `visit` broke off.
+    #[inline(always)]
+    pub(crate) fn visit(
+        &self,
+        low: K,
+        high: K,
+        mut visit: impl FnMut(K, &V) -> ControlFlow<()>,
+    ) -> Option<K> {
+        // One loop over all three forms, so that `visit` is inlined once.
+        let mut entries = self.starting_at(low);
+        while let Some((key, value)) = entries.next().filter(|&(key, _)| key <= high) {
+            if visit(key, value).is_break() {
+                return Some(key);
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn starting_at(&self, low: K) -> Entries<'_, K, V> {
         match self {
-            Self::Inline(Some((key, value))) if (low..=high).contains(key) => visit(*key, value),
-            Self::Inline(_) => {}
-            Self::Flat(flat) => (flat.range(position(flat, low)..))
-                .take_while(|(key, _)| *key <= high)
-                .for_each(|(key, value)| visit(*key, value)),
-            Self::Tree(tree) => (tree.range(low..))
-                .take_while(|(key, _)| **key <= high)
-                .for_each(|(key, value)| visit(*key, value)),
+            Self::Inline(only) => Entries::Inline(only.as_ref().filter(|(key, _)| *key >= low)),
+            Self::Flat(flat) => Entries::Flat(flat, position(flat, low)),
+            Self::Tree(tree) => Entries::Tree(tree.range(low..)),
         }
     }
 
@@ -104,12 +118,12 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
             flat.get(at).filter(|(found, _)| *found == key)?;
             if near_an_end(flat, at) {
                 let removed = flat.remove(at);
-                self.reset_if_empty();
+                self.free_excess();
                 return removed.map(|(_, value)| value);
             }
         }
         let removed = self.tree().remove(&key);
-        self.reset_if_empty();
+        self.free_excess();
         removed
     }
 
@@ -120,7 +134,7 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
             Self::Flat(flat) => flat.pop_front(),
             Self::Tree(tree) => tree.pop_first(),
         };
-        self.reset_if_empty();
+        self.free_excess();
         first
     }
 
@@ -140,12 +154,17 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         value
     }
 
-    /// Keeps only a small buffer for the next key, lest every slot grow as large as the busiest.
+    /// Keeps only a small buffer for the next key, lest every slot grow as large as the busiest,
+    /// and frees most of a large buffer that is mostly empty.
     #[inline]
-    fn reset_if_empty(&mut self) {
-        let is_small = matches!(self, Self::Flat(flat) if flat.capacity() <= MAX_SHIFT);
-        if !is_small && self.is_empty() {
-            *self = Self::default();
+    fn free_excess(&mut self) {
+        match self {
+            Self::Flat(flat) if flat.capacity() <= MAX_SHIFT => {}
+            _ if self.is_empty() => *self = Self::default(),
+            Self::Flat(flat) if flat.capacity() > 8 * flat.len().max(MAX_SHIFT) => {
+                flat.shrink_to(2 * flat.len());
+            }
+            _ => {}
         }
     }
 
@@ -158,6 +177,28 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
             Self::Tree(tree) => tree,
             _ => unreachable!("only a flat map is asked to become a tree"),
         }
+    }
+}
+
+/// What is left of a walk through a [`Timeline`].
+enum Entries<'a, K, V> {
+    Inline(Option<&'a (K, V)>),
+    /// With the index of the next entry.
+    Flat(&'a VecDeque<(K, V)>, usize),
+    Tree(btree_map::Range<'a, K, V>),
+}
+
+impl<'a, K: Copy, V> Iterator for Entries<'a, K, V> {
+    type Item = (K, &'a V);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (key, value) = match self {
+            Self::Inline(only) => only.take()?,
+            Self::Flat(flat, next) => flat.get(mem::replace(next, *next + 1))?,
+            Self::Tree(range) => return range.next().map(|(&key, value)| (key, value)),
+        };
+        Some((*key, value))
     }
 }
 
@@ -195,7 +236,8 @@ mod tests {
             keys in prop_oneof![Just(3), Just(700)],
             steps in prop::collection::vec((0..5_u8, 0..700_i64), 0..300),
         ) {
-            let (mut timeline, mut model) = (Timeline::default(), BTreeMap::new());
+            let mut timeline = Timeline::default();
+            let mut model = BTreeMap::new();
             for (step, key) in (0..filled).map(|n| (0, 2 * n)).chain(steps.into_iter().map(|(step, key)| (step, key % keys))) {
                 match step {
                     0 | 1 if model.insert(key, ()).is_none() => timeline.insert(key, ()),
@@ -209,7 +251,10 @@ mod tests {
                     }
                 }
                 let mut seen = Vec::new();
-                timeline.visit(key - 9, key + 9, |key, ()| seen.push(key));
+                timeline.visit(key - 9, key + 9, |key, ()| {
+                    seen.push(key);
+                    ControlFlow::Continue(())
+                });
                 prop_assert!(seen.iter().eq(model.range(key - 9..=key + 9).map(|(key, ())| key)));
                 let next = timeline.at_or_after(key).map(|(key, _)| key);
                 prop_assert_eq!(next, model.range(key..).next().map(|(&key, ())| key));

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::time::Duration;
 
-/// Why an operator that uses time refused its arguments or its input.
+/// Why an operator that uses time refused its arguments, or could not go on.
 ///
 /// `what` names the argument, as in "window size".
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,8 +41,16 @@ pub enum TimeError {
         /// The upper bound, in milliseconds.
         upper: i64,
     },
-    /// An operator on event time was given a stream without timestamps.
-    NoTimestamps,
+    /// [`Count`](crate::windows::Count) windows were put in
+    /// [`ProcessingTime`](crate::windows::ProcessingTime), though they go by no time.
+    CountInProcessingTime,
+    /// A timer fired in a process function that has no function for timers.
+    NoTimerFunction,
+    /// Event-time timers kept setting others after the input had ended.
+    EndlessTimers {
+        /// For how many rounds past the end they were allowed to.
+        rounds: u32,
+    },
 }
 
 impl fmt::Display for TimeError {
@@ -64,9 +72,17 @@ impl fmt::Display for TimeError {
             Self::ReversedBounds { lower, upper } => {
                 write!(f, "the lower bound ({lower} ms) is above the upper bound ({upper} ms)")
             }
-            Self::NoTimestamps => {
-                f.write_str("the stream has no timestamps: call assign_timestamps on it first")
+            Self::CountInProcessingTime => {
+                f.write_str("count windows go by no time: use Count without ProcessingTime")
             }
+            Self::NoTimerFunction => f.write_str(
+                "a timer fired, and there is no function for it: use process_with_timers",
+            ),
+            Self::EndlessTimers { rounds } => write!(
+                f,
+                "timers were still setting timers {rounds} rounds past the end of the input: \
+                 set no new one when cx.is_ending()"
+            ),
         }
     }
 }

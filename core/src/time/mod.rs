@@ -11,7 +11,13 @@ pub use error::TimeError;
 pub(crate) use error::{millis, positive_millis};
 pub(crate) use schedule::Schedule;
 pub(crate) use timers::Timers;
-pub use watermarks::{Lag, WatermarkGenerator, Watermarks};
+pub use watermarks::{Lag, NoWatermarks, WatermarkGenerator, Watermarks};
+
+/// The timestamp of a record on a stream that must have them.
+#[inline(always)]
+pub(crate) fn required(time: Option<i64>) -> i64 {
+    time.expect("a job that uses event time without timestamps is refused before it runs")
+}
 
 /// The timestamp nearest to `time`. Sums that could overflow are worked out in `i128`.
 #[inline]

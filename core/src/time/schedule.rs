@@ -45,18 +45,36 @@ impl Schedule {
     }
 
     /// Keeps one of each entry that is `wanted`, if there are many more than the `needed` ones.
-    #[inline]
-    pub(crate) fn prune(&mut self, needed: usize, mut wanted: impl FnMut(i64, usize) -> bool) {
+    #[inline(always)]
+    pub(crate) fn prune(&mut self, needed: usize, wanted: impl FnMut(i64, usize) -> bool) {
         let allowed = if needed == 0 { 0 } else { 4 * needed + 64 };
-        if self.sorted.len() + self.others.len() <= allowed {
-            return;
+        if self.sorted.len() + self.others.len() > allowed {
+            self.keep_once(wanted);
         }
-        let mut all = Vec::from(mem::take(&mut self.sorted));
-        all.extend(self.others.drain().map(|Reverse(other)| other));
+    }
+
+    #[inline(never)]
+    fn keep_once(&mut self, mut wanted: impl FnMut(i64, usize) -> bool) {
+        let mut all = self.take_all();
         all.retain(|&(time, slot)| wanted(time, slot));
         all.sort_unstable();
         all.dedup();
         self.sorted = all.into();
+    }
+
+    /// Frees all spare room. `renumber` gives the new slot of each entry that is to stay.
+    pub(crate) fn shrink(&mut self, mut renumber: impl FnMut(i64, usize) -> Option<usize>) {
+        let mut all = self.take_all();
+        all.retain_mut(|(time, slot)| renumber(*time, *slot).map(|new| *slot = new).is_some());
+        all.sort_unstable();
+        all.shrink_to_fit();
+        *self = Self { sorted: all.into(), others: BinaryHeap::new() };
+    }
+
+    fn take_all(&mut self) -> Vec<(i64, usize)> {
+        let mut all = Vec::from(mem::take(&mut self.sorted));
+        all.extend(self.others.drain().map(|Reverse(other)| other));
+        all
     }
 
     #[cfg(test)]

@@ -6,6 +6,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashSet;
 
 use super::Schedule;
+use crate::state::Renumbering;
 
 /// The timers of one time domain, at most one per time and slot.
 ///
@@ -15,10 +16,13 @@ use super::Schedule;
 pub(crate) struct Timers {
     /// By slot.
     firsts: Vec<First>,
+    /// The timers that are not the first of their slot.
     others: HashSet<(i64, usize), RandomState>,
     len: usize,
     /// An entry for each timer, and some that are no longer wanted.
     schedule: Schedule,
+    /// The times of new timers, while somebody wants to know them.
+    journal: Option<Vec<i64>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -59,14 +63,18 @@ impl Timers {
             _ => return false,
         }
         self.len += 1;
+        if let Some(journal) = &mut self.journal {
+            note(journal, time);
+        }
         true
     }
 
     /// Says whether there was such a timer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn delete(&mut self, time: i64, slot: usize) -> bool {
         let first = self.firsts.get_mut(slot).and_then(|first| first.time.take_if(|t| *t == time));
-        let existed = first.is_some() || self.others.remove(&(time, slot));
+        let existed =
+            first.is_some() || !self.others.is_empty() && self.others.remove(&(time, slot));
         self.len -= usize::from(existed);
         self.schedule.prune(self.len, |time, slot| {
             let first = &mut self.firsts[slot];
@@ -83,6 +91,7 @@ impl Timers {
             let (time, slot) = self.schedule.pop_due(now)?;
             let first = &mut self.firsts[slot];
             if first.entry == Some(time) {
+                // If the timer was put off, its entry now follows it.
                 first.entry = first.time.filter(|&later| later > time);
                 first.entry.into_iter().for_each(|later| self.schedule.push(later, slot));
             }
@@ -91,6 +100,40 @@ impl Timers {
             }
         }
     }
+
+    /// The time and slot of every timer, earliest first.
+    pub(crate) fn list(&self) -> Vec<(i64, usize)> {
+        let firsts = self.firsts.iter().enumerate();
+        let firsts = firsts.filter_map(|(slot, first)| Some((first.time?, slot)));
+        let mut all = Vec::from_iter(firsts.chain(self.others.iter().copied()));
+        all.sort_unstable();
+        all
+    }
+
+    /// Frees all spare room, and moves the timers to the new slots of their keys.
+    pub(crate) fn shrink(&mut self, renumbering: &Renumbering) {
+        let all = self.list();
+        *self = Self::default();
+        for (time, slot) in all {
+            self.register(time, renumbering.get(slot).expect("a key with a timer has a slot"));
+        }
+    }
+
+    /// Starts or stops noting the times of new timers.
+    pub(crate) fn keep_journal(&mut self, keep: bool) {
+        self.journal = keep.then(Vec::new);
+    }
+
+    /// The times that were noted since this was last asked.
+    pub(crate) fn take_journal(&mut self) -> impl Iterator<Item = i64> {
+        let journal = self.journal.as_mut().filter(|journal| !journal.is_empty());
+        journal.into_iter().flat_map(|journal| journal.drain(..))
+    }
+}
+
+#[cold]
+fn note(journal: &mut Vec<i64>, time: i64) {
+    journal.push(time);
 }
 
 #[cfg(test)]
@@ -109,7 +152,8 @@ mod tests {
         fn timers_fire_once_in_order_and_deleted_ones_do_not_pile_up(
             steps in prop::collection::vec((0..200_u8, 0..5_i64, 0..3_usize), 0..3000),
         ) {
-            let (mut timers, mut model) = (Timers::default(), BTreeSet::new());
+            let mut timers = Timers::default();
+            let mut model = BTreeSet::new();
             for (step, time, slot) in steps {
                 if step == 0 {
                     let fired = timers.pop_due(time);
@@ -124,6 +168,7 @@ mod tests {
                 prop_assert_eq!(timers.len(), model.len());
                 prop_assert!(timers.schedule.len() <= 4 * model.len() + 64);
             }
+            prop_assert_eq!(timers.list(), Vec::from_iter(model));
         }
     }
 }

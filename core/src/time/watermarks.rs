@@ -1,6 +1,7 @@
 //! How a stream's watermarks are made.
 
 use core::fmt;
+use core::marker::PhantomData;
 use core::time::Duration;
 
 use super::{TimeError, millis};
@@ -49,8 +50,12 @@ impl Watermarks {
 
     /// No watermark until the input ends: nothing is late, and nothing fires early.
     #[doc(alias = "noWatermarks")]
-    pub fn none<T>() -> Watermarks<impl WatermarkGenerator<T> + Copy + Send + use<T>> {
-        Watermarks { never_rises: true, ..Self::from_fn(|_: &T, _| None) }
+    pub fn none<T>() -> Watermarks<NoWatermarks<T>> {
+        Watermarks {
+            generator: Ok(NoWatermarks(PhantomData)),
+            idle_timeout: None,
+            never_rises: true,
+        }
     }
 }
 
@@ -100,5 +105,29 @@ impl<T> WatermarkGenerator<T> for Lag {
     #[inline(always)]
     fn on_event(&mut self, _: &T, timestamp: i64) -> Option<i64> {
         timestamp.checked_add(-self.0 - 1)
+    }
+}
+
+/// The rule of [`Watermarks::none`].
+pub struct NoWatermarks<T>(PhantomData<fn(&T)>);
+
+impl<T> WatermarkGenerator<T> for NoWatermarks<T> {
+    #[inline(always)]
+    fn on_event(&mut self, _: &T, _: i64) -> Option<i64> {
+        None
+    }
+}
+
+impl<T> Clone for NoWatermarks<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for NoWatermarks<T> {}
+
+impl<T> fmt::Debug for NoWatermarks<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("NoWatermarks")
     }
 }

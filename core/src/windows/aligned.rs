@@ -1,37 +1,51 @@
 //! Tumbling and sliding windows. All keys share their bounds, so no key needs a timer.
 
-use alloc::borrow::ToOwned;
-use alloc::collections::BinaryHeap;
+use alloc::borrow::Borrow;
+use alloc::collections::{BinaryHeap, VecDeque};
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 use core::hash::Hash;
-use core::iter;
+use core::{iter, mem};
 
 use super::function::WindowFunction;
 use super::grid::{Grid, Pane};
-use super::operator::{Horizon, Store, Tools};
 use super::panes::Panes;
+use super::store::{Added, Store, StoreContext, WindowTime};
 use super::tables::Tables;
 use super::{Window, Windowed};
-use crate::KeySelector;
-use crate::plumbing::{Batch, Element, Gauges, Outlet, Resolution};
-use crate::time::TimeError;
+use crate::plumbing::{Drain, Gauges, Mark, Outlet, Resolution};
+use crate::time::required;
+use crate::{BoxError, KeySelector};
 
-/// Windows as `(start, slot)`, earliest first.
-type Order = BinaryHeap<Reverse<(i128, usize)>>;
+/// The starts of windows, earliest first.
+type Starts = BinaryHeap<Reverse<i128>>;
 
+/// A window is unfired until the watermark reaches its last timestamp, lingers for the allowed
+/// lateness, and then expires. It has a table once it has a record, and is then in exactly one of
+/// `unfired` and `lingering`.
 pub(super) struct Aligned<K, A> {
     grid: Grid,
     windows: Tables<K, A>,
-    unfired: Order,
-    /// The windows that have fired and wait for late records.
-    lingering: Order,
-    /// If set, it stands in for the windows that have not fired.
-    shared: Option<Panes<K, A>>,
-    /// The bounds of the last record's pane, if none of its windows has fired.
-    current: Option<(i64, i64)>,
-    /// The tables that a record of the current pane goes to.
+    unfired: Starts,
+    lingering: Starts,
+    /// If set, it holds the records of unfired windows, and only lingering ones have tables.
+    panes: Option<Panes<K, A>>,
+    /// The pane of the last record, if none of its windows has fired. Any firing resets it.
+    current: Option<Pane>,
+    /// The slots of the tables that a record of the current pane goes to.
     targets: Vec<usize>,
+    /// The window that is being emitted.
+    firing: Window,
+    /// What is left of it.
+    results: VecDeque<(K, A)>,
+    /// The lingering windows that the last record has yet to fire again, latest first.
+    refiring: Vec<Refiring<K>>,
+}
+
+struct Refiring<K> {
+    key: K,
+    window: Window,
+    slot: usize,
 }
 
 impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
@@ -39,21 +53,24 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
         Self {
             grid,
             windows: Tables::new(),
-            unfired: Order::new(),
-            lingering: Order::new(),
-            shared: (any_order && grid.overlaps()).then(Panes::new),
+            unfired: Starts::new(),
+            lingering: Starts::new(),
+            panes: (any_order && grid.overlaps()).then(Panes::new),
             current: None,
             targets: Vec::new(),
+            firing: Window::GLOBAL,
+            results: VecDeque::new(),
+            refiring: Vec::new(),
         }
     }
 
-    /// The table of a window that has not expired.
+    /// The slot of the table of a window that has not expired.
     #[inline]
     fn table(&mut self, start: i128, has_fired: bool) -> usize {
         let (slot, is_new) = self.windows.open(start);
         if is_new {
-            let order = if has_fired { &mut self.lingering } else { &mut self.unfired };
-            order.push(Reverse((start, slot)));
+            let starts = if has_fired { &mut self.lingering } else { &mut self.unfired };
+            starts.push(Reverse(start));
         }
         slot
     }
@@ -61,10 +78,10 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
     /// Makes current a pane none of whose windows has fired.
     #[inline]
     fn enter(&mut self, pane: Pane) {
-        self.current = Some((pane.from, pane.to));
+        self.current = Some(pane);
         self.targets.clear();
-        if let Some(shared) = &mut self.shared {
-            return self.targets.push(shared.table(pane));
+        if let Some(panes) = &mut self.panes {
+            return self.targets.push(panes.table(pane));
         }
         for start in starts(self.grid, pane) {
             let slot = self.table(start, false);
@@ -74,159 +91,186 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
 
     #[inline(always)]
     fn target_tables(&mut self) -> (&mut Tables<K, A>, &[usize]) {
-        let tables = self.shared.as_mut().map_or(&mut self.windows, |shared| &mut shared.open);
+        let tables = self.panes.as_mut().map_or(&mut self.windows, |panes| &mut panes.open);
         (tables, &self.targets)
     }
 
-    /// The first window that has records and has not fired.
+    /// The start of the first window that has records and has not fired.
     #[inline]
-    fn next(&self) -> Option<i128> {
-        match &self.shared {
-            Some(shared) => shared.next(),
-            None => self.unfired.peek().map(|&Reverse((start, _))| start),
+    fn next_unfired(&self) -> Option<i128> {
+        match &self.panes {
+            Some(panes) => panes.next(self.grid),
+            None => self.unfired.peek().map(|&Reverse(start)| start),
         }
     }
 
-    /// Drops the windows that have lingered long enough. `scratch` is empty before and after.
-    #[inline]
-    fn expire(&mut self, horizon: Horizon, scratch: &mut Vec<(K, A)>, mut discard: impl FnMut(A)) {
-        while let Some(&Reverse((start, slot))) = self.lingering.peek()
-            && horizon.is_expired(self.grid.window(start).last)
+    /// Adds a record some of whose windows have fired, or that has none.
+    #[inline(never)]
+    fn add_late<T, S, F>(&mut self, record: T, pane: Pane, cx: &mut StoreContext<S, F>) -> Added<T>
+    where
+        S: KeySelector<T, Key = K>,
+        F: WindowFunction<T, K, Acc = A>,
+        K: Borrow<S::Borrowed>,
+    {
+        let grid = self.grid;
+        if pane.has_no_window() || cx.time.is_expired(grid.window(pane.latest).last) {
+            return Added::Refused(record);
+        }
+        for start in starts(grid, grid.without_expired(pane, cx.time)) {
+            let window = grid.window(start);
+            let has_fired = cx.time.is_due(window.last);
+            if let Some(panes) = self.panes.as_mut().filter(|_| !has_fired) {
+                let key = cx.selector.key(&record).into_owned();
+                let acc = cx.function.start_ref(&record);
+                let more = grid.steps(start, pane.latest);
+                panes.enqueue(key, acc, start, more, |acc, other| cx.function.merge(acc, other));
+                break;
+            }
+            let slot = self.table(start, has_fired);
+            self.windows.add_ref(&[slot], &record, cx);
+            if has_fired {
+                let key = cx.selector.key(&record).into_owned();
+                self.refiring.push(Refiring { key, window, slot });
+            }
+        }
+        self.refiring.reverse();
+        if self.refiring.is_empty() { Added::Stored } else { Added::Fired }
+    }
+
+    /// Fills the empty `results` with those of the earliest window that is due, and says whether
+    /// there was one. Drops expired windows on the way.
+    fn take_due<T, F>(
+        &mut self,
+        function: &mut F,
+        time: WindowTime,
+        results: &mut Vec<(K, A)>,
+    ) -> bool
+    where
+        F: WindowFunction<T, K, Acc = A>,
+    {
+        while let Some(&Reverse(start)) = self.lingering.peek()
+            && time.is_expired(self.grid.window(start).last)
         {
             self.lingering.pop();
-            self.windows.close(slot, scratch);
-            scratch.drain(..).for_each(|(_, acc)| discard(acc));
+            self.windows.close(start, results);
+            results.drain(..).for_each(|(_, acc)| function.discard(acc));
         }
-    }
-}
 
-fn starts(grid: Grid, pane: Pane) -> impl Iterator<Item = i128> {
-    iter::successors(Some(pane.earliest), move |&start| Some(grid.after(start)))
-        .take_while(move |&start| start <= pane.latest)
-}
-
-/// Adds a record some of whose windows have fired, and says whether any took it.
-#[inline(never)]
-fn add_late<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
-    store: &mut Aligned<S::Key, F::Acc>,
-    record: &T,
-    pane: Pane,
-    Tools { selector, function, horizon }: &mut Tools<S, F>,
-    out: &mut Outlet<F::Out>,
-) -> bool {
-    let (grid, key) = (store.grid, selector.key(record));
-    let key: &S::Borrowed = &key;
-    if pane.latest < pane.earliest || horizon.is_expired(grid.window(pane.latest).last) {
-        return false;
-    }
-    let hashed = store.windows.hashed(key);
-    for start in starts(grid, pane) {
-        let window = grid.window(start);
-        let has_fired = horizon.is_due(window.last);
-        if let Some(shared) = store.shared.as_mut().filter(|_| !has_fired) {
-            let entry = (key.to_owned(), function.start_ref(record));
-            shared.enqueue(entry, (start, pane.latest), |acc, other| function.merge(acc, other));
-            break;
+        let Some(start) = self.next_unfired() else { return false };
+        let window = self.grid.window(start);
+        if !time.is_due(window.last) {
+            return false;
         }
-        if !horizon.is_expired(window.last) {
-            let slot = store.table(start, has_fired);
-            let acc = store.windows.add_ref(slot, hashed, record, function);
-            if has_fired {
-                let result = Windowed { key: key.to_owned(), window, value: function.copy(acc) };
-                function.emit(result, &mut out.at(Some(window.last)));
-            }
-        }
-    }
-    true
-}
-
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
-    for Aligned<S::Key, F::Acc>
-{
-    fn prepare(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>) {
-        let Some(pane) = batch.first_timestamp().map(|time| self.grid.pane(time)) else { return };
-        let watermark = batch.watermark().unwrap_or(tools.horizon.watermark);
-        let is_open = watermark.max(tools.horizon.watermark) < self.grid.window(pane.earliest).last;
-        if !is_open || pane.latest < pane.earliest || !batch.lies_within(pane.from..=pane.to) {
-            return;
-        }
-        if self.current != Some((pane.from, pane.to)) {
-            self.enter(pane);
-        }
-        if let (tables, &[slot]) = self.target_tables() {
-            tables.add_all(slot, &mut batch.records, tools);
-            batch.times.clear();
-            batch.marks.iter_mut().for_each(|(at, _)| *at = 0);
-        }
-    }
-
-    #[inline(always)]
-    fn absorb(
-        &mut self,
-        elements: &mut impl Iterator<Item = Element<T>>,
-        tools: &mut Tools<S, F>,
-    ) -> Option<Element<T>> {
-        match (self.current, self.target_tables()) {
-            (Some(pane), (tables, &[slot])) => tables.absorb(slot, pane, elements, tools),
-            _ => elements.next(),
-        }
-    }
-
-    #[inline]
-    fn add(
-        &mut self,
-        record: T,
-        time: Option<i64>,
-        tools: &mut Tools<S, F>,
-        out: &mut Outlet<F::Out>,
-    ) -> Result<Option<T>, TimeError> {
-        let time = time.ok_or(TimeError::NoTimestamps)?;
-        if self.current.is_none_or(|(from, to)| time < from || time > to) {
-            let pane = self.grid.pane(time);
-            let first = self.grid.window(pane.earliest);
-            if pane.latest < pane.earliest || tools.horizon.is_due(first.last) {
-                return Ok((!add_late(self, &record, pane, tools, out)).then_some(record));
-            }
-            self.enter(pane);
-        }
-        let (tables, targets) = self.target_tables();
-        tables.add_to_all(targets, record, tools);
-        Ok(None)
-    }
-
-    #[inline]
-    fn pop_due(
-        &mut self,
-        Tools { function, horizon, .. }: &mut Tools<S, F>,
-        results: &mut Vec<(S::Key, F::Acc)>,
-    ) -> Option<Window> {
-        self.expire(*horizon, results, |acc| function.discard(acc));
-        let start = self.next()?;
-        let window = Some(self.grid.window(start)).filter(|window| horizon.is_due(window.last))?;
-        let lingers = !horizon.is_expired(window.last);
+        self.firing = window;
         self.current = None;
-        if let Some(shared) = &mut self.shared {
-            shared.fire(start, self.grid, results, |acc, other| function.merge(acc, other));
+        let lingers = !time.is_expired(window.last);
+        if let Some(panes) = &mut self.panes {
+            panes.fire(start, self.grid, results, |acc, other| function.merge(acc, other));
             if lingers {
                 let slot = self.table(start, true);
                 for (key, acc) in results {
                     self.windows.insert(slot, key.clone(), function.copy(acc));
                 }
             }
-        } else if let Some(Reverse((_, slot))) = self.unfired.pop() {
-            if lingers {
-                self.lingering.push(Reverse((start, slot)));
-                let entries = self.windows.entries(slot).iter();
-                results.extend(entries.map(|(key, acc)| (key.clone(), function.copy(acc))));
-            } else {
-                self.windows.close(slot, results);
-            }
+        } else if lingers {
+            self.unfired.pop();
+            self.lingering.push(Reverse(start));
+            let entries = self.windows.entries(start).iter();
+            results.extend(entries.map(|(key, acc)| (key.clone(), function.copy(acc))));
+        } else {
+            self.unfired.pop();
+            self.windows.close(start, results);
         }
-        Some(window)
+        true
     }
 
-    fn next_due(&self) -> Option<i64> {
-        self.next().map(|start| self.grid.window(start).last)
+    /// Like [`Store::fire_next`], when no result of the last window is left.
+    #[inline(never)]
+    fn fire_other<T, S, F>(
+        &mut self,
+        cx: &mut StoreContext<S, F>,
+        out: &mut Outlet<F::Out>,
+    ) -> Result<bool, BoxError>
+    where
+        F: WindowFunction<T, K, Acc = A>,
+    {
+        if let Some(Refiring { key, window, slot }) = self.refiring.pop() {
+            let value = self.windows.get(slot, &key).expect("the late record was added");
+            let result = Windowed { key, window, value };
+            cx.function.emit_again(result, &mut out.at(Some(window.last)))?;
+            return Ok(true);
+        }
+        // Neither conversion moves or allocates anything.
+        let mut results = Vec::from(mem::take(&mut self.results));
+        let is_due = self.take_due(&mut cx.function, cx.time, &mut results);
+        self.results = results.into();
+        Ok(is_due)
+    }
+}
+
+/// The starts of the windows that hold `pane`.
+fn starts(grid: Grid, pane: Pane) -> impl Iterator<Item = i128> {
+    iter::successors(Some(pane.earliest), move |&start| Some(grid.after(start)))
+        .take_while(move |&start| start <= pane.latest)
+}
+
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
+    for Aligned<S::Key, F::Acc>
+{
+    #[inline(always)]
+    fn add_run(&mut self, elements: &mut Drain<'_, T>, cx: &mut StoreContext<S, F>) {
+        let (Some(pane), &[slot]) = (&self.current, &self.targets[..]) else { return };
+        // The run may overtake the marks that fire nothing.
+        let mut due = None;
+        let count = elements.count_within(pane.from, pane.to, |mark| {
+            let Mark::Watermark(watermark) = mark else { return true };
+            let due = due.get_or_insert_with(|| Store::<T, S, F>::next_due(self, cx.time));
+            due.is_some_and(|due| watermark < due)
+        });
+        if count > 0 {
+            self.target_tables().0.add_run(slot, elements, count, cx);
+        }
+    }
+
+    #[inline(always)]
+    fn add(
+        &mut self,
+        record: T,
+        timestamp: Option<i64>,
+        cx: &mut StoreContext<S, F>,
+        _: &mut Outlet<F::Out>,
+    ) -> Result<Added<T>, BoxError> {
+        let timestamp = required(timestamp);
+        if !self.current.as_ref().is_some_and(|pane| pane.contains(timestamp)) {
+            let pane = self.grid.pane(timestamp);
+            if pane.has_no_window() || cx.time.is_due(self.grid.window(pane.earliest).last) {
+                return Ok(self.add_late(record, pane, cx));
+            }
+            self.enter(pane);
+        }
+        let (tables, targets) = self.target_tables();
+        tables.add(targets, record, cx);
+        Ok(Added::Stored)
+    }
+
+    #[inline(always)]
+    fn fire_next(
+        &mut self,
+        cx: &mut StoreContext<S, F>,
+        out: &mut Outlet<F::Out>,
+    ) -> Result<bool, BoxError> {
+        let Some((key, value)) = self.results.pop_front() else { return self.fire_other(cx, out) };
+        let window = self.firing;
+        cx.function.emit(Windowed { key, window, value }, &mut out.at(Some(window.last)))?;
+        Ok(true)
+    }
+
+    #[inline]
+    fn next_due(&self, time: WindowTime) -> Option<i64> {
+        let fires = self.next_unfired().map(|start| self.grid.window(start).last);
+        let Some(&Reverse(oldest)) = self.lingering.peek() else { return fires };
+        let expires = time.expiry(self.grid.window(oldest).last);
+        Some(fires.map_or(expires, |fires| fires.min(expires)))
     }
 
     fn resolution(&self, lateness: i64) -> Resolution {
@@ -237,11 +281,30 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
         self.grid.pane_ends()
     }
 
+    #[inline]
+    fn size(&self) -> usize {
+        self.windows.len() + self.panes.as_ref().map_or(0, Panes::size)
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        self.current = None;
+        self.targets = Vec::new();
+        self.results = VecDeque::new();
+        self.refiring = Vec::new();
+        self.windows.shrink();
+        self.unfired.shrink_to_fit();
+        self.lingering.shrink_to_fit();
+        if let Some(panes) = &mut self.panes {
+            panes.shrink();
+        }
+    }
+
     fn gauges(&self) -> Gauges {
-        let shared = self.shared.as_ref();
+        let panes = self.panes.as_ref();
         Gauges {
-            keys: self.windows.len() + shared.map_or(0, Panes::keys),
-            timers: self.windows.tables() + shared.map_or(0, Panes::timers),
+            keys: self.windows.len() + self.results.len() + panes.map_or(0, Panes::keys),
+            timers: self.windows.tables() + panes.map_or(0, Panes::timers),
             ..Gauges::default()
         }
     }

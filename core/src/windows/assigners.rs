@@ -16,21 +16,37 @@ use crate::time::{TimeError, millis, positive_millis};
 
 /// A way to group records into windows: [`Tumbling`], [`Sliding`], [`Session`], [`Count`], or one
 /// of the first three in [`ProcessingTime`].
+///
+/// It is for use in bounds, and cannot be implemented outside this crate.
 #[doc(alias = "WindowAssigner")]
-pub trait Assigner<T>: Clone + Send + 'static {
+pub trait Assigner<T>: sealed::Sealed + Clone + Send + 'static {
     /// The time that the windows go by, if any.
+    #[doc(hidden)]
     const DOMAIN: Option<TimeDomain> = Some(TimeDomain::EventTime);
 
-    /// One subtask of the window operator. Jobs built with the `catchment` crate need not call it.
+    /// One subtask of the window operator. On event time it panics at a record without a timestamp.
     ///
     /// # Errors
     /// If a size or duration is not valid.
+    #[doc(hidden)]
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,
         selector: S,
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError>;
+}
+
+mod sealed {
+    use super::{Count, ProcessingTime, Session, Sliding, Tumbling};
+
+    pub trait Sealed {}
+
+    impl Sealed for Tumbling {}
+    impl Sealed for Sliding {}
+    impl<G> Sealed for Session<G> {}
+    impl Sealed for Count {}
+    impl<A> Sealed for ProcessingTime<A> {}
 }
 
 /// Windows of one size that follow each other without gap or overlap, counted from time 0.
@@ -114,6 +130,9 @@ impl<T: 'static> Assigner<T> for Sliding {
 /// Windows that last for as long as a key's records follow each other within a gap.
 ///
 /// A record at `t` opens the window from `t` to `t + gap`. Windows that overlap or touch merge.
+///
+/// As in Flink, a session is gone once the watermark reaches `t + gap - 1`, plus any allowed
+/// lateness. A record at exactly `t + gap` joins it only if it comes before that watermark.
 #[doc(alias = "EventTimeSessionWindows")]
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
@@ -195,19 +214,23 @@ impl<T: Send + 'static> Assigner<T> for Count {
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+        if options.by_clock {
+            return Err(TimeError::CountInProcessingTime);
+        }
         if self.size == 0 || self.slide == 0 {
             let what = if self.size == 0 { "window size" } else { "window slide" };
             return Err(TimeError::Zero { what });
         }
         let store = Counted::new(self.size, self.slide, function.any_order(options.any_order));
-        WindowOperator::new(store, selector, function, Options { by_clock: false, ..options })
+        WindowOperator::new(store, selector, function, options)
     }
 }
 
 /// Groups records by the job's clock as they arrive, instead of by their timestamps:
 /// `ProcessingTime(Tumbling::of(size))`.
 ///
-/// A window fires when the clock reaches its end, or when the input ends.
+/// A window fires when the clock reaches its end, or when the input ends. A job that puts
+/// [`Count`] windows in it is refused.
 #[doc(alias = "TumblingProcessingTimeWindows")]
 #[doc(alias = "SlidingProcessingTimeWindows")]
 #[doc(alias = "ProcessingTimeSessionWindows")]

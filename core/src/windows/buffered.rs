@@ -2,64 +2,101 @@
 
 use alloc::vec::Vec;
 use core::marker::PhantomData;
+use core::mem;
 
 use super::function::WindowFunction;
 use super::{Window, Windowed};
-use crate::plumbing::Outlet;
-use crate::{Either, Output};
+use crate::plumbing::{Outlet, Progress, TimeLimit};
+use crate::{BoxError, Output};
+
+/// The most records that are copied for a late record's firing.
+const MAX_COPIED: usize = 256;
 
 /// Calls `function` with the key, the bounds and the records of each window.
+///
+/// A window that lives on gives it a copy, unless a late record fires one of more than 256 records.
+/// Copying those for each late record would take quadratic time.
 pub fn process<T, K, U, F>(function: F) -> impl WindowFunction<T, K, Out = U>
 where
     T: Clone + Send + 'static,
     U: 'static,
-    F: FnMut(K, Window, &mut Vec<T>, &mut Output<'_, U>) + Send + 'static,
+    F: FnMut(K, Window, &mut [T], &mut Output<'_, U>) + Send + 'static,
 {
-    Buffered::new(Process(function, PhantomData))
+    Buffered::<Vec<T>, _>::new(Process(function, PhantomData))
 }
 
-/// Like [`process`], with the records of the two sides apart.
-pub fn co_group<L, R, K, U, F>(mut function: F) -> impl WindowFunction<Either<L, R>, K, Out = U>
-where
-    L: Clone + Send + 'static,
-    R: Clone + Send + 'static,
-    U: 'static,
-    F: FnMut(K, Window, &[L], &[R], &mut Output<'_, U>) + Send + 'static,
-{
-    let mut sides = Sides::new();
-    process(move |key, window, records, out| {
-        sides.fill(records);
-        function(key, window, &sides.lefts, &sides.rights, out);
-        sides.clear();
-    })
+/// The records of one key and window.
+pub(super) trait Buffer: Default + Clone + Send + 'static {
+    type Record: Clone;
+
+    fn push(&mut self, record: Self::Record);
+
+    fn append(&mut self, other: &mut Self);
+
+    fn len(&self) -> usize;
+
+    fn capacity(&self) -> usize;
+
+    fn clear(&mut self);
 }
 
-/// Calls `function` with each pair of a left and a right record in a window.
-pub fn join<L, R, K, U, F>(function: F) -> impl WindowFunction<Either<L, R>, K, Out = U>
-where
-    L: Clone + Send + 'static,
-    R: Clone + Send + 'static,
-    F: FnMut(&L, &R) -> U + Send + 'static,
-{
-    Buffered::new(Join { function, sides: Sides::new(), done: 0, time: None })
+impl<T: Clone + Send + 'static> Buffer for Vec<T> {
+    type Record = T;
+
+    #[inline(always)]
+    fn push(&mut self, record: T) {
+        self.push(record);
+    }
+
+    fn append(&mut self, other: &mut Self) {
+        self.append(other);
+    }
+
+    fn len(&self) -> usize {
+        self.len()
+    }
+
+    fn capacity(&self) -> usize {
+        self.capacity()
+    }
+
+    fn clear(&mut self) {
+        self.clear();
+    }
 }
 
 /// The part that differs between the buffering functions.
-trait Evaluate<T, K>: Send + 'static {
+pub(super) trait Evaluate<B, K>: Send + 'static {
     type Out;
 
-    fn evaluate(&mut self, result: Windowed<K, &mut Vec<T>>, out: &mut Output<'_, Self::Out>);
+    /// Evaluates records that are no longer needed. It may trade the buffer for another.
+    fn evaluate(&mut self, result: Windowed<K, &mut B>, out: &mut Output<'_, Self::Out>);
 
-    fn resume(&mut self, _: &mut Outlet<Self::Out>) {}
+    /// Evaluates the records of a window that lives on.
+    fn evaluate_kept(&mut self, result: Windowed<K, &mut B>, out: &mut Output<'_, Self::Out>) {
+        self.evaluate(result, out);
+    }
+
+    /// Whether `evaluate_kept` may change the records.
+    const MAY_CHANGE: bool = false;
+
+    #[inline(always)]
+    fn resume(&mut self, _: &mut Outlet<Self::Out>, _: &mut TimeLimit<'_>) -> Progress {
+        Progress::Done
+    }
+
+    fn shrink(&mut self) {}
 }
 
 struct Process<F, U>(F, PhantomData<fn(U)>);
 
-impl<T, K, U: 'static, F> Evaluate<T, K> for Process<F, U>
+impl<T, K, U: 'static, F> Evaluate<Vec<T>, K> for Process<F, U>
 where
-    F: FnMut(K, Window, &mut Vec<T>, &mut Output<'_, U>) + Send + 'static,
+    F: FnMut(K, Window, &mut [T], &mut Output<'_, U>) + Send + 'static,
 {
     type Out = U;
+
+    const MAY_CHANGE: bool = true;
 
     #[inline]
     fn evaluate(&mut self, result: Windowed<K, &mut Vec<T>>, out: &mut Output<'_, U>) {
@@ -67,88 +104,23 @@ where
     }
 }
 
-struct Sides<L, R> {
-    lefts: Vec<L>,
-    rights: Vec<R>,
-}
-
-impl<L, R> Sides<L, R> {
-    fn new() -> Self {
-        Self { lefts: Vec::new(), rights: Vec::new() }
-    }
-
-    fn fill(&mut self, records: &mut Vec<Either<L, R>>) {
-        records.drain(..).for_each(|record| match record {
-            Either::Left(left) => self.lefts.push(left),
-            Either::Right(right) => self.rights.push(right),
-        });
-    }
-
-    fn clear(&mut self) {
-        self.lefts.clear();
-        self.rights.clear();
-    }
-}
-
-struct Join<L, R, F> {
-    function: F,
-    sides: Sides<L, R>,
-    /// How many of the left records have been paired.
-    done: usize,
-    time: Option<i64>,
-}
-
-impl<L, R, U, F: FnMut(&L, &R) -> U> Join<L, R, F> {
-    fn pair(&mut self, out: &mut Outlet<U>, may_pause: bool) {
-        for left in &self.sides.lefts[self.done..] {
-            if may_pause && out.is_full() {
-                return;
-            }
-            let pairs = self.sides.rights.iter().map(|right| (self.function)(left, right));
-            out.at(self.time).extend(pairs);
-            self.done += 1;
-        }
-        self.sides.clear();
-        self.done = 0;
-    }
-}
-
-impl<L, R, K, U, F> Evaluate<Either<L, R>, K> for Join<L, R, F>
-where
-    L: Send + 'static,
-    R: Send + 'static,
-    F: FnMut(&L, &R) -> U + Send + 'static,
-{
-    type Out = U;
-
-    fn evaluate(&mut self, result: Windowed<K, &mut Vec<Either<L, R>>>, out: &mut Output<'_, U>) {
-        // One late record can fire several windows, with no pause between them.
-        self.pair(out.outlet, false);
-        self.sides.fill(result.value);
-        self.time = out.time;
-        self.pair(out.outlet, true);
-    }
-
-    fn resume(&mut self, out: &mut Outlet<U>) {
-        self.pair(out, true);
-    }
-}
-
-struct Buffered<T, E> {
+pub(super) struct Buffered<B, E> {
     evaluate: E,
-    spare: Vec<Vec<T>>,
+    /// Emptied buffers, for later windows.
+    spare: Vec<B>,
+    /// The records in all buffers.
     held: usize,
 }
 
-impl<T, E> Buffered<T, E> {
-    fn new(evaluate: E) -> Self {
+impl<B: Buffer, E> Buffered<B, E> {
+    pub(super) fn new(evaluate: E) -> Self {
         Self { evaluate, spare: Vec::new(), held: 0 }
     }
 
     /// Keeps a buffer that held `len` records for another window. One that was mostly empty is
     /// dropped, or in time every key would hold as much room as the busiest.
     #[inline]
-    fn recycle(&mut self, mut buffer: Vec<T>, len: usize) {
+    fn recycle(&mut self, mut buffer: B, len: usize) {
         self.held -= len;
         if buffer.capacity() <= 8 * len.max(4) {
             buffer.clear();
@@ -157,68 +129,92 @@ impl<T, E> Buffered<T, E> {
     }
 }
 
-impl<T: Clone + Send + 'static, K, E: Evaluate<T, K>> WindowFunction<T, K> for Buffered<T, E> {
-    type Acc = Vec<T>;
+impl<B: Buffer, K, E: Evaluate<B, K>> WindowFunction<B::Record, K> for Buffered<B, E> {
+    type Acc = B;
     type Out = E::Out;
 
     #[inline]
-    fn start_ref(&mut self, record: &T) -> Vec<T> {
+    fn start_ref(&mut self, record: &B::Record) -> B {
         self.start(record.clone())
     }
 
     #[inline]
-    fn add_ref(&mut self, buffer: &mut Vec<T>, record: &T) {
+    fn add_ref(&mut self, buffer: &mut B, record: &B::Record) {
         self.add(buffer, record.clone());
     }
 
     #[inline]
-    fn start(&mut self, record: T) -> Vec<T> {
+    fn start(&mut self, record: B::Record) -> B {
         let mut buffer = self.spare.pop().unwrap_or_default();
         self.add(&mut buffer, record);
         buffer
     }
 
     #[inline(always)]
-    fn add(&mut self, buffer: &mut Vec<T>, record: T) {
+    fn add(&mut self, buffer: &mut B, record: B::Record) {
         self.held += 1;
         buffer.push(record);
     }
 
-    fn merge(&mut self, buffer: &mut Vec<T>, mut other: Vec<T>) {
+    fn merge(&mut self, buffer: &mut B, mut other: B) {
         // Moving the shorter keeps a session that grows backwards from taking quadratic time.
         if buffer.len() < other.len() {
-            core::mem::swap(buffer, &mut other);
+            mem::swap(buffer, &mut other);
         }
         buffer.append(&mut other);
         self.recycle(other, 0);
     }
 
     #[inline]
-    fn emit(&mut self, result: Windowed<K, Vec<T>>, out: &mut Output<'_, E::Out>) {
+    fn emit(
+        &mut self,
+        result: Windowed<K, B>,
+        out: &mut Output<'_, E::Out>,
+    ) -> Result<(), BoxError> {
         let Windowed { key, window, value: mut buffer } = result;
         let len = buffer.len();
         self.evaluate.evaluate(Windowed { key, window, value: &mut buffer }, out);
         self.recycle(buffer, len);
+        Ok(())
     }
 
-    fn resume(&mut self, out: &mut Outlet<E::Out>) {
-        self.evaluate.resume(out);
+    fn emit_again(
+        &mut self,
+        result: Windowed<K, &mut B>,
+        out: &mut Output<'_, E::Out>,
+    ) -> Result<(), BoxError> {
+        if E::MAY_CHANGE && result.value.len() <= MAX_COPIED {
+            let value = self.copy(result.value);
+            return self.emit(Windowed { key: result.key, window: result.window, value }, out);
+        }
+        self.evaluate.evaluate_kept(result, out);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn resume(&mut self, out: &mut Outlet<E::Out>, limit: &mut TimeLimit<'_>) -> Progress {
+        self.evaluate.resume(out, limit)
     }
 
     fn any_order(&self, _: bool) -> bool {
         false
     }
 
-    fn copy(&mut self, buffer: &Vec<T>) -> Vec<T> {
+    fn copy(&mut self, buffer: &B) -> B {
         self.held += buffer.len();
         let mut copy = self.spare.pop().unwrap_or_default();
-        copy.extend_from_slice(buffer);
+        copy.clone_from(buffer);
         copy
     }
 
-    fn discard(&mut self, buffer: Vec<T>) {
+    fn discard(&mut self, buffer: B) {
         let len = buffer.len();
         self.recycle(buffer, len);
+    }
+
+    fn shrink(&mut self) {
+        self.spare = Vec::new();
+        self.evaluate.shrink();
     }
 
     fn buffered(&self) -> usize {

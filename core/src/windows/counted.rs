@@ -4,59 +4,104 @@ use alloc::collections::VecDeque;
 use core::hash::Hash;
 
 use super::function::WindowFunction;
-use super::operator::{Store, Tools};
 use super::queue::Queue;
+use super::store::{Added, Store, StoreContext};
 use super::{Window, Windowed};
-use crate::KeySelector;
-use crate::plumbing::{Batch, Gauges, Outlet, Resolution};
+use crate::plumbing::{Gauges, Outlet, Resolution};
 use crate::state::Slots;
-use crate::time::TimeError;
+use crate::{BoxError, KeySelector};
 
 /// After every `slide` records of a key, the window of its last `size` records fires.
 pub(super) struct Counted<T, K, A> {
     size: u64,
     slide: u64,
     keys: Keys<T, K, A>,
+    /// The records that [`Keys::Refolding`] holds.
     buffered: usize,
 }
 
-/// For each key, the number of records since it last fired, and what it keeps of them.
 enum Keys<T, K, A> {
-    /// The windows do not overlap, so one accumulator will do.
-    Apart(Slots<K, (u64, Option<A>)>),
-    /// They overlap and share panes. The third number counts the windows that have fired.
-    Shared(Slots<K, (u64, Queue<u64, A>, u64)>),
-    /// They overlap, and each folds the records anew.
-    Kept(Slots<K, (u64, VecDeque<T>)>),
+    /// The windows do not overlap, so one accumulator will do. A key goes when its window fires.
+    Disjoint(Slots<K, Disjoint<A>>),
+    /// They overlap and share panes. A key stays for good.
+    Sharing(Slots<K, Sharing<A>>),
+    /// They overlap, and each folds the records anew. A key stays for good.
+    Refolding(Slots<K, Refolding<T>>),
+}
+
+struct Disjoint<A> {
+    since_firing: u64,
+    acc: Option<A>,
+}
+
+struct Sharing<A> {
+    since_firing: u64,
+    panes: Queue<A>,
+    /// The number of the next window.
+    next: u64,
+}
+
+struct Refolding<T> {
+    since_firing: u64,
+    /// The last `size` records, or as many as have come.
+    records: VecDeque<T>,
+}
+
+impl<A> Default for Disjoint<A> {
+    fn default() -> Self {
+        Self { since_firing: 0, acc: None }
+    }
+}
+
+impl<A> Default for Sharing<A> {
+    fn default() -> Self {
+        Self { since_firing: 0, panes: Queue::default(), next: 1 }
+    }
+}
+
+impl<T> Default for Refolding<T> {
+    fn default() -> Self {
+        Self { since_firing: 0, records: VecDeque::new() }
+    }
 }
 
 impl<T, K: Hash + Eq, A> Counted<T, K, A> {
     pub(super) fn new(size: u64, slide: u64, any_order: bool) -> Self {
         let keys = match (size > slide, any_order) {
-            (false, _) => Keys::Apart(Slots::new()),
-            (true, true) => Keys::Shared(Slots::new()),
-            (true, false) => Keys::Kept(Slots::new()),
+            (false, _) => Keys::Disjoint(Slots::new()),
+            (true, true) => Keys::Sharing(Slots::new()),
+            (true, false) => Keys::Refolding(Slots::new()),
         };
         Self { size, slide, keys, buffered: 0 }
+    }
+
+    fn len(&self) -> usize {
+        match &self.keys {
+            Keys::Disjoint(keys) => keys.len(),
+            Keys::Sharing(keys) => keys.len(),
+            Keys::Refolding(keys) => keys.len(),
+        }
     }
 }
 
 /// Counts a record, and returns how many more must come before a window fires.
 #[inline(always)]
-fn count(seen: &mut u64, slide: u64) -> u64 {
-    let missing = slide - 1 - *seen;
-    *seen = if missing == 0 { 0 } else { *seen + 1 };
+fn count(since_firing: &mut u64, slide: u64) -> u64 {
+    let missing = slide - 1 - *since_firing;
+    *since_firing = if missing == 0 { 0 } else { *since_firing + 1 };
     missing
 }
 
 impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     for Counted<T, S::Key, F::Acc>
 {
-    fn prepare(&mut self, batch: &mut Batch<T>, Tools { selector, .. }: &mut Tools<S, F>) {
+    const GOES_BY_TIME: bool = false;
+
+    fn prefetch(&self, records: &[T], selector: &mut S) {
         match &self.keys {
-            Keys::Apart(keys) => keys.prefetch(batch.records(), selector),
-            Keys::Shared(keys) => keys.prefetch(batch.records(), selector),
-            Keys::Kept(keys) => keys.prefetch(batch.records(), selector),
+            Keys::Disjoint(keys) => keys.prefetch(records, selector),
+            Keys::Sharing(keys) => keys.prefetch(records, selector),
+            Keys::Refolding(keys) => keys.prefetch(records, selector),
         }
     }
 
@@ -64,68 +109,79 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     fn add(
         &mut self,
         record: T,
-        time: Option<i64>,
-        Tools { selector, function, .. }: &mut Tools<S, F>,
+        timestamp: Option<i64>,
+        StoreContext { selector, function, .. }: &mut StoreContext<S, F>,
         out: &mut Outlet<F::Out>,
-    ) -> Result<Option<T>, TimeError> {
-        let (size, slide, key) = (self.size, self.slide, selector.key(&record));
+    ) -> Result<Added<T>, BoxError> {
+        let Self { size, slide, .. } = *self;
+        let key = selector.key(&record);
         let fired = match &mut self.keys {
-            Keys::Apart(keys) => {
+            Keys::Disjoint(keys) => {
                 let slot = keys.claim(key);
-                let (seen, acc) = keys.value(slot);
-                let missing = count(seen, slide);
+                let Disjoint { since_firing, acc } = keys.value(slot);
+                let missing = count(since_firing, slide);
                 match acc {
                     Some(acc) => function.add(acc, record),
                     None if missing < size => *acc = Some(function.start(record)),
+                    // It lies in the gap before the next window.
                     None => {}
                 }
                 acc.take_if(|_| missing == 0).map(|acc| (keys.release(slot), acc))
             }
-            Keys::Shared(keys) => {
+            Keys::Sharing(keys) => {
                 let slot = keys.claim(key);
-                let (key, (seen, queue, window)) = keys.get(slot);
-                let (missing, acc) = (count(seen, slide), function.start(record));
+                let (key, Sharing { since_firing, panes, next }) = keys.get(slot);
+                let missing = count(since_firing, slide);
+                let acc = function.start(record);
                 let mut merge = |acc: &mut F::Acc, other| function.merge(acc, other);
-                queue.insert(window.saturating_add((size - 1 - missing) / slide), acc, &mut merge);
-                let acc =
-                    (missing == 0).then(|| queue.fire(|until| until == *window, merge)).flatten();
-                *window += u64::from(missing == 0);
+                let last_window = next.saturating_add((size - 1 - missing) / slide);
+                panes.insert(*next, last_window, acc, &mut merge);
+                if missing > 0 {
+                    return Ok(Added::Stored);
+                }
+                let acc = panes.fire(*next, merge);
+                *next += 1;
                 acc.map(|acc| (key.clone(), acc))
             }
-            Keys::Kept(keys) => {
+            Keys::Refolding(keys) => {
                 let slot = keys.claim(key);
-                let (key, (seen, records)) = keys.get(slot);
+                let (key, Refolding { since_firing, records }) = keys.get(slot);
                 if records.len() as u64 == size {
                     records.pop_front();
                 } else {
                     self.buffered += 1;
                 }
                 records.push_back(record);
-                (count(seen, slide) == 0).then(|| {
+                (count(since_firing, slide) == 0).then(|| {
                     let mut acc = function.start_ref(&records[0]);
                     records.range(1..).for_each(|record| function.add_ref(&mut acc, record));
                     (key.clone(), acc)
                 })
             }
         };
-        if let Some((key, value)) = fired {
-            let window = Window::GLOBAL;
-            function
-                .emit(Windowed { key, window, value }, &mut out.at(time.and(Some(window.last))));
-        }
-        Ok(None)
+        let Some((key, value)) = fired else { return Ok(Added::Stored) };
+        let window = Window::GLOBAL;
+        let timestamp = timestamp.and(Some(window.last));
+        function.emit(Windowed { key, window, value }, &mut out.at(timestamp))?;
+        Ok(Added::Fired)
     }
 
     fn resolution(&self, _: i64) -> Resolution {
         Resolution::none()
     }
 
+    fn size(&self) -> usize {
+        self.len() + self.buffered
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        if let Keys::Disjoint(keys) = &mut self.keys {
+            keys.compact();
+        }
+    }
+
     fn gauges(&self) -> Gauges {
-        let keys = match &self.keys {
-            Keys::Apart(keys) => keys.len(),
-            Keys::Shared(keys) => keys.len(),
-            Keys::Kept(keys) => keys.len(),
-        };
-        Gauges { keys, buffered: self.buffered, ..Gauges::default() }
+        Gauges { keys: self.len(), buffered: self.buffered, ..Gauges::default() }
     }
 }

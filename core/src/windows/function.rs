@@ -1,8 +1,8 @@
 //! The contract between the window operator and what it computes.
 
 use super::Windowed;
-use crate::Output;
-use crate::plumbing::Outlet;
+use crate::plumbing::{Outlet, Progress, TimeLimit};
+use crate::{BoxError, Output};
 
 /// What a window with keys `K` keeps of its records, and what it emits.
 pub trait WindowFunction<T, K>: Send + 'static {
@@ -33,11 +33,35 @@ pub trait WindowFunction<T, K>: Send + 'static {
     /// Adds the records of `other`.
     fn merge(&mut self, acc: &mut Self::Acc, other: Self::Acc);
 
-    /// Emits a window's result. It may leave a part for `resume` if that fills the outlet.
-    fn emit(&mut self, result: Windowed<K, Self::Acc>, out: &mut Output<'_, Self::Out>);
+    /// Emits a window's result, or leaves that to [`resume`](Self::resume).
+    ///
+    /// # Errors
+    /// If there is no right result. That fails the job.
+    fn emit(
+        &mut self,
+        result: Windowed<K, Self::Acc>,
+        out: &mut Output<'_, Self::Out>,
+    ) -> Result<(), BoxError>;
 
-    /// Emits what `emit` left, until the outlet is full again.
-    fn resume(&mut self, _: &mut Outlet<Self::Out>) {}
+    /// Like [`emit`](Self::emit), when a late record fires a window that lives on.
+    ///
+    /// # Errors
+    /// As for `emit`.
+    fn emit_again(
+        &mut self,
+        result: Windowed<K, &mut Self::Acc>,
+        out: &mut Output<'_, Self::Out>,
+    ) -> Result<(), BoxError> {
+        let Windowed { key, window, value } = result;
+        let value = self.copy(value);
+        self.emit(Windowed { key, window, value }, out)
+    }
+
+    /// Emits what is left of the last result. No other is emitted until this is `Done`.
+    #[inline(always)]
+    fn resume(&mut self, _: &mut Outlet<Self::Out>, _: &mut TimeLimit<'_>) -> Progress {
+        Progress::Done
+    }
 
     /// Whether records may be folded in any order and grouping, given whether the user said so.
     fn any_order(&self, declared: bool) -> bool {
@@ -51,6 +75,9 @@ pub trait WindowFunction<T, K>: Send + 'static {
 
     /// Takes back an accumulator that will not be emitted.
     fn discard(&mut self, _: Self::Acc) {}
+
+    /// Frees the room that it keeps for later accumulators.
+    fn shrink(&mut self) {}
 
     /// How many records the accumulators hold.
     fn buffered(&self) -> usize {

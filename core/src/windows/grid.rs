@@ -1,6 +1,7 @@
 //! The arithmetic of tumbling and sliding windows.
 
 use super::Window;
+use super::store::WindowTime;
 use crate::plumbing::Resolution;
 use crate::time::clamp;
 
@@ -30,6 +31,19 @@ pub(super) struct Pane {
     pub(super) latest: i128,
 }
 
+impl Pane {
+    #[inline(always)]
+    pub(super) fn contains(&self, time: i64) -> bool {
+        (self.from..=self.to).contains(&time)
+    }
+
+    /// Whether it lies in a gap between two windows.
+    #[inline(always)]
+    pub(super) fn has_no_window(&self) -> bool {
+        self.latest < self.earliest
+    }
+}
+
 impl Grid {
     /// `size` and `slide` must be positive.
     pub(super) fn new(size: i64, slide: i64, offset: i64) -> Self {
@@ -51,6 +65,12 @@ impl Grid {
         start + i128::from(self.slide)
     }
 
+    /// How many slides fit between `start` and `later`, which is less than a window's size after it.
+    #[inline]
+    pub(super) fn steps(self, start: i128, later: i128) -> u64 {
+        (later - start) as u64 / self.slide.cast_unsigned()
+    }
+
     #[inline]
     pub(super) fn window(self, start: i128) -> Window {
         Window { start: clamp(start), last: clamp(start + i128::from(self.size - 1)) }
@@ -61,16 +81,29 @@ impl Grid {
         let into = time.rem_euclid(self.slide) - self.phase;
         let into = if into < 0 { into + self.slide } else { into };
         let latest = i128::from(time) - i128::from(into);
-        let (from, end, earlier) = match into < self.rest {
-            true => (0, self.rest, self.whole),
-            false => (self.rest, self.slide, self.whole - 1),
-        };
+        // Windows end `rest` into each slide, which splits it in two. The first part is in one
+        // window more.
+        let is_first = into < self.rest;
+        let part = if is_first { 0..self.rest } else { self.rest..self.slide };
+        let earlier = self.whole - i64::from(!is_first);
         Pane {
-            from: time.saturating_sub(into - from),
-            to: time.saturating_add(end - 1 - into),
+            from: time.saturating_sub(into - part.start),
+            to: time.saturating_add(part.end - 1 - into),
             earliest: latest - i128::from(earlier * self.slide),
             latest,
         }
+    }
+
+    /// `pane` with its first window that has not expired as its earliest. Its latest must be live.
+    pub(super) fn without_expired(self, pane: Pane, time: WindowTime) -> Pane {
+        if !time.is_expired(self.window(pane.earliest).last) {
+            return pane;
+        }
+        // The windows up to this start have expired. The latest has not, so nothing was cut off.
+        let expired =
+            i128::from(time.watermark) - i128::from(time.lateness) - i128::from(self.size - 1);
+        let skipped = self.steps(pane.earliest, expired) + 1;
+        Pane { earliest: pane.earliest + i128::from(skipped) * i128::from(self.slide), ..pane }
     }
 
     /// The watermarks at which a window fires or expires.

@@ -1,11 +1,10 @@
 //! Window functions that fold each record in as it arrives.
 
 use core::cmp::Ordering;
-use core::ops::AddAssign;
 
 use super::function::WindowFunction;
 use super::{Aggregate, Windowed};
-use crate::Output;
+use crate::{BoxError, Output};
 
 /// Combines the records two at a time, and emits what `shape` makes of the result.
 pub fn reduce<T, K, U, F, G>(function: F, shape: G) -> impl WindowFunction<T, K, Out = U>
@@ -60,10 +59,15 @@ where
     }
 
     #[inline(always)]
-    fn emit(&mut self, result: Windowed<K, Option<T>>, out: &mut Output<'_, U>) {
+    fn emit(
+        &mut self,
+        result: Windowed<K, Option<T>>,
+        out: &mut Output<'_, U>,
+    ) -> Result<(), BoxError> {
         if let Windowed { key, window, value: Some(value) } = result {
             out.push((self.shape)(Windowed { key, window, value }));
         }
+        Ok(())
     }
 }
 
@@ -71,51 +75,10 @@ where
 pub fn aggregate<T, K, A: Aggregate<T>>(
     aggregate: A,
 ) -> impl WindowFunction<T, K, Out = Windowed<K, A::Output>> {
-    Aggregated { aggregate, any_order: false }
+    Aggregated(aggregate)
 }
 
-/// Adds up what `term` gives for each record.
-pub fn sum<T, K, N, F>(term: F) -> impl WindowFunction<T, K, Out = Windowed<K, N>>
-where
-    N: AddAssign + Default + Clone + Send + 'static,
-    F: FnMut(&T) -> N + Clone + Send + 'static,
-{
-    Aggregated { aggregate: Sum(term), any_order: true }
-}
-
-#[derive(Clone)]
-struct Sum<F>(F);
-
-impl<T, N, F> Aggregate<T> for Sum<F>
-where
-    N: AddAssign + Default + Clone + Send + 'static,
-    F: FnMut(&T) -> N + Clone + Send + 'static,
-{
-    type Accumulator = N;
-    type Output = N;
-
-    fn create_accumulator(&mut self) -> N {
-        N::default()
-    }
-
-    #[inline(always)]
-    fn add(&mut self, sum: &mut N, record: &T) {
-        *sum += (self.0)(record);
-    }
-
-    fn merge(&mut self, sum: &mut N, other: N) {
-        *sum += other;
-    }
-
-    fn result(&mut self, sum: N) -> N {
-        sum
-    }
-}
-
-struct Aggregated<A> {
-    aggregate: A,
-    any_order: bool,
-}
+struct Aggregated<A>(A);
 
 impl<T, K, A: Aggregate<T>> WindowFunction<T, K> for Aggregated<A> {
     type Acc = A::Accumulator;
@@ -123,29 +86,30 @@ impl<T, K, A: Aggregate<T>> WindowFunction<T, K> for Aggregated<A> {
 
     #[inline(always)]
     fn start_ref(&mut self, record: &T) -> Self::Acc {
-        let mut acc = self.aggregate.create_accumulator();
-        self.aggregate.add(&mut acc, record);
+        let mut acc = self.0.create_accumulator();
+        self.0.add(&mut acc, record);
         acc
     }
 
     #[inline(always)]
     fn add_ref(&mut self, acc: &mut Self::Acc, record: &T) {
-        self.aggregate.add(acc, record);
+        self.0.add(acc, record);
     }
 
     #[inline]
     fn merge(&mut self, acc: &mut Self::Acc, other: Self::Acc) {
-        self.aggregate.merge(acc, other);
+        self.0.merge(acc, other);
     }
 
     #[inline(always)]
-    fn emit(&mut self, result: Windowed<K, Self::Acc>, out: &mut Output<'_, Self::Out>) {
+    fn emit(
+        &mut self,
+        result: Windowed<K, Self::Acc>,
+        out: &mut Output<'_, Self::Out>,
+    ) -> Result<(), BoxError> {
         let Windowed { key, window, value } = result;
-        out.push(Windowed { key, window, value: self.aggregate.result(value) });
-    }
-
-    fn any_order(&self, declared: bool) -> bool {
-        declared || self.any_order
+        out.push(Windowed { key, window, value: self.0.result(value) });
+        Ok(())
     }
 }
 
@@ -166,13 +130,22 @@ struct Extreme<F> {
     arrivals: u64,
 }
 
+/// The record that leads so far.
+#[derive(Clone)]
+struct Best<T> {
+    /// Its number of arrival, so that ties end the same in any order of merging.
+    arrival: u64,
+    record: T,
+}
+
 impl<F> Extreme<F> {
     #[inline(always)]
     fn beats<T, M: PartialOrd>(&mut self, challenger: &T, holder: &T) -> bool
     where
         F: FnMut(&T) -> M,
     {
-        let (challenger, holder) = ((self.measure)(challenger), (self.measure)(holder));
+        let challenger = (self.measure)(challenger);
+        let holder = (self.measure)(holder);
         let is_ordered = |measure: &M| measure.partial_cmp(measure).is_some();
         match challenger.partial_cmp(&holder) {
             Some(order) => order == self.wanted,
@@ -181,9 +154,9 @@ impl<F> Extreme<F> {
     }
 
     #[inline(always)]
-    fn numbered<T>(&mut self, record: T) -> (u64, T) {
+    fn numbered<T>(&mut self, record: T) -> Best<T> {
         self.arrivals += 1;
-        (self.arrivals, record)
+        Best { arrival: self.arrivals, record }
     }
 }
 
@@ -193,38 +166,37 @@ where
     M: PartialOrd,
     F: FnMut(&T) -> M + Send + 'static,
 {
-    /// The record has its number of arrival, so that ties end the same in any order of merging.
-    type Acc = (u64, T);
+    type Acc = Best<T>;
     type Out = T;
 
     #[inline(always)]
-    fn start_ref(&mut self, record: &T) -> (u64, T) {
+    fn start_ref(&mut self, record: &T) -> Best<T> {
         self.numbered(record.clone())
     }
 
     #[inline(always)]
-    fn add_ref(&mut self, acc: &mut (u64, T), record: &T) {
-        if self.beats(record, &acc.1) {
+    fn add_ref(&mut self, acc: &mut Best<T>, record: &T) {
+        if self.beats(record, &acc.record) {
             *acc = self.numbered(record.clone());
         }
     }
 
     #[inline(always)]
-    fn start(&mut self, record: T) -> (u64, T) {
+    fn start(&mut self, record: T) -> Best<T> {
         self.numbered(record)
     }
 
     #[inline(always)]
-    fn add(&mut self, acc: &mut (u64, T), record: T) {
-        if self.beats(&record, &acc.1) {
+    fn add(&mut self, acc: &mut Best<T>, record: T) {
+        if self.beats(&record, &acc.record) {
             *acc = self.numbered(record);
         }
     }
 
-    fn merge(&mut self, acc: &mut (u64, T), other: (u64, T)) {
-        let wins = match other.0 < acc.0 {
-            true => !self.beats(&acc.1, &other.1),
-            false => self.beats(&other.1, &acc.1),
+    fn merge(&mut self, acc: &mut Best<T>, other: Best<T>) {
+        let wins = match other.arrival < acc.arrival {
+            true => !self.beats(&acc.record, &other.record),
+            false => self.beats(&other.record, &acc.record),
         };
         if wins {
             *acc = other;
@@ -232,8 +204,13 @@ where
     }
 
     #[inline]
-    fn emit(&mut self, result: Windowed<K, (u64, T)>, out: &mut Output<'_, T>) {
-        out.push(result.value.1);
+    fn emit(
+        &mut self,
+        result: Windowed<K, Best<T>>,
+        out: &mut Output<'_, T>,
+    ) -> Result<(), BoxError> {
+        out.push(result.value.record);
+        Ok(())
     }
 
     fn any_order(&self, _: bool) -> bool {

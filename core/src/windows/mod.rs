@@ -4,8 +4,7 @@
 //! `window` or `window_all`. Functions such as `count` and `sum` then emit a [`Windowed`] for each
 //! key and [`Window`].
 
-// One operator runs them all. It keeps the watermark, deals with late records, and emits due
-// windows at the pace of its outlet. An `Assigner` picks where the accumulators live, and a
+// One operator runs them all. An `Assigner` picks the `Store` where the accumulators live, and a
 // `WindowFunction` says what they are.
 
 mod aggregate;
@@ -17,15 +16,20 @@ pub(crate) mod function;
 mod grid;
 pub(crate) mod incremental;
 pub(crate) mod operator;
+pub(crate) mod pairs;
 mod panes;
 mod queue;
 mod sessions;
+mod store;
+mod stragglers;
+pub(crate) mod sum;
 mod tables;
 
 use core::fmt;
 
 pub use aggregate::Aggregate;
 pub use assigners::{Assigner, Count, ProcessingTime, Session, Sliding, Tumbling};
+pub use sum::SumOverflow;
 
 /// The bounds of a window in milliseconds, cut off at the ends of `i64`.
 #[doc(alias = "TimeWindow")]

@@ -1,15 +1,15 @@
 //! The operator that all kinds of window share.
 
-use alloc::collections::VecDeque;
-use alloc::vec::Vec;
+use core::fmt;
 use core::time::Duration;
-use core::{fmt, mem};
 
 use super::function::WindowFunction;
-use super::{Window, Windowed};
+use super::store::{Added, Store, StoreContext, WindowTime};
+use crate::ops::late::LateRecords;
 use crate::plumbing::{
-    Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution,
+    Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
+use crate::state::Demand;
 use crate::time::{TimeError, millis};
 use crate::{BoxError, KeySelector, OutputTag};
 
@@ -21,6 +21,7 @@ pub struct Options<T> {
     pub late: Option<OutputTag<T>>,
     /// Whether the function gives the same result in any order and grouping of the records.
     pub any_order: bool,
+    /// Whether the windows go by processing time.
     pub(super) by_clock: bool,
 }
 
@@ -48,103 +49,21 @@ impl<T> fmt::Debug for Options<T> {
     }
 }
 
-/// How far time has come for the windows.
-#[derive(Clone, Copy)]
-pub(super) struct Horizon {
-    pub(super) watermark: i64,
-    pub(super) lateness: i64,
-}
-
-impl Horizon {
-    /// The watermark that ends the life of a window whose last timestamp is `last`.
-    #[inline]
-    pub(super) fn expiry(self, last: i64) -> i64 {
-        last.saturating_add(self.lateness)
-    }
-
-    #[inline]
-    pub(super) fn is_due(self, last: i64) -> bool {
-        last <= self.watermark
-    }
-
-    #[inline]
-    pub(super) fn is_expired(self, last: i64) -> bool {
-        self.expiry(last) <= self.watermark
-    }
-}
-
-/// What the operator lends to its store.
-pub(super) struct Tools<S, F> {
-    pub(super) selector: S,
-    pub(super) function: F,
-    pub(super) horizon: Horizon,
-}
-
-/// Where the accumulators of one kind of window live.
-pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
-    /// Gets ready for a new batch. It may take all the records at once, if none of them needs more
-    /// than folding in, and none of the marks concerns them.
-    fn prepare(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>);
-
-    /// Takes elements for as long as they need nothing but folding in, and returns the next one.
-    #[inline(always)]
-    fn absorb(
-        &mut self,
-        elements: &mut impl Iterator<Item = Element<T>>,
-        _: &mut Tools<S, F>,
-    ) -> Option<Element<T>> {
-        elements.next()
-    }
-
-    /// Adds a record to its live windows and fires those that are due. Returns it if it has none.
-    fn add(
-        &mut self,
-        record: T,
-        time: Option<i64>,
-        tools: &mut Tools<S, F>,
-        out: &mut Outlet<F::Out>,
-    ) -> Result<Option<T>, TimeError>;
-
-    /// Fills the empty `results` with the accumulators of the earliest window that is due, and
-    /// returns its bounds. Drops expired windows on the way.
-    fn pop_due(
-        &mut self,
-        _: &mut Tools<S, F>,
-        _results: &mut Vec<(S::Key, F::Acc)>,
-    ) -> Option<Window> {
-        None
-    }
-
-    /// The watermark at which the next window fires, given no lateness.
-    fn next_due(&self) -> Option<i64> {
-        None
-    }
-
-    /// The watermarks that the windows can tell apart.
-    fn resolution(&self, lateness: i64) -> Resolution;
-
-    /// The spans within which timestamps make no difference to the windows.
-    fn timestamp_resolution(&self) -> Option<Resolution> {
-        None
-    }
-
-    fn gauges(&self) -> Gauges;
-}
-
-pub(super) struct WindowOperator<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, W> {
+/// Keeps the watermark, deals with late records, and emits due windows at the pace of its outlet.
+///
+/// On processing time the records are stamped with the clock, and the store's watermark is just
+/// before it. The stream's own watermarks then pass through, but for the last, which fires all.
+pub(super) struct WindowOperator<T, S, F, W> {
     store: W,
-    tools: Tools<S, F>,
-    options: Options<T>,
-    /// The window that is being emitted.
-    window: Window,
-    /// What is left of it.
-    results: VecDeque<(S::Key, F::Acc)>,
-    /// The watermark to pass on when all that it fires has been emitted.
+    cx: StoreContext<S, F>,
+    by_clock: bool,
+    late: LateRecords<T>,
+    /// Whether results may be left to emit. No element is taken until they are out.
+    is_firing: bool,
+    /// The watermark to pass on when they are.
     held: Option<i64>,
-    /// Whether the input has had its last watermark.
-    ended: bool,
-    mid_batch: bool,
-    dropped: u64,
+    size_before_firing: usize,
+    demand: Demand,
 }
 
 impl<T, S, F, W> WindowOperator<T, S, F, W>
@@ -162,72 +81,131 @@ where
     ) -> Result<Self, TimeError> {
         let lateness = millis("allowed lateness", options.allowed_lateness)?;
         let lateness = if options.by_clock { 0 } else { lateness };
-        let tools =
-            Tools { selector, function, horizon: Horizon { watermark: i64::MIN, lateness } };
-        let (window, results) = (Window::GLOBAL, VecDeque::new());
+        let time = WindowTime { watermark: i64::MIN, lateness };
         Ok(Self {
             store,
-            tools,
-            options,
-            window,
-            results,
+            cx: StoreContext { selector, function, time },
+            by_clock: options.by_clock,
+            late: LateRecords::new(options.late),
+            is_firing: false,
             held: None,
-            ended: false,
-            mid_batch: false,
-            dropped: 0,
+            size_before_firing: 0,
+            demand: Demand::default(),
         })
     }
 
-    /// Emits the windows that are due at `watermark`, and says whether it got to the end.
-    fn advance(&mut self, watermark: i64, out: &mut Outlet<F::Out>) -> bool {
-        self.tools.horizon.watermark = watermark;
-        let Self { window, results, .. } = self;
-        loop {
-            let mut output = out.at(Some(window.last));
-            while !output.outlet.is_full()
-                && let Some((key, value)) = results.pop_front()
-            {
-                self.tools.function.emit(Windowed { key, window: *window, value }, &mut output);
-            }
-            if out.is_full() {
-                return false;
-            }
-            let mut refill = Vec::from(mem::take(results));
-            let due = self.store.pop_due(&mut self.tools, &mut refill);
-            *results = refill.into();
-            let Some(due) = due else { break };
-            *window = due;
+    /// Moves the store's watermark, and starts firing if that makes anything due.
+    #[inline(always)]
+    fn set_watermark(&mut self, watermark: i64) {
+        self.cx.time.watermark = watermark;
+        if self.store.next_due(self.cx.time).is_some_and(|due| due <= watermark) {
+            self.start_firing();
         }
+    }
+
+    #[inline(always)]
+    fn start_firing(&mut self) {
+        self.is_firing = true;
+        self.size_before_firing = self.size();
+    }
+
+    /// Goes on emitting what is due.
+    #[inline(always)]
+    fn fire(
+        &mut self,
+        out: &mut Outlet<F::Out>,
+        limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError> {
+        if self.is_firing { self.emit_due(out, limit) } else { Ok(Progress::Done) }
+    }
+
+    fn emit_due(
+        &mut self,
+        out: &mut Outlet<F::Out>,
+        limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError> {
+        loop {
+            if self.cx.function.resume(out, limit) == Progress::Paused || out.is_full() {
+                return Ok(Progress::Paused);
+            }
+            if !self.store.fire_next(&mut self.cx, out)? {
+                break;
+            }
+            if limit.is_up_after_step() {
+                return Ok(Progress::Paused);
+            }
+        }
+        self.is_firing = false;
         if let Some(watermark) = self.held.take() {
             out.mark(Mark::Watermark(watermark));
         }
-        true
+        // Shrinking can change the order of keys that fire together. Here, unlike at the end of a
+        // call, it does not depend on where batches end.
+        if W::GOES_BY_TIME {
+            self.shrink_if_sparse(self.size_before_firing);
+        }
+        Ok(Progress::Done)
     }
 
-    /// Handles one element, and says whether the operator can go on to the next.
+    /// Handles one element.
     #[inline(always)]
-    fn take(&mut self, element: Element<T>, out: &mut Outlet<F::Out>) -> Result<bool, TimeError> {
+    fn take(
+        &mut self,
+        element: Element<T>,
+        out: &mut Outlet<F::Out>,
+        limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError> {
         match element {
-            Element::Record(record, time) => {
-                // A record in a gap between sliding windows is in none, yet need not be late.
-                if let Some(record) = self.store.add(record, time, &mut self.tools, out)?
-                    && time.is_some_and(|time| self.tools.horizon.is_expired(time))
-                {
-                    let kept =
-                        self.options.late.is_some_and(|tag| out.push_side(tag, record, time));
-                    self.dropped += u64::from(!kept);
+            Element::Record(record, timestamp) => {
+                match self.store.add(record, timestamp, &mut self.cx, out)? {
+                    Added::Stored => Ok(Progress::Done),
+                    Added::Fired => {
+                        self.start_firing();
+                        match limit.is_up_after_step() {
+                            true => Ok(Progress::Paused),
+                            false => self.emit_due(out, limit),
+                        }
+                    }
+                    Added::Refused(record) => {
+                        // One in a gap between sliding windows is in none, yet need not be late.
+                        let time = self.cx.time;
+                        if let Some(timestamp) = timestamp.filter(|&at| time.is_expired(at)) {
+                            self.late.add(record, timestamp, time.watermark, out);
+                        }
+                        Ok(if out.is_full() { Progress::Paused } else { Progress::Done })
+                    }
                 }
             }
-            Element::Mark(Mark::Watermark(watermark))
-                if !self.options.by_clock || watermark == i64::MAX =>
+            Element::Mark(mark @ Mark::Watermark(watermark))
+                if !self.by_clock || watermark == i64::MAX =>
             {
-                (self.held, self.ended) = (Some(watermark), watermark == i64::MAX);
+                self.set_watermark(watermark);
+                if self.is_firing {
+                    self.held = Some(watermark);
+                } else {
+                    out.mark(mark);
+                }
                 // On processing time, the next call puts the watermark back to the clock.
-                return Ok(self.advance(watermark, out) && !self.options.by_clock);
+                if self.by_clock { Ok(Progress::Paused) } else { self.fire(out, limit) }
             }
-            Element::Mark(mark) => out.mark(mark),
+            Element::Mark(mark) => {
+                out.mark(mark);
+                Ok(Progress::Done)
+            }
         }
-        Ok(!out.is_full())
+    }
+
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.store.size() + self.cx.function.buffered()
+    }
+
+    #[inline(always)]
+    fn shrink_if_sparse(&mut self, size_before: usize) {
+        if self.demand.should_shrink(size_before, self.size()) {
+            self.store.shrink();
+            self.cx.function.shrink();
+        }
     }
 }
 
@@ -244,57 +222,65 @@ where
         out: &mut Outlet<F::Out>,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        self.tools.function.resume(out);
-        if !self.advance(self.tools.horizon.watermark, out) {
+        let limit = &mut TimeLimit::new(cx);
+        if self.fire(out, limit)? == Progress::Paused {
             return Ok(Progress::Paused);
         }
-        if self.options.by_clock {
+        if self.by_clock {
             let now = cx.clock.now().max(i64::MIN + 1);
+            self.set_watermark(now - 1);
+            if self.fire(out, limit)? == Progress::Paused {
+                return Ok(Progress::Paused);
+            }
             input.strip_timestamps();
             input.stamp_rest(now);
-            if !self.advance(now - 1, out) {
-                return Ok(Progress::Paused);
-            }
         }
-        if !mem::replace(&mut self.mid_batch, true) {
-            self.store.prepare(input, &mut self.tools);
+        if !input.is_resumed() {
+            self.store.prefetch(input.records(), &mut self.cx.selector);
         }
+
+        let size_before = self.size();
+        let mut progress = Progress::Done;
         let mut elements = input.drain();
-        while let Some(element) = self.store.absorb(&mut elements, &mut self.tools) {
-            if !self.take(element, out)? {
-                return Ok(Progress::Paused);
-            }
+        while progress == Progress::Done {
+            self.store.add_run(&mut elements, &mut self.cx);
+            let Some(element) = elements.next() else { break };
+            progress = self.take(element, out, limit)?;
         }
-        self.mid_batch = false;
-        // An idle input can come back after the last watermark. No later call is promised then.
-        let finished = !self.ended || self.advance(i64::MAX, out);
-        Ok(if finished { Progress::Done } else { Progress::Paused })
+        if !W::GOES_BY_TIME && !self.is_firing {
+            self.shrink_if_sparse(size_before.max(self.size()));
+        }
+        Ok(progress)
+    }
+
+    /// Records that follow the last watermark still open processing-time windows.
+    fn end(&mut self, out: &mut Outlet<F::Out>, cx: &Context<'_>) -> Result<Progress, BoxError> {
+        if !self.is_firing {
+            self.set_watermark(i64::MAX);
+        }
+        self.fire(out, &mut TimeLimit::new(cx))
     }
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
-        match self.options.by_clock {
+        match self.by_clock {
             true => downstream.clone(),
-            false => self.store.resolution(self.tools.horizon.lateness).union(downstream),
+            false => self.store.resolution(self.cx.time.lateness).union(downstream),
         }
     }
 
     fn timestamp_resolution(&self) -> Option<Resolution> {
         // A late record leaves with the timestamp that it came with.
-        self.store.timestamp_resolution().filter(|_| self.options.late.is_none())
+        self.store.timestamp_resolution().filter(|_| !self.late.has_side_output())
     }
 
     fn wake_at(&self) -> Option<i64> {
-        let due = self.options.by_clock.then(|| self.store.next_due());
-        due.flatten().map(|last| last.saturating_add(1))
+        let due = if self.by_clock { self.store.next_due(self.cx.time) } else { None };
+        due.map(|last| last.saturating_add(1))
     }
 
     fn gauges(&self) -> Gauges {
-        let stored = self.store.gauges();
-        Gauges {
-            keys: stored.keys + self.results.len(),
-            buffered: stored.buffered + self.tools.function.buffered(),
-            late: self.dropped,
-            ..stored
-        }
+        let Gauges { keys, timers, buffered, .. } = self.store.gauges();
+        let buffered = buffered + self.cx.function.buffered();
+        Gauges { keys, timers, buffered, ..self.late.gauges() }
     }
 }

@@ -1,83 +1,171 @@
 //! The fold of a moving run of panes, in constant time per pane.
 
+use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 
-/// One key's accumulators, each under the last window that needs it.
+use super::stragglers::Stragglers;
+
+/// One key's accumulators, each for all windows from the next one up to its own last. The caller
+/// numbers the windows from 1, and fires every one for as long as the queue is not empty.
 ///
-/// The first `split` entries each hold the fold of themselves and the rest of those; the others
-/// hold only their own, and `back` is their fold. So the whole is the first entry and `back`. When
-/// the front runs out, one pass turns the back into the front.
-pub(super) struct Queue<I, A> {
-    entries: VecDeque<(I, A)>,
-    split: usize,
+/// The entries are a front and a back. Each in the front holds the fold of itself and the rest of
+/// the front. Each in the back holds only its own, and `back` is their fold. So a window's result is
+/// the first entry and `back`. When the front runs out, one pass turns the back into the front.
+pub(super) struct Queue<A> {
+    /// In order of their last windows. Only the two where front and back meet can have the same.
+    entries: VecDeque<Entry<A>>,
+    front_len: usize,
     back: Option<A>,
+    /// What belongs before the last entry, and so is gone before that is. Putting it in its place
+    /// would take a merge into every entry before it.
+    stragglers: Option<Box<Stragglers<A>>>,
 }
 
-impl<I, A> Default for Queue<I, A> {
+struct Entry<A> {
+    last_window: u64,
+    acc: A,
+}
+
+impl<A> Default for Queue<A> {
     fn default() -> Self {
-        Self { entries: VecDeque::new(), split: 0, back: None }
+        Self { entries: VecDeque::new(), front_len: 0, back: None, stragglers: None }
     }
 }
 
-impl<I: Ord + Copy, A: Clone> Queue<I, A> {
-    pub(super) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+impl<A: Clone> Queue<A> {
+    /// The number of entries. With none, there are no stragglers either.
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
     }
 
-    /// Adds `acc` to the windows up to `until`. Only a late record is not added at the end.
-    #[inline]
-    pub(super) fn insert(&mut self, until: I, acc: A, mut merge: impl FnMut(&mut A, A)) {
-        let at = match self.entries.back() {
-            Some(&(last, _)) if last == until => self.entries.len() - 1,
-            Some(&(last, _)) if last > until => self.entries.partition_point(|&(i, _)| i < until),
-            _ => self.entries.len(),
-        };
-        if at < self.split {
-            if self.entries[at].0 != until {
-                self.entries.insert(at, (until, self.entries[at].1.clone()));
-                self.split += 1;
-            }
-            return self.entries.range_mut(..=at).for_each(|(_, fold)| merge(fold, acc.clone()));
+    /// Adds `acc` to the windows `next..=last_window`, where `next` is the next to fire.
+    #[inline(always)]
+    pub(super) fn insert(
+        &mut self,
+        next: u64,
+        last_window: u64,
+        acc: A,
+        mut merge: impl FnMut(&mut A, A),
+    ) {
+        let has_back = self.back.is_some();
+        let last = self.entries.back_mut();
+        if last.as_ref().is_some_and(|last| last_window < last.last_window) {
+            return self.insert_straggler(next, last_window, acc, merge);
         }
         match &mut self.back {
             Some(back) => merge(back, acc.clone()),
             None => self.back = Some(acc.clone()),
         }
-        match self.entries.get_mut(at) {
-            Some((known, fold)) if *known == until => merge(fold, acc),
-            Some(_) => self.entries.insert(at, (until, acc)),
-            None => self.entries.push_back((until, acc)),
+        match last {
+            Some(last) if has_back && last.last_window == last_window => merge(&mut last.acc, acc),
+            _ => self.entries.push_back(Entry { last_window, acc }),
         }
     }
 
-    /// The fold of everything, as a window's result. Drops the first entry if `is_last` says that
-    /// no later window needs it.
-    #[inline]
-    pub(super) fn fire(
-        &mut self,
-        is_last: impl FnOnce(I) -> bool,
-        mut merge: impl FnMut(&mut A, A),
-    ) -> Option<A> {
-        let is_last = is_last(self.entries.front()?.0);
-        if is_last && self.split == 0 {
-            let entries = self.entries.make_contiguous();
-            for at in (1..entries.len()).rev() {
-                let suffix = entries[at].1.clone();
-                merge(&mut entries[at - 1].1, suffix);
-            }
-            (self.split, self.back) = (entries.len(), None);
-        }
-        let mut result = match (self.split, is_last) {
-            (0, _) => return self.back.clone(),
-            (_, false) => self.entries[0].1.clone(),
-            (_, true) => {
-                self.split -= 1;
-                self.entries.pop_front()?.1
-            }
+    #[cold]
+    fn insert_straggler(&mut self, next: u64, last: u64, acc: A, merge: impl FnMut(&mut A, A)) {
+        self.stragglers.get_or_insert_default().insert(next, last, acc, merge);
+    }
+
+    /// The result of `window`, which is the fold of everything. Drops what no later window needs.
+    #[inline(always)]
+    pub(super) fn fire(&mut self, window: u64, mut merge: impl FnMut(&mut A, A)) -> Option<A> {
+        let first = self.entries.front()?;
+        let mut result = if first.last_window == window {
+            self.pop(&mut merge)?
+        } else if self.front_len > 0 {
+            first.acc.clone()
+        } else {
+            let back = self.back.clone()?;
+            return Some(self.with_stragglers(window, back, merge));
         };
         if let Some(back) = &self.back {
             merge(&mut result, back.clone());
         }
-        Some(result)
+        if self.front_len == 0 {
+            self.drop_expired_back(window, &mut merge);
+        }
+        Some(self.with_stragglers(window, result, merge))
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.entries.shrink_to_fit();
+        self.stragglers.take_if(|stragglers| stragglers.is_empty());
+    }
+
+    /// Removes the first entry, and returns the fold of the front as it was.
+    #[inline(always)]
+    fn pop(&mut self, merge: &mut impl FnMut(&mut A, A)) -> Option<A> {
+        if self.front_len == 0 {
+            self.turn_back_into_front(merge);
+        }
+        self.front_len -= 1;
+        self.entries.pop_front().map(|first| first.acc)
+    }
+
+    /// The first entry of the back may end with the same window as the last of the front did.
+    #[inline]
+    fn drop_expired_back(&mut self, window: u64, merge: &mut impl FnMut(&mut A, A)) {
+        if self.entries.front().is_some_and(|first| first.last_window == window) {
+            self.pop(merge);
+        }
+    }
+
+    fn turn_back_into_front(&mut self, merge: &mut impl FnMut(&mut A, A)) {
+        let entries = self.entries.make_contiguous();
+        for at in (1..entries.len()).rev() {
+            let rest = entries[at].acc.clone();
+            merge(&mut entries[at - 1].acc, rest);
+        }
+        self.front_len = entries.len();
+        self.back = None;
+    }
+
+    #[inline(always)]
+    fn with_stragglers(&mut self, window: u64, mut result: A, merge: impl FnMut(&mut A, A)) -> A {
+        if let Some(stragglers) = &mut self.stragglers {
+            stragglers.fire(window, &mut result, merge);
+        }
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec::Vec;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(256) })]
+
+        /// Each step adds a number to so many windows, or else fires one.
+        #[test]
+        fn each_window_gets_exactly_what_was_added_to_it(
+            overlap in prop_oneof![Just(3_u64), Just(200)],
+            steps in prop::collection::vec(prop::option::of(0..200_u64), 0..400),
+        ) {
+            let merge = |all: &mut Vec<usize>, more: Vec<usize>| all.extend(more);
+            let mut queue = Queue::default();
+            let mut model = Vec::new();
+            let mut next = 1;
+            for (number, step) in steps.into_iter().chain([None; 200]).enumerate() {
+                if let Some(reach) = step {
+                    queue.insert(next, next + reach % overlap, Vec::from([number]), merge);
+                    model.push((next + reach % overlap, number));
+                    continue;
+                }
+                let mut result = queue.fire(next, merge).unwrap_or_default();
+                result.sort_unstable();
+                model.retain(|&(last, _)| last >= next);
+                prop_assert_eq!(result, Vec::from_iter(model.iter().map(|&(_, number)| number)));
+                next += 1;
+            }
+            prop_assert_eq!(queue.len(), 0);
+        }
     }
 }

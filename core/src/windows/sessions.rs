@@ -1,34 +1,40 @@
 //! Session windows. Each key has its own, and they merge.
 
-use alloc::vec::Vec;
 use core::hash::Hash;
 use core::mem;
 
 use super::function::WindowFunction;
-use super::operator::{Horizon, Store, Tools};
+use super::store::{Added, Store, StoreContext, WindowTime};
 use super::{Window, Windowed};
-use crate::KeySelector;
-use crate::plumbing::{Batch, Gauges, Outlet, Resolution};
+use crate::plumbing::{Gauges, Outlet, Resolution};
 use crate::state::{Slots, Timeline};
-use crate::time::{Schedule, TimeError};
+use crate::time::{Schedule, TimeError, required};
+use crate::{BoxError, KeySelector};
 
 pub(super) struct Sessions<K, A, G> {
     /// A record's gap in milliseconds.
     gap: G,
+    /// A key has a slot for as long as it has a session.
     keys: Slots<K, KeySessions<A>>,
-    /// When to look at each key next. A session that grows leaves its entry where it is, and gets
-    /// a later one only when that comes up.
+    /// When to look at each key next, which is no later than when it is due. A session that grows
+    /// leaves its entry where it is, and gets a later one only when that comes up.
     schedule: Schedule,
+    /// The sessions of all keys.
     len: usize,
 }
 
 struct KeySessions<A> {
-    /// The start and accumulator of each session, by its last timestamp. No two touch.
-    live: Timeline<i64, (i64, A)>,
-    /// The sessions whose last timestamp is at or before this have fired.
+    /// The sessions by their last timestamps. No two touch, so their starts are in order too.
+    live: Timeline<i64, Session<A>>,
+    /// The sessions whose last timestamp is at or before this have fired, and linger.
     fired: i64,
-    /// The time of the key's valid entry in the schedule.
+    /// The time of the key's valid entry in the schedule. Any others are skipped.
     scheduled: Option<i64>,
+}
+
+struct Session<A> {
+    start: i64,
+    acc: A,
 }
 
 impl<A> Default for KeySessions<A> {
@@ -38,21 +44,23 @@ impl<A> Default for KeySessions<A> {
 }
 
 impl<A> KeySessions<A> {
+    /// The watermark at which a session next fires or expires.
     #[inline]
-    fn next_due(&mut self, horizon: Horizon) -> Option<i64> {
+    fn next_due(&mut self, time: WindowTime) -> Option<i64> {
         let first = self.live.first()?;
         if first > self.fired {
             return Some(first);
         }
         let unfired = self.fired.checked_add(1).and_then(|from| self.live.at_or_after(from));
-        Some(unfired.map_or(i64::MAX, |(last, _)| last).min(horizon.expiry(first)))
+        Some(unfired.map_or(i64::MAX, |(last, _)| last).min(time.expiry(first)))
     }
 }
 
 /// The last timestamp of the first session that lasts until `from`, unless it starts after `own`.
 #[inline(always)]
-fn touching<A>(live: &mut Timeline<i64, (i64, A)>, from: i64, own: Window) -> Option<i64> {
-    live.at_or_after(from).filter(|(_, (start, _))| *start <= own.end()).map(|(last, _)| last)
+fn touching<A>(live: &mut Timeline<i64, Session<A>>, from: i64, own: Window) -> Option<i64> {
+    let (last, session) = live.at_or_after(from)?;
+    (session.start <= own.end()).then_some(last)
 }
 
 impl<K: Hash + Eq, A, G> Sessions<K, A, G> {
@@ -62,9 +70,9 @@ impl<K: Hash + Eq, A, G> Sessions<K, A, G> {
 
     /// Brings the schedule in line with a key's sessions. Returns the key if it has none left.
     #[inline]
-    fn reschedule(&mut self, slot: usize, horizon: Horizon) -> Option<K> {
+    fn reschedule(&mut self, slot: usize, time: WindowTime) -> Option<K> {
         let sessions = self.keys.value(slot);
-        let Some(due) = sessions.next_due(horizon) else {
+        let Some(due) = sessions.next_due(time) else {
             sessions.scheduled = None;
             return Some(self.keys.release(slot));
         };
@@ -76,6 +84,51 @@ impl<K: Hash + Eq, A, G> Sessions<K, A, G> {
         }
         None
     }
+
+    /// Takes the earliest session that is due, or a copy if it lingers. Drops expired ones on the
+    /// way.
+    #[inline(always)]
+    fn take_due<T>(
+        &mut self,
+        function: &mut impl WindowFunction<T, K, Acc = A>,
+        time: WindowTime,
+    ) -> Option<Windowed<K, A>>
+    where
+        K: Clone,
+    {
+        loop {
+            let (due, slot) = self.schedule.pop_due(time.watermark)?;
+            let sessions = self.keys.value(slot);
+            if sessions.scheduled.take_if(|scheduled| *scheduled == due).is_none() {
+                continue;
+            }
+            if sessions.next_due(time) != Some(due) {
+                // The session has grown since.
+                self.reschedule(slot, time);
+                continue;
+            }
+            let KeySessions { live, fired, .. } = sessions;
+            let first = live.first()?;
+            if first <= *fired && time.expiry(first) <= due {
+                let (_, expired) = live.pop_first()?;
+                function.discard(expired.acc);
+                self.len -= 1;
+                self.reschedule(slot, time);
+                continue;
+            }
+            *fired = due;
+            let Session { start, acc } = if time.is_expired(due) {
+                self.len -= 1;
+                live.remove(due)?
+            } else {
+                let (_, lingering) = live.at_or_after(due)?;
+                Session { start: lingering.start, acc: function.copy(&lingering.acc) }
+            };
+            let released = self.reschedule(slot, time);
+            let key = released.unwrap_or_else(|| self.keys.get(slot).0.clone());
+            return Some(Windowed { key, window: Window { start, last: due }, value: acc });
+        }
+    }
 }
 
 impl<T, S, F, G> Store<T, S, F> for Sessions<S::Key, F::Acc, G>
@@ -84,111 +137,104 @@ where
     F: WindowFunction<T, S::Key>,
     G: FnMut(&T) -> Result<i64, TimeError>,
 {
-    fn prepare(&mut self, batch: &mut Batch<T>, tools: &mut Tools<S, F>) {
-        self.keys.prefetch(batch.records(), &mut tools.selector);
+    fn prefetch(&self, records: &[T], selector: &mut S) {
+        self.keys.prefetch(records, selector);
     }
 
     #[inline(always)]
     fn add(
         &mut self,
         record: T,
-        time: Option<i64>,
-        Tools { selector, function, horizon }: &mut Tools<S, F>,
+        timestamp: Option<i64>,
+        StoreContext { selector, function, time }: &mut StoreContext<S, F>,
         out: &mut Outlet<F::Out>,
-    ) -> Result<Option<T>, TimeError> {
-        let time = time.ok_or(TimeError::NoTimestamps)?;
-        let own = Window { start: time, last: time.saturating_add((self.gap)(&record)? - 1) };
+    ) -> Result<Added<T>, BoxError> {
+        let start = required(timestamp);
+        let own = Window { start, last: start.saturating_add((self.gap)(&record)? - 1) };
         let slot = self.keys.claim(selector.key(&record));
         let (key, KeySessions { live, fired, .. }) = self.keys.get(slot);
-        if let Some((last, (start, acc))) = live.flat_last()
-            && (*start..=*last).contains(&time)
-            && !horizon.is_due(*last)
+        // Most records lie in their key's latest session, which can grow without meeting another.
+        if let Some((last, latest)) = live.flat_last()
+            && (latest.start..=*last).contains(&start)
+            && !time.is_due(*last)
         {
             *last = own.last.max(*last);
-            function.add(acc, record);
-            return Ok(None);
+            function.add(&mut latest.acc, record);
+            return Ok(Added::Stored);
         }
-        *fired = horizon.watermark;
+        // Whatever is due has fired by now, and this record's session fires below if it is.
+        *fired = time.watermark;
 
-        let last = if let Some(mut last) = touching(live, time.saturating_sub(1), own) {
+        let last = if let Some(mut last) = touching(live, start.saturating_sub(1), own) {
             // The record may bridge sessions. Each is then folded into the next.
             while last < own.last
                 && let Some(next) = touching(live, last + 1, own)
                 && let Some(earlier) = live.remove(last)
             {
                 let session = live.shift(next, next);
-                let (_, later) = mem::replace(session, earlier);
-                function.merge(&mut session.1, later);
+                let later = mem::replace(session, earlier);
+                function.merge(&mut session.acc, later.acc);
                 self.len -= 1;
                 last = next;
             }
-            let (start, acc) = live.shift(last, last.max(own.last));
-            *start = time.min(*start);
-            function.add(acc, record);
+            let session = live.shift(last, last.max(own.last));
+            session.start = session.start.min(start);
+            function.add(&mut session.acc, record);
             last.max(own.last)
-        } else if horizon.is_expired(own.last) {
-            self.reschedule(slot, *horizon);
-            return Ok(Some(record));
+        } else if time.is_expired(own.last) {
+            self.reschedule(slot, *time);
+            return Ok(Added::Refused(record));
         } else {
-            live.insert(own.last, (time, function.start(record)));
+            live.insert(own.last, Session { start, acc: function.start(record) });
             self.len += 1;
             own.last
         };
 
-        if horizon.is_due(last)
-            && let Some((_, &mut (start, ref acc))) = live.at_or_after(last)
+        let mut added = Added::Stored;
+        if time.is_due(last)
+            && let Some((_, session)) = live.at_or_after(last)
         {
-            let (key, window) = (key.clone(), Window { start, last });
-            let value = function.copy(acc);
-            function.emit(Windowed { key, window, value }, &mut out.at(Some(last)));
+            let window = Window { start: session.start, last };
+            let result = Windowed { key: key.clone(), window, value: &mut session.acc };
+            function.emit_again(result, &mut out.at(Some(last)))?;
+            added = Added::Fired;
         }
-        self.reschedule(slot, *horizon);
-        Ok(None)
+        self.reschedule(slot, *time);
+        Ok(added)
     }
 
-    #[inline]
-    fn pop_due(
+    #[inline(always)]
+    fn fire_next(
         &mut self,
-        Tools { function, horizon, .. }: &mut Tools<S, F>,
-        results: &mut Vec<(S::Key, F::Acc)>,
-    ) -> Option<Window> {
-        loop {
-            let (due, slot) = self.schedule.pop_due(horizon.watermark)?;
-            let sessions = self.keys.value(slot);
-            if sessions.scheduled.take_if(|scheduled| *scheduled == due).is_none() {
-                continue;
-            }
-            if sessions.next_due(*horizon) != Some(due) {
-                self.reschedule(slot, *horizon);
-                continue;
-            }
-            let KeySessions { live, fired, .. } = sessions;
-            let first = live.first()?;
-            if first <= *fired && horizon.expiry(first) <= due {
-                function.discard(live.pop_first()?.1.1);
-                self.len -= 1;
-                self.reschedule(slot, *horizon);
-                continue;
-            }
-            *fired = due;
-            let (start, acc) = if horizon.is_expired(due) {
-                self.len -= 1;
-                live.remove(due)?
-            } else {
-                live.at_or_after(due).map(|(_, (start, acc))| (*start, function.copy(acc)))?
-            };
-            let key = self.reschedule(slot, *horizon);
-            results.push((key.unwrap_or_else(|| self.keys.get(slot).0.clone()), acc));
-            return Some(Window { start, last: due });
-        }
+        cx: &mut StoreContext<S, F>,
+        out: &mut Outlet<F::Out>,
+    ) -> Result<bool, BoxError> {
+        let Some(result) = self.take_due(&mut cx.function, cx.time) else { return Ok(false) };
+        let timestamp = result.window.last;
+        cx.function.emit(result, &mut out.at(Some(timestamp)))?;
+        Ok(true)
     }
 
-    fn next_due(&self) -> Option<i64> {
+    #[inline(always)]
+    fn next_due(&self, _: WindowTime) -> Option<i64> {
         self.schedule.next()
     }
 
     fn resolution(&self, _: i64) -> Resolution {
         Resolution::all()
+    }
+
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.len
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        let renumbering = self.keys.compact();
+        self.schedule.shrink(|time, slot| {
+            renumbering.get(slot).filter(|&slot| self.keys.value(slot).scheduled == Some(time))
+        });
     }
 
     fn gauges(&self) -> Gauges {

@@ -1,6 +1,6 @@
 //! A table of accumulators for each live window or pane.
 
-use alloc::borrow::{Borrow, Cow, ToOwned};
+use alloc::borrow::{Borrow, Cow};
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, Hash};
 use core::mem;
@@ -8,21 +8,24 @@ use core::mem;
 use foldhash::fast::RandomState;
 
 use super::function::WindowFunction;
-use super::operator::Tools;
+use super::store::StoreContext;
 use crate::KeySelector;
-use crate::plumbing::Element;
+use crate::plumbing::Drain;
 use crate::state::{Slots, Table, look_ahead};
 
 /// How many records ahead a large table is prefetched.
 const AHEAD: usize = 48;
 
-/// Tables under the start of their window. An emptied table serves a later window.
+/// Tables under the start of their window or pane. An emptied table serves a later one.
+///
+/// A slot number is good until its table is closed, or the tables [shrink](Self::shrink).
 pub(super) struct Tables<K, A> {
     tables: Slots<i128, Table<K, A>>,
+    /// One for all tables, so that a key is hashed once for all its windows.
     hasher: RandomState,
     /// The entries of all tables.
     len: usize,
-    /// Those of the batch that is being added to a large table.
+    /// The hashes of the run that is being added to a large table.
     hashes: Vec<u64>,
 }
 
@@ -43,157 +46,155 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     #[inline]
     pub(super) fn open(&mut self, start: i128) -> (usize, bool) {
         let before = self.tables.len();
-        let slot = self.tables.claim(Cow::<i128>::Owned(start));
+        let slot = self.slot(start);
         (slot, self.tables.len() > before)
     }
 
-    /// Gives up a table, moving its entries to the empty `entries`.
-    pub(super) fn close(&mut self, slot: usize, entries: &mut Vec<(K, A)>) {
+    /// Gives up the table for `start`, moving its entries to the empty `entries`.
+    pub(super) fn close(&mut self, start: i128, entries: &mut Vec<(K, A)>) {
+        let slot = self.slot(start);
         self.tables.value(slot).take(entries);
         self.tables.release(slot);
         self.len -= entries.len();
     }
 
-    pub(super) fn entries(&mut self, slot: usize) -> &[(K, A)] {
+    /// The entries of the open table for `start`, in order of arrival.
+    pub(super) fn entries(&mut self, start: i128) -> &[(K, A)] {
+        let slot = self.slot(start);
         self.tables.value(slot).entries()
     }
 
-    /// `key` with its hash, which is the same for all the tables.
-    #[inline(always)]
-    pub(super) fn hashed<'a, Q: Hash + ?Sized>(&self, key: &'a Q) -> (u64, &'a Q) {
-        (self.hasher.hash_one(key), key)
+    /// The accumulator of `key` in a table.
+    pub(super) fn get(&mut self, slot: usize, key: &K) -> Option<&mut A> {
+        let table = self.tables.value(slot);
+        let at = table.find(self.hasher.hash_one(key), key).ok()?;
+        Some(table.value(at))
     }
 
     /// Adds a key that the table does not have.
     pub(super) fn insert(&mut self, slot: usize, key: K, acc: A) {
         self.len += 1;
-        let (table, hash) = (self.tables.value(slot), self.hasher.hash_one(&key));
-        let vacancy = table.find(hash, &key).expect_err("the key is new");
-        table.insert(&self.hasher, (hash, vacancy), (key, acc));
-    }
-
-    /// Adds a record to one table, leaving it to the caller, and returns its key's accumulator.
-    #[inline(always)]
-    pub(super) fn add_ref<T, Q>(
-        &mut self,
-        slot: usize,
-        (hash, key): (u64, &Q),
-        record: &T,
-        function: &mut impl WindowFunction<T, K, Acc = A>,
-    ) -> &A
-    where
-        Q: ToOwned<Owned = K> + Eq + ?Sized,
-        K: Borrow<Q>,
-    {
         let table = self.tables.value(slot);
-        match table.find(hash, key) {
-            Ok(at) => {
-                function.add_ref(table.value(at), record);
-                table.value(at)
-            }
-            Err(vacancy) => {
-                self.len += 1;
-                let entry = (key.to_owned(), function.start_ref(record));
-                table.insert(&self.hasher, (hash, vacancy), entry)
-            }
-        }
+        let vacancy = table.find(self.hasher.hash_one(&key), &key).expect_err("the key is new");
+        table.insert(&self.hasher, vacancy, (key, acc));
     }
 
-    /// Adds a record to several tables. The last one gets the record itself.
-    #[inline]
-    pub(super) fn add_to_all<T, S, F>(
-        &mut self,
-        slots: &[usize],
-        record: T,
-        tools: &mut Tools<S, F>,
-    ) where
+    /// Frees the emptied tables.
+    pub(super) fn shrink(&mut self) {
+        self.tables.compact();
+        self.hashes = Vec::new();
+    }
+
+    /// Adds a record to any number of tables. The last one gets the record itself.
+    #[inline(always)]
+    pub(super) fn add<T, S, F>(&mut self, slots: &[usize], record: T, cx: &mut StoreContext<S, F>)
+    where
         S: KeySelector<T, Key = K>,
         F: WindowFunction<T, K, Acc = A>,
         K: Borrow<S::Borrowed>,
     {
         let Some((&last, others)) = slots.split_last() else { return };
-        if !others.is_empty() {
-            let key = tools.selector.key(&record);
-            let hashed = self.hashed(&*key);
-            for &slot in others {
-                self.add_ref(slot, hashed, &record, &mut tools.function);
-            }
-        }
-        add(self.tables.value(last), &self.hasher, None, &mut self.len, record, tools);
+        let hash = (!others.is_empty()).then(|| self.add_ref(others, &record, cx));
+        add_owned(self.tables.value(last), &self.hasher, hash, &mut self.len, record, cx);
     }
 
-    /// Empties `records` into one table. Nearly every record of a windowed job ends here.
-    pub(super) fn add_all<T, S, F>(
+    /// Like [`add`](Self::add), for a record that is still needed. Returns the hash of its key.
+    #[inline(always)]
+    pub(super) fn add_ref<T, S, F>(
         &mut self,
-        slot: usize,
-        records: &mut Vec<T>,
-        tools: &mut Tools<S, F>,
-    ) where
+        slots: &[usize],
+        record: &T,
+        StoreContext { selector, function, .. }: &mut StoreContext<S, F>,
+    ) -> u64
+    where
         S: KeySelector<T, Key = K>,
         F: WindowFunction<T, K, Acc = A>,
         K: Borrow<S::Borrowed>,
     {
-        // As locals, the table and the hasher can stay in registers.
-        let (mut table, hasher) = (mem::take(self.tables.value(slot)), self.hasher.clone());
-        let (mut added, hashes) = (0, &mut self.hashes);
-        hashes.clear();
-        let note = |key: &S::Borrowed| hashes.push(hasher.hash_one(key));
-        // The tables of a few windows are in use at once.
-        look_ahead(4 * table.bytes(), records, &mut tools.selector, note);
-        if hashes.len() < records.len() {
-            for record in records.drain(..) {
-                add(&mut table, &hasher, None, &mut added, record, tools);
+        let key = selector.key(record);
+        let hash = self.hasher.hash_one(&*key);
+        for &slot in slots {
+            let table = self.tables.value(slot);
+            match table.find(hash, &*key) {
+                Ok(at) => function.add_ref(table.value(at), record),
+                Err(vacancy) => {
+                    self.len += 1;
+                    let entry = (key.clone().into_owned(), function.start_ref(record));
+                    table.insert(&self.hasher, vacancy, entry);
+                }
             }
+        }
+        hash
+    }
+
+    /// Adds the next `count` records to one table.
+    ///
+    /// Nearly every record of a windowed job ends here. It does what [`add`](Self::add) would, and
+    /// is kept for the `tumbling` benchmarks. Adding record by record made a tumbling sum 1.7 times
+    /// as slow over 1,000 keys, and twice as slow over 100,000.
+    #[inline(never)]
+    pub(super) fn add_run<T, S, F>(
+        &mut self,
+        slot: usize,
+        elements: &mut Drain<'_, T>,
+        count: usize,
+        cx: &mut StoreContext<S, F>,
+    ) where
+        S: KeySelector<T, Key = K>,
+        F: WindowFunction<T, K, Acc = A>,
+    {
+        // As locals, the table and the hasher can stay in registers.
+        let mut table = mem::take(self.tables.value(slot));
+        let hasher = self.hasher.clone();
+        let mut added = 0;
+        let hashes = &mut self.hashes;
+        hashes.clear();
+        if count >= AHEAD {
+            // The tables of a few windows are in use at once.
+            let bytes = 4 * table.bytes();
+            let records = &elements.records()[..count];
+            look_ahead(bytes, records, &mut cx.selector, |key| hashes.push(hasher.hash_one(key)));
+        }
+        if hashes.len() < count {
+            elements.visit_records(
+                count,
+                #[inline(always)]
+                |_, record| {
+                    add_owned(&mut table, &hasher, None, &mut added, record, cx);
+                },
+            );
         } else {
             hashes.extend([0; AHEAD]);
-            for (record, hashes) in records.drain(..).zip(hashes.windows(AHEAD + 1)) {
-                table.prefetch_cell(hashes[AHEAD]);
-                table.prefetch_entry(hashes[AHEAD / 2]);
-                add(&mut table, &hasher, Some(hashes[0]), &mut added, record, tools);
-            }
+            let hashes = &hashes[..count + AHEAD];
+            elements.visit_records(
+                count,
+                #[inline(always)]
+                |index, record| {
+                    table.prefetch_cell(hashes[index + AHEAD]);
+                    table.prefetch_entry(hashes[index + AHEAD / 2]);
+                    add_owned(&mut table, &hasher, Some(hashes[index]), &mut added, record, cx);
+                },
+            );
         }
         self.len += added;
         *self.tables.value(slot) = table;
     }
 
-    /// Adds records to one table for as long as their timestamps lie in `from..=to`, and returns
-    /// the first element that does not.
     #[inline(always)]
-    pub(super) fn absorb<T, S, F>(
-        &mut self,
-        slot: usize,
-        (from, to): (i64, i64),
-        elements: &mut impl Iterator<Item = Element<T>>,
-        tools: &mut Tools<S, F>,
-    ) -> Option<Element<T>>
-    where
-        S: KeySelector<T, Key = K>,
-        F: WindowFunction<T, K, Acc = A>,
-    {
-        let (table, hasher) = (self.tables.value(slot), self.hasher.clone());
-        let width = to.abs_diff(from);
-        loop {
-            match elements.next() {
-                Some(Element::Record(record, Some(time)))
-                    if time.wrapping_sub(from).cast_unsigned() <= width =>
-                {
-                    add(table, &hasher, None, &mut self.len, record, tools);
-                }
-                other => return other,
-            }
-        }
+    fn slot(&mut self, start: i128) -> usize {
+        self.tables.claim(Cow::<i128>::Owned(start))
     }
 }
 
 /// Adds a record to a table, given the hash of its key if that is known.
 #[inline(always)]
-fn add<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+fn add_owned<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
     table: &mut Table<S::Key, F::Acc>,
     hasher: &RandomState,
     hash: Option<u64>,
     len: &mut usize,
     record: T,
-    Tools { selector, function, .. }: &mut Tools<S, F>,
+    StoreContext { selector, function, .. }: &mut StoreContext<S, F>,
 ) {
     let key = selector.key(&record);
     let hash = hash.unwrap_or_else(|| hasher.hash_one(&*key));
@@ -204,7 +205,7 @@ fn add<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         }
         Err(vacancy) => {
             *len += 1;
-            table.insert(hasher, (hash, vacancy), (key.into_owned(), function.start(record)));
+            table.insert(hasher, vacancy, (key.into_owned(), function.start(record)));
         }
     }
 }

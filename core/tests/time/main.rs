@@ -1,8 +1,16 @@
 //! The operators that use time, driven by hand.
 
+mod batches;
 mod frontier;
 mod generator;
+#[cfg(feature = "std")]
+mod key_panics;
 mod marks;
+mod memory;
+mod pausing;
+mod routing;
+mod support;
+mod timers_at_the_end;
 mod window_model;
 
 use proptest::prelude::*;

@@ -47,6 +47,8 @@ struct Job {
     sparing: bool,
     batch: usize,
     outlet: usize,
+    /// Whether the operator is out of time whenever it asks.
+    hurried: bool,
     script: Vec<Element<Record>>,
 }
 
@@ -74,7 +76,8 @@ fn decode(bytes: &[u8]) -> Job {
     let pick = |at: usize, choices: u8| header.get(at).map_or(0, |byte| byte % choices);
     let choose = |at: usize, choices: u8| usize::from(pick(at, choices));
     let unit = if pick(10, 8) == 7 { i64::MAX as u64 / 16 } else { 1 };
-    let (size, slide) = (1 + u64::from(pick(1, 16)), 1 + u64::from(pick(2, 7)));
+    let size = 1 + u64::from(pick(1, 16));
+    let slide = 1 + u64::from(pick(2, 7));
     let offset = u64::from(pick(3, 9));
     let kind = match pick(0, 7) {
         0 => Kind::Sliding { size: size * unit, slide: size * unit, offset },
@@ -84,7 +87,8 @@ fn decode(bytes: &[u8]) -> Job {
         _ => Kind::Count { size: size.div_ceil(2), slide },
     };
     let mut now = [0, -30, i64::MIN, i64::MAX - 60][choose(4, 4)];
-    let (mut script, mut watermark) = (Vec::new(), i64::MIN);
+    let mut script = Vec::new();
+    let mut watermark = i64::MIN;
     for (number, pair) in body.chunks_exact(2).enumerate() {
         now = now.saturating_add([0, 0, 1, 1, 2, 3, 1, 11][usize::from(pair[0] % 8)]);
         let time = now.saturating_sub([0, 0, 0, 1, 2, 3, 5, 8, 13, 21][usize::from(pair[1] % 10)]);
@@ -105,6 +109,7 @@ fn decode(bytes: &[u8]) -> Job {
         sparing: pick(7, 2) == 1,
         batch: [1, 3, 1000][choose(8, 3)],
         outlet: [1, 2, 1000][choose(9, 3)],
+        hurried: choose(9, 6) >= 3,
         script,
     }
 }
@@ -153,7 +158,7 @@ fn real(job: &Job, assigner: impl Assigner<Record>) -> (Vec<Row>, u64) {
             drive(job, assigner, max, |record| (None, record))
         }
         Function::Process => {
-            let list = window::process(move |key, window, records: &mut Vec<Record>, out| {
+            let list = window::process(move |key, window, records: &mut [Record], out| {
                 out.push((bounds(window), (key, records.iter().map(|r| r.1[0]).collect())));
             });
             drive(job, assigner, list, |row| row)
@@ -180,7 +185,10 @@ fn drive<F: WindowFunction<Record, u8>>(
         out.side(LATE);
     }
 
-    let (mut rows, mut sent, mut seen) = (Vec::new(), i64::MIN, [i64::MIN; 2]);
+    let cx = Context { out_of_time: &|| job.hurried, ..Context::default() };
+    let mut rows = Vec::new();
+    let mut sent = i64::MIN;
+    let mut seen = [i64::MIN; 2];
     for chunk in job.script.chunks(job.batch) {
         let mut input = Batch::new();
         for element in chunk.iter().cloned() {
@@ -195,7 +203,8 @@ fn drive<F: WindowFunction<Record, u8>>(
         }
         let mut progress = Progress::Paused;
         while progress == Progress::Paused {
-            progress = operator.process(&mut input, &mut out, &Context::default()).unwrap();
+            progress = operator.process(&mut input, &mut out, &cx).unwrap();
+            assert!(out.batch().records().len() <= job.outlet, "the outlet overflows: {job:?}");
             gather(out.batch(), &mut seen[0], &mut rows, &view);
             if job.reads_late {
                 gather(out.side(LATE), &mut seen[1], &mut rows, |(key, late)| (None, (!key, late)));
@@ -205,8 +214,13 @@ fn drive<F: WindowFunction<Record, u8>>(
     }
     let gauges = operator.gauges();
     if !matches!(job.kind, Kind::Count { .. }) {
-        assert_eq!(Gauges { late: 0, ..gauges }, Gauges::default(), "nothing is left: {job:?}");
+        assert_eq!(
+            Gauges { late: 0, first_late: None, ..gauges },
+            Gauges::default(),
+            "nothing is left: {job:?}"
+        );
     }
+    assert_eq!(gauges.first_late.is_some(), gauges.late > 0, "{job:?}");
     (rows, gauges.late)
 }
 
@@ -259,7 +273,9 @@ impl Live {
 }
 
 fn naive(job: &Job) -> (Vec<Row>, u64) {
-    let (mut live, mut rows, mut dropped) = (Vec::<Live>::new(), Vec::new(), 0);
+    let mut live = Vec::<Live>::new();
+    let mut rows = Vec::new();
+    let mut dropped = 0;
     let mut history = [const { Vec::new() }; 3];
     let mut watermark = i64::MIN;
     let expired = |last: i64, watermark| last.saturating_add_unsigned(job.lateness) <= watermark;

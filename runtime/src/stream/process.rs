@@ -124,5 +124,5 @@ pub(super) fn refuse_timer<State, K, U, B>(
     _: Timer,
     _: &mut KeyedContext<'_, K, U, B>,
 ) -> Result<(), BoxError> {
-    Err("a timer fired, and there is no function for it: use process_with_timers".into())
+    Err(crate::TimeError::NoTimerFunction.into())
 }

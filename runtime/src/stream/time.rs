@@ -52,7 +52,9 @@ impl<T: Send + 'static> DataStream<T> {
     pub fn with_timestamps(self) -> DataStream<(T, i64)> {
         let stage = Stage::new("with_timestamps").parallelism(Parallelism::LikeInput);
         self.emit(stage.timestamps(Timestamps::Needs), |record, out| {
-            out.timestamp().map(|time| out.push((record, time))).ok_or(TimeError::NoTimestamps)
+            let time = out.timestamp().expect("a stream without timestamps is refused");
+            out.push((record, time));
+            Ok::<(), TimeError>(())
         })
     }
 

@@ -103,7 +103,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     }
 
     /// Adds up what `term` gives for each of a window's records, with `+=`. Sliding windows share
-    /// partial sums, so a float may round differently than it would in order of arrival.
+    /// partial sums, so a float may round differently than it would in order of arrival. An integer that
+    /// overflows fails the job with [`SumOverflow`](crate::windows::SumOverflow).
     ///
     /// ```
     /// # use catchment::Environment;
@@ -165,7 +166,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
 
     /// Keeps each window's records, and calls `function` with the key, the window and all of them
     /// when it fires. They are in order of arrival, except in sessions that have merged, and the
-    /// function may reorder them.
+    /// function may reorder them. When late records fire a window of more than 256 records again,
+    /// it is not copied, so each such firing sees what the last one changed.
     ///
     /// ```
     /// # use catchment::Environment;

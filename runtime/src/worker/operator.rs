@@ -67,6 +67,8 @@ pub(crate) struct OperatorTask<In, Out> {
     pace: Pace,
     progress: Progress,
     unflushed: bool,
+    /// Whether the input is used up, and the operator is emitting what is pending.
+    ending: bool,
     /// How often the sources had been held back when the operator last ran.
     holds_seen: u64,
     reading: Reading,
@@ -93,6 +95,7 @@ impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
             // Every operator is called once, even with no input, so that it can open itself.
             progress: Progress::Paused,
             unflushed: false,
+            ending: false,
             holds_seen: 0,
             reading: Reading::default(),
         }
@@ -161,7 +164,10 @@ impl<In: Send + 'static, Out: Send + 'static> OperatorTask<In, Out> {
         }
 
         let (elements, records, start) = (input.len(), input.records().len(), Instant::now());
-        let progress = self.operator.process(input, &mut self.outlet, &cx)?;
+        let progress = match self.ending {
+            false => self.operator.process(input, &mut self.outlet, &cx)?,
+            true => self.operator.end(&mut self.outlet, &cx)?,
+        };
         let taken = records - input.records().len();
         let moved = elements != input.len() || !self.outlet.batch().is_empty();
         if !moved && progress == Progress::Waiting && self.progress == progress {
@@ -291,7 +297,11 @@ impl<In: Send + 'static, Out: Send + 'static> Task for OperatorTask<In, Out> {
         };
 
         if links[self.wiring.input].ended && self.is_drained(links) {
-            return self.finish(links, true);
+            if role != Role::Operator || mem::replace(&mut self.ending, true) {
+                return self.finish(links, true);
+            }
+            self.progress = Progress::Paused;
+            return Ok(Step::Worked);
         }
         if pass.flush && mem::take(&mut self.unflushed) {
             self.operator.flush()?;

@@ -1,7 +1,11 @@
+use std::num::Wrapping;
+use std::ops::AddAssign;
 use std::ops::Bound::Included;
 use std::time::Duration;
 
-use catchment::windows::{Assigner, Count, ProcessingTime, Session, Sliding, Tumbling};
+use catchment::windows::{
+    Assigner, Count, ProcessingTime, Session, Sliding, SumOverflow, Tumbling,
+};
 use catchment::{DataStream, Environment, JobError, Misuse, TimeError, Watermarks};
 
 use crate::ms;
@@ -111,7 +115,47 @@ fn a_timer_without_a_function_fails_the_job() {
     let keyed = timed(Watermarks::monotonic()).key_by(|&n| n);
     let stream: DataStream<()> =
         keyed.process(|_: &mut Option<()>, time, cx| cx.register_event_time_timer(time));
-    assert!(error_of(stream).to_string().contains("use process_with_timers"));
+    let error = error_of(stream);
+    assert_eq!(error.downcast_ref(), Some(&TimeError::NoTimerFunction));
+    assert!(error.to_string().contains("use process_with_timers"));
+}
+
+#[test]
+fn count_windows_in_processing_time_are_refused() {
+    assert_eq!(refusal_of(ProcessingTime(Count::of(3))), TimeError::CountInProcessingTime);
+}
+
+/// The sums of `term` for each of the records at 0, 4 and 2 ms, which come in that order.
+fn sums<N>(assigner: impl Assigner<i64>, term: N) -> DataStream<N>
+where
+    N: AddAssign + Default + Copy + Send + 'static,
+{
+    let times = Environment::inline().from_data([0, 4, 2]);
+    let windows = times.assign_timestamps(|&time| time, Watermarks::none()).window_all(assigner);
+    windows.sum(move |_| term).map(|sum| sum.value)
+}
+
+fn overflow<N: Send + 'static>(sums: DataStream<N>) -> Option<&'static str> {
+    let error = sums.execute_and_collect().unwrap().try_to_vec().err()?;
+    error.downcast_ref::<SumOverflow>().map(|overflow| overflow.type_name)
+}
+
+#[test]
+fn a_sum_that_overflows_fails_the_job() {
+    within_deadline(|| {
+        let tumbling = Tumbling::of(ms(10));
+        assert_eq!(sums(tumbling, 85_u8).execute_and_collect()?.try_to_vec()?, [255]);
+        assert_eq!(overflow(sums(tumbling, 86_u8)), Some("u8"));
+        assert_eq!(overflow(sums(tumbling, i64::MIN / 2)), Some("i64"));
+        assert_eq!(overflow(sums(Count::of(2), u128::MAX)), Some("u128"));
+        // These overflow only as panes or sessions merge.
+        assert_eq!(overflow(sums(Sliding::of(ms(4), ms(1)), usize::MAX)), Some("usize"));
+        assert_eq!(overflow(sums(Session::with_gap(ms(2)), i32::MAX)), Some("i32"));
+
+        let wrapped = sums(tumbling, Wrapping(86_u8));
+        assert_eq!(wrapped.execute_and_collect()?.try_to_vec()?, [Wrapping(2)]);
+        Ok(())
+    });
 }
 
 #[test]

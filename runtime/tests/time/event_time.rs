@@ -78,7 +78,7 @@ fn timers_that_set_timers_for_ever_do_not_stop_a_cancel() {
     within_deadline(|| {
         let env = Environment::new();
         let (started, has_started) = std::sync::mpsc::sync_channel(1);
-        let silent: DataStream<()> = times(&env, &[1]).key_by(|_| ()).process_with_timers(
+        let silent: DataStream<()> = times(&env, &[1, 1 << 60]).key_by(|_| ()).process_with_timers(
             |_: &mut Option<()>, time, cx| cx.register_event_time_timer(time),
             move |_, timer, cx| {
                 _ = started.try_send(());
@@ -90,6 +90,49 @@ fn timers_that_set_timers_for_ever_do_not_stop_a_cancel() {
         has_started.recv()?;
         job.cancel();
         assert!(matches!(job.wait(), Err(JobError::Cancelled)));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_periodic_timer_that_outlasts_the_input_fails_the_job_unless_it_stops() {
+    on_every_engine(|env| {
+        for stops in [true, false] {
+            let ticks = times(env, &[0, 5000]).key_by(|_| ()).process_with_timers(
+                |_: &mut Option<()>, time, cx| cx.register_event_time_timer(time + 1000),
+                move |_, timer, cx| {
+                    cx.push(timer.time);
+                    if !(stops && cx.is_ending()) {
+                        cx.register_event_time_timer(timer.time + 1000);
+                    }
+                },
+            );
+            let ticks = ticks.name("ticks").execute_and_collect()?.try_to_vec();
+            if stops {
+                assert_eq!(ticks?, [1000, 2000, 3000, 4000, 5000, 6000]);
+            } else {
+                let message = ticks.unwrap_err().to_string();
+                assert!(message.contains("`ticks`") && message.contains("is_ending"), "{message}");
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_live_input_beside_a_finished_one_survives_a_quiet_spell() {
+    on_every_engine(|env| {
+        let (input, live) = env.timed_input();
+        let both = times(env, &[1, 2]).union(live);
+        let mut alarms = alarms(both.clone()).collect_async();
+        let mut counts = both.window_all(Tumbling::of(ms(100))).count().map(bounds).collect_async();
+        let job = env.execute_async()?;
+        input.mark_idle();
+        job.barrier()?;
+        input.send_at(1000, 1000)?;
+        input.close();
+        assert_eq!(counts.try_to_vec()?, [(0, 100, 2), (1000, 1100, 1)]);
+        assert_eq!(alarms.try_to_vec()?, [101, 102, 1100]);
         Ok(())
     });
 }
@@ -218,6 +261,19 @@ fn a_dynamic_session_that_equals_a_merged_one_keeps_its_records() {
             .assign_timestamps(|&(time, _)| time, Watermarks::none())
             .window_all(Session::with_dynamic_gap(|&(_, gap)| ms(gap)));
         assert_eq!(sessions.count().map(bounds).execute_and_collect()?.try_to_vec()?, [(0, 5, 3)]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_late_firing_does_not_see_what_an_earlier_one_changed_in_a_small_window() {
+    on_every_engine(|env| {
+        let windows = times(env, &[1, 2, 15, 3, 4]).window_all(Tumbling::of(ms(10)));
+        let firsts = windows.allowed_lateness(ms(100)).process(|_, _, records, out| {
+            out.push(records[0]);
+            records.reverse();
+        });
+        assert_eq!(firsts.execute_and_collect()?.try_to_vec()?, [1, 1, 1, 15]);
         Ok(())
     });
 }

@@ -6,7 +6,7 @@ use crate::ms;
 use crate::support::{Outcome, on_every_engine, within_deadline};
 
 #[test]
-fn a_timer_fires_when_the_clock_reaches_it_and_is_counted_if_the_input_ends_first() {
+fn a_timer_fires_when_the_clock_reaches_it_or_the_input_ends() {
     on_every_engine(|env| {
         env.use_virtual_clock().set_parallelism(2);
         let (input, keys) = env.input();
@@ -36,8 +36,8 @@ fn a_timer_fires_when_the_clock_reaches_it_and_is_counted_if_the_input_ends_firs
         assert_eq!(timeouts.try_drain()?, [('a', 100)]);
 
         input.close();
-        assert_eq!(job.wait()?.unfired_timers, 1);
-        assert_that(timeouts.try_to_vec()?).is_empty();
+        assert_eq!(job.wait()?.unfired_timers, 0);
+        assert_eq!(timeouts.try_to_vec()?, [('b', 199)]);
         Ok(())
     });
 }
@@ -58,6 +58,24 @@ fn what_a_timer_emits_into_event_time_is_not_late() {
         input.watermark(900);
         job.advance_clock(ms(1))?;
         assert_eq!(ticks.try_drain()?, [(1, 500), (2, 901)]);
+        Ok(())
+    });
+}
+
+#[test]
+fn what_a_timer_emits_at_the_end_reaches_an_event_time_window() {
+    on_every_engine(|env| {
+        env.use_virtual_clock().set_parallelism(2);
+        let times = env.from_data(0..10).assign_timestamps(|&time| time, Watermarks::monotonic());
+        let batched = times.key_by(|time| time % 3).process_with_timers(
+            |held: &mut Option<u64>, _, cx| {
+                *held.get_or_insert(0) += 1;
+                cx.register_processing_time_timer(1000);
+            },
+            |held, _, cx| cx.extend(held.take()),
+        );
+        let sums = batched.window_all(Tumbling::of(ms(1))).sum(|&held| held).map(|sum| sum.value);
+        assert_eq!(sums.execute_and_collect()?.try_to_vec()?.iter().sum::<u64>(), 10);
         Ok(())
     });
 }

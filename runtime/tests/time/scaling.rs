@@ -81,3 +81,56 @@ fn sliding_windows_in_any_order_fold_a_record_only_a_few_times() {
         Ok(())
     });
 }
+
+#[test]
+fn sliding_windows_in_any_order_fold_a_late_record_only_a_few_times() {
+    within_deadline(|| {
+        let calls = Arc::new(AtomicU64::new(0));
+        let counter = calls.clone();
+        let times = (0..20_000).map(|time| time - (time % 2) * (time * 7919 % 4000));
+        let times = Environment::inline().from_data(times);
+        let ones = times.assign_timestamps(|&time| time, Watermarks::monotonic()).map(|_| 1);
+        let windows = ones.window_all(Sliding::of(ms(5000), ms(1))).in_any_order();
+        let counts = windows.reduce(move |a, b| {
+            counter.fetch_add(1, SeqCst);
+            a + b
+        });
+        assert!(counts.execute_and_collect()?.try_to_vec()?.iter().any(|&count| count > 3000));
+        assert!(calls.load(SeqCst) <= 20 * 20_000, "{calls:?} calls");
+        Ok(())
+    });
+}
+
+/// A timestamp that counts its clones.
+struct Counted(i64, Arc<AtomicU64>);
+
+impl Clone for Counted {
+    fn clone(&self) -> Self {
+        self.1.fetch_add(1, SeqCst);
+        Self(self.0, self.1.clone())
+    }
+}
+
+/// How many clones 5,000 late records cost in the windows of `job`, which counts their records.
+fn clones(job: impl FnOnce(DataStream<Counted>) -> DataStream<usize>) -> Result<u64, BoxError> {
+    let clones = Arc::new(AtomicU64::new(0));
+    let counter = clones.clone();
+    let times = [500].into_iter().chain([1; 5000]).map(move |time| Counted(time, counter.clone()));
+    let times = Environment::inline().from_data(times);
+    let sizes = job(times.assign_timestamps(|record| record.0, Watermarks::monotonic()));
+    assert!(sizes.execute_and_collect()?.try_to_vec()?.into_iter().take(5000).eq(1..=5000));
+    Ok(clones.load(SeqCst))
+}
+
+#[test]
+fn a_large_window_that_fires_again_is_not_copied() {
+    fn sizes(times: DataStream<Counted>, kind: impl Assigner<Counted>) -> DataStream<usize> {
+        let windows = times.window_all(kind).allowed_lateness(ms(1000));
+        windows.process(|_, _, records, out| out.push(records.len()))
+    }
+    within_deadline(|| {
+        assert!(clones(|times| sizes(times, Tumbling::of(ms(10))))? < 50_000);
+        assert!(clones(|times| sizes(times, Session::with_gap(ms(10))))? < 50_000);
+        Ok(())
+    });
+}

@@ -1,51 +1,20 @@
-//! State per key.
-
-mod slots;
-mod table;
-mod timeline;
+//! State per key that is never removed.
 
 use alloc::borrow::{Borrow, Cow, ToOwned};
 use core::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-pub(crate) use slots::Slots;
-pub(crate) use table::Table;
-pub(crate) use timeline::Timeline;
 
+use super::look_ahead;
 use crate::KeySelector;
 use crate::hardware::prefetch;
 
-/// Beyond this size a table no longer fits in a core's own cache.
-const CACHED_BYTES: usize = 2 << 20;
-
-/// Calls `touch` with the key of each record, if a table of `bytes` is too large for the cache and
-/// keys are cheap to get. Looking up a whole batch ahead overlaps its cache misses.
-#[inline]
-pub(crate) fn look_ahead<T, S: KeySelector<T>>(
-    bytes: usize,
-    records: &[T],
-    selector: &mut S,
-    mut touch: impl FnMut(&S::Borrowed),
-) {
-    if bytes <= CACHED_BYTES {
-        return;
-    }
-    for record in records {
-        match selector.key(record) {
-            Cow::Owned(_) if core::mem::needs_drop::<S::Key>() => break,
-            key => touch(&key),
-        }
-    }
-}
-
-/// An index as it is stored. Half the width keeps twice as many in the cache.
-#[inline]
-pub(crate) fn narrow(index: usize) -> u32 {
-    u32::try_from(index).expect("one subtask of an operator holds fewer than 2^32 keys")
-}
-
 /// A value per key, in a randomly seeded table. It cannot be iterated, so its order never shows.
+///
+/// The values lie in the table itself, which saves the second cache miss of [`Slots`](super::Slots).
+/// It is kept for the `jobs/rolling_sum` benchmarks: on `Slots`, such a sum took a fifth longer over
+/// 1,000 keys, and half as long again over a million.
 pub(crate) struct KeyedState<K, V> {
     table: HashTable<(K, V)>,
     hasher: RandomState,

@@ -1,0 +1,109 @@
+mod ending;
+mod keys;
+
+use keys::Keys;
+
+use super::Admit;
+use crate::plumbing::{
+    Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
+};
+use crate::process::{KeyedContext, ProcessResult, Timer};
+use crate::{BoxError, KeySelector};
+
+/// Calls `on_record` with each record and `on_timer` with each timer, both with the state of the
+/// key. A key whose state is `None` and that has no timer takes no memory.
+///
+/// All pending timers fire before the last watermark is passed on. If records follow that
+/// watermark, [`end`](Operator::end) fires those that are pending then.
+pub fn keyed_process<In, T, U, K, S, B, A, F, G, R, Q>(
+    admit: A,
+    selector: K,
+    on_record: F,
+    on_timer: G,
+) -> impl Operator<In, U>
+where
+    K: KeySelector<T>,
+    B: Default,
+    A: Admit<In, Record = T, State = B>,
+    F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U, B>) -> R,
+    G: FnMut(&mut Option<S>, Timer, &mut KeyedContext<'_, K::Key, U, B>) -> Q,
+    R: ProcessResult,
+    Q: ProcessResult,
+{
+    KeyedProcess { admit, selector, on_record, on_timer, keys: Keys::new() }
+}
+
+struct KeyedProcess<A, K, F, G, Keys> {
+    admit: A,
+    selector: K,
+    on_record: F,
+    on_timer: G,
+    keys: Keys,
+}
+
+impl<In, T, U, K, S, B, A, F, G, R, Q> Operator<In, U>
+    for KeyedProcess<A, K, F, G, Keys<K::Key, S, B>>
+where
+    K: KeySelector<T>,
+    A: Admit<In, Record = T, State = B>,
+    F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U, B>) -> R,
+    G: FnMut(&mut Option<S>, Timer, &mut KeyedContext<'_, K::Key, U, B>) -> Q,
+    R: ProcessResult,
+    Q: ProcessResult,
+{
+    fn process(
+        &mut self,
+        input: &mut Batch<In>,
+        out: &mut Outlet<U>,
+        cx: &Context<'_>,
+    ) -> Result<Progress, BoxError> {
+        let Self { admit, selector, on_record, on_timer, keys } = self;
+        let limit = &mut TimeLimit::new(cx);
+        keys.see_clock(cx.clock);
+        if keys.fire(on_timer, out, cx, limit)? == Progress::Paused {
+            return Ok(Progress::Paused);
+        }
+        keys.is_timed |= input.first_timestamp().is_some();
+        if !input.is_resumed() {
+            keys.prefetch(A::preview(input.records()), selector);
+        }
+        for element in input.drain() {
+            match element {
+                Element::Record(input, time) => {
+                    let Some(record) = admit.admit(&mut keys.broadcast, input) else { continue };
+                    let slot = keys.claim(selector.key(&record));
+                    keys.take_record(slot, on_record, record, out.at(time), cx)?;
+                    if out.is_full() {
+                        return Ok(Progress::Paused);
+                    }
+                }
+                Element::Mark(mark @ Mark::Watermark(watermark)) => {
+                    if !keys.see_watermark(watermark) {
+                        out.mark(mark);
+                    } else if keys.fire(on_timer, out, cx, limit)? == Progress::Paused {
+                        return Ok(Progress::Paused);
+                    }
+                }
+                Element::Mark(mark) => out.mark(mark),
+            }
+        }
+        Ok(Progress::Done)
+    }
+
+    fn end(&mut self, out: &mut Outlet<U>, cx: &Context<'_>) -> Result<Progress, BoxError> {
+        self.keys.see_end();
+        self.keys.fire(&mut self.on_timer, out, cx, &mut TimeLimit::new(cx))
+    }
+
+    fn resolve(&mut self, _: &Resolution) -> Resolution {
+        Resolution::all()
+    }
+
+    fn wake_at(&self) -> Option<i64> {
+        self.keys.next_clock_timer()
+    }
+
+    fn gauges(&self) -> Gauges {
+        Gauges { keys: self.keys.len(), timers: self.keys.timers(), ..Gauges::default() }
+    }
+}

@@ -1,0 +1,146 @@
+//! Changing the records, timestamps or marks of a batch in place.
+
+use alloc::vec::Vec;
+use core::{mem, slice};
+
+use super::{Batch, Mark, free_if_huge};
+
+/// Marks that were [taken out](Batch::take_marks) of a batch.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Marks(Vec<(usize, Mark)>);
+
+impl Marks {
+    /// Each mark with the number of records before it.
+    #[inline]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, Mark)> {
+        self.0.iter().copied()
+    }
+
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
+        free_if_huge(&mut self.0);
+    }
+}
+
+impl<T> Batch<T> {
+    /// Drops the timestamps and keeps the marks.
+    pub fn strip_timestamps(&mut self) {
+        self.times.clear();
+    }
+
+    /// Gives `time` to the records at the end that have no timestamp.
+    pub fn stamp_rest(&mut self, time: i64) {
+        self.rewind();
+        self.times.resize(self.records.len(), time);
+    }
+
+    /// Drops the timestamps and marks that lie past the last record, as they do after user code
+    /// has failed halfway through filling the batch.
+    pub fn trim(&mut self) {
+        self.rewind();
+        let len = self.records.len();
+        self.times.truncate(len);
+        self.marks.retain(|&(at, _)| at <= len);
+    }
+
+    /// Replaces the marks after the last record by the shortest run that leaves the same watermark
+    /// and idleness. They must be legal, for the first one tells whether the stream was idle.
+    pub fn squash_trailing_marks(&mut self) {
+        self.rewind();
+        let end = self.records.len();
+        let start = self.marks.partition_point(|&(at, _)| at < end);
+        let [(_, first), .., (_, last)] = self.marks[start..] else { return };
+        let was_idle = first == Mark::Active;
+        let is_idle = last == Mark::Idle;
+        let mut trailing = self.marks[start..].iter().map(|&(_, mark)| mark);
+        let watermark = trailing.rfind(|mark| matches!(mark, Mark::Watermark(_)));
+        self.marks.truncate(start);
+        if watermark.is_some() || was_idle != is_idle {
+            let run = [was_idle.then_some(Mark::Active), watermark, is_idle.then_some(Mark::Idle)];
+            run.into_iter().flatten().for_each(|mark| self.mark(mark));
+        }
+    }
+
+    /// Trades the marks for the empty `marks`. The caller then [puts in](Self::mark_at) new ones.
+    #[inline]
+    pub(crate) fn take_marks(&mut self, marks: &mut Marks) {
+        self.rewind();
+        mem::swap(&mut self.marks, &mut marks.0);
+    }
+
+    /// Puts a mark after the first `at` records. No mark may lie beyond it yet.
+    #[inline]
+    pub(crate) fn mark_at(&mut self, at: usize, mark: Mark) {
+        debug_assert!(self.cursor.is_none(), "the marks were taken first");
+        self.marks.push((at, mark));
+    }
+
+    /// How many of the first records have timestamps.
+    #[inline]
+    pub(crate) fn stamped(&self) -> usize {
+        self.unread_times().len()
+    }
+
+    /// Gives timestamps to those of the first `end` records that have none. `timestamp` may also
+    /// set a mark to follow the record, so no mark may lie beyond the first of them yet.
+    #[inline(always)]
+    pub(crate) fn stamp_until(
+        &mut self,
+        end: usize,
+        mut timestamp: impl FnMut(&T, &mut Option<Mark>) -> i64,
+    ) {
+        debug_assert!(self.cursor.is_none(), "the marks were taken first");
+        let Self { records, times, marks, .. } = self;
+        let start = times.len();
+        times.extend(records[start..end].iter().enumerate().map(|(index, record)| {
+            let mut mark_after = None;
+            let time = timestamp(record, &mut mark_after);
+            if let Some(mark) = mark_after {
+                marks.push((start + index + 1, mark));
+            }
+            time
+        }));
+    }
+
+    /// Like [`append`](Self::append), for only the records that `keep` approves of.
+    #[inline(always)]
+    pub(crate) fn append_filtered(&mut self, other: &mut Self, mut keep: impl FnMut(&T) -> bool) {
+        let mut next = self.records().len();
+        let old_marks = self.marks_len();
+        self.append(other);
+        let Self { records, times, marks, .. } = self;
+        let mut last = records.len();
+        let mut kept = Kept { len: next, records };
+        let ends = marks[old_marks..].iter_mut().map(|(at, _)| at);
+        for end in ends.chain(slice::from_mut(&mut last)) {
+            let records = &mut kept.records[..*end];
+            for index in next..records.len() {
+                let is_kept = keep(&records[index]);
+                // Moving a small record whether or not it is kept costs less than a wrong guess.
+                if size_of::<T>() <= 32 || is_kept {
+                    records.swap(kept.len, index);
+                    if let Some(&time) = times.get(index) {
+                        times[kept.len] = time;
+                    }
+                }
+                kept.len += usize::from(is_kept);
+            }
+            next = mem::replace(end, kept.len);
+        }
+        times.truncate(kept.len);
+    }
+}
+
+/// Drops the records past `len`, also when the predicate panics.
+struct Kept<'a, T> {
+    records: &'a mut Vec<T>,
+    len: usize,
+}
+
+impl<T> Drop for Kept<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.records.truncate(self.len);
+    }
+}

@@ -1,0 +1,252 @@
+//! Records, their timestamps and the watermarks among them.
+
+mod edit;
+mod read;
+
+use alloc::vec::Vec;
+use core::mem;
+use core::ops::RangeInclusive;
+
+pub(crate) use edit::Marks;
+use read::Cursor;
+pub use read::Drain;
+
+/// News about event time that keeps its place among the records.
+///
+/// In a legal stream watermarks only rise, nothing but `Active` follows `Idle`, and the last
+/// element is `Watermark(i64::MAX)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// Records at or before this time are late from here on.
+    Watermark(i64),
+    /// The stream has gone quiet, and should not hold back the streams it meets.
+    Idle,
+    /// The stream is no longer idle.
+    Active,
+}
+
+/// One item of a [`Batch`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Element<T> {
+    /// A record, with its timestamp if the stream has them.
+    Record(T, Option<i64>),
+    /// A watermark or a change of idleness.
+    Mark(Mark),
+}
+
+/// A stretch of a stream. Either all of its records have timestamps, or none has.
+///
+/// Records, timestamps and marks are stored apart, so that an operator that ignores time runs a
+/// plain loop over a slice and passes the rest on by swapping two pointers.
+///
+/// Taking elements from the front moves a cursor, and costs only what is taken. Writing to a batch
+/// that is partly read first moves the rest to the front.
+///
+/// An emptied batch keeps its buffers, unless they have [grown very large](Self::free_excess).
+#[derive(Debug)]
+pub struct Batch<T> {
+    /// Empty and without a buffer for as long as there is a cursor, which has the records then.
+    records: Vec<T>,
+    /// One for each of the first records, those that were read included.
+    times: Vec<i64>,
+    /// Each mark with the number of records before it, those that were read included. A mark that
+    /// the cursor has passed without yielding it comes next.
+    marks: Vec<(usize, Mark)>,
+    /// Set while the batch is partly read.
+    cursor: Option<Cursor<T>>,
+}
+
+impl<T> Batch<T> {
+    /// An empty batch. It allocates nothing.
+    pub const fn new() -> Self {
+        Self { records: Vec::new(), times: Vec::new(), marks: Vec::new(), cursor: None }
+    }
+
+    /// The number of records and marks.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.records().len() + self.marks_len()
+    }
+
+    /// Whether there are neither records nor marks.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        // The cursor goes when the last element is read.
+        self.records.is_empty() && self.marks.is_empty() && self.cursor.is_none()
+    }
+
+    /// The records, in order.
+    #[inline]
+    pub fn records(&self) -> &[T] {
+        self.cursor.as_ref().map_or(&self.records, |cursor| cursor.unread.as_slice())
+    }
+
+    /// The number of marks.
+    #[inline]
+    pub fn marks_len(&self) -> usize {
+        self.unread_marks().len()
+    }
+
+    /// How many records precede the mark of this index, from 0. All of them, if there is none.
+    pub fn records_before_mark(&self, index: usize) -> usize {
+        match self.unread_marks().get(index) {
+            Some(&(at, _)) => at.saturating_sub(self.records_read()),
+            None => self.records().len(),
+        }
+    }
+
+    /// The highest watermark in the batch.
+    pub fn watermark(&self) -> Option<i64> {
+        self.unread_marks().iter().rev().find_map(|&(_, mark)| match mark {
+            Mark::Watermark(time) => Some(time),
+            Mark::Idle | Mark::Active => None,
+        })
+    }
+
+    /// Whether the batch leaves its stream idle, if it changes that at all.
+    pub fn idleness(&self) -> Option<bool> {
+        self.unread_marks().last().map(|&(_, mark)| mark == Mark::Idle)
+    }
+
+    /// The first record's timestamp.
+    pub fn first_timestamp(&self) -> Option<i64> {
+        self.unread_times().first().copied()
+    }
+
+    /// Whether all timestamps lie in `span`, which must be less than half of all time.
+    pub fn lies_within(&self, span: RangeInclusive<i64>) -> bool {
+        all_within(self.unread_times(), *span.start(), *span.end())
+    }
+
+    /// Appends a record.
+    #[inline]
+    pub fn push(&mut self, record: T, time: Option<i64>) {
+        // A batch with a cursor has no room, so the check for room finds the cursor at no cost.
+        if size_of::<T>() > 0 && self.records.len() != self.records.capacity() {
+            self.records.push(record);
+        } else {
+            self.rewind();
+            self.records.push(record);
+        }
+        if let Some(time) = time {
+            self.times.push(time);
+        }
+    }
+
+    /// Appends a mark.
+    #[inline]
+    pub fn mark(&mut self, mark: Mark) {
+        self.rewind();
+        self.marks.push((self.records.len(), mark));
+    }
+
+    /// Moves all of `other` to the end of this batch, without a copy if this one is empty.
+    pub fn append(&mut self, other: &mut Self) {
+        self.adopt_time(other);
+        move_all(&mut other.records, &mut self.records);
+        other.free_excess();
+    }
+
+    /// Like [`append`](Self::append), turning each record into another on the way.
+    #[inline]
+    pub fn append_mapped<U>(&mut self, other: &mut Batch<U>, function: impl FnMut(U) -> T) {
+        self.adopt_time(other);
+        self.records.extend(other.records.drain(..).map(function));
+        other.free_excess();
+    }
+
+    /// Drops everything.
+    pub fn clear(&mut self) {
+        self.untimed().clear();
+        self.free_excess();
+    }
+
+    /// Drops timestamps and marks, and lends the records' buffer.
+    pub fn untimed(&mut self) -> &mut Vec<T> {
+        self.rewind();
+        self.times.clear();
+        self.marks.clear();
+        self.free_excess();
+        &mut self.records
+    }
+
+    /// Frees those buffers that are empty, and far larger than a batch needs: they are left from
+    /// one huge emission. Whatever empties a batch calls it, but for a caller that empties the
+    /// buffer lent by [`untimed`](Self::untimed).
+    #[inline]
+    pub fn free_excess(&mut self) {
+        free_if_huge(&mut self.records);
+        free_if_huge(&mut self.times);
+        free_if_huge(&mut self.marks);
+    }
+
+    /// The number of records in a batch that is being written, and so has no cursor.
+    #[inline(always)]
+    pub(super) fn records_written(&self) -> usize {
+        self.records.len()
+    }
+
+    /// Takes over the timestamps and marks of `from`, whose records the caller then appends here
+    /// one for one.
+    fn adopt_time<U>(&mut self, from: &mut Batch<U>) {
+        self.rewind();
+        from.rewind();
+        let base = self.records.len();
+        if base > 0 {
+            from.marks.iter_mut().for_each(|(at, _)| *at += base);
+        }
+        move_all(&mut from.marks, &mut self.marks);
+        move_all(&mut from.times, &mut self.times);
+    }
+}
+
+impl<T: Clone> Batch<T> {
+    /// Appends a copy of `other`.
+    pub fn extend_from(&mut self, other: &Self) {
+        self.rewind();
+        let base = self.records.len();
+        let read = other.records_read();
+        let marks = other.unread_marks().iter();
+        self.marks.extend(marks.map(|&(at, mark)| (base + at.saturating_sub(read), mark)));
+        self.times.extend_from_slice(other.unread_times());
+        self.records.extend_from_slice(other.records());
+    }
+}
+
+impl<T> Default for Batch<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> From<Vec<T>> for Batch<T> {
+    fn from(records: Vec<T>) -> Self {
+        Self { records, ..Self::new() }
+    }
+}
+
+fn move_all<T>(from: &mut Vec<T>, to: &mut Vec<T>) {
+    if to.is_empty() {
+        mem::swap(from, to);
+    } else {
+        to.append(from);
+    }
+}
+
+/// Frees an empty buffer that has room for more than four batches of the default size, and for
+/// more than a mebibyte.
+#[inline]
+fn free_if_huge<T>(buffer: &mut Vec<T>) {
+    let most = ((1 << 20) / size_of::<T>().max(1)).max(4 * 4096);
+    if buffer.capacity() > most && buffer.is_empty() {
+        *buffer = Vec::new();
+    }
+}
+
+/// Whether all `times` lie in `from..=to`, which must be less than half of all time.
+#[inline]
+fn all_within(times: &[i64], from: i64, to: i64) -> bool {
+    // Only a time outside makes a difference negative. With no branch, the loop is vectorised.
+    let differences = |&time: &i64| time.wrapping_sub(from) | to.wrapping_sub(time);
+    times.iter().map(differences).fold(0, |signs, sign| signs | sign) >= 0
+}

@@ -1,0 +1,255 @@
+//! Taking elements from the front of a batch.
+
+use alloc::collections::VecDeque;
+use alloc::vec::{self, Vec};
+use core::{fmt, mem};
+
+use super::{Batch, Element, Mark, all_within};
+
+/// The most timestamps to look over at once. A mark among them can make that work go to waste.
+const MAX_RUN: usize = 8192;
+
+/// How far a batch has been read.
+#[derive(Debug)]
+pub(super) struct Cursor<T> {
+    /// The records that are left. It owns the batch's buffer.
+    pub(super) unread: vec::IntoIter<T>,
+    records_read: usize,
+    marks_read: usize,
+    /// Whether the last reader was a [`Drain`].
+    was_drained: bool,
+}
+
+impl<T> Batch<T> {
+    /// Removes and yields the elements in order. Those not asked for stay in the batch.
+    #[inline]
+    pub fn drain(&mut self) -> Drain<'_, T> {
+        let Cursor { unread, records_read, marks_read, .. } = self.take_cursor();
+        let next_mark_at = self.position_of_mark(marks_read);
+        Drain { batch: self, unread, records_read, marks_read, next_mark_at }
+    }
+
+    /// Moves the first `count` records, and the marks among and just after them, to the end of `to`.
+    pub fn move_front(&mut self, count: usize, to: &mut Self) {
+        if count >= self.records().len() {
+            return to.append(self);
+        }
+        to.rewind();
+        let base = to.records.len();
+        let read = self.records_read();
+        let marks = self.unread_marks();
+        let marks = &marks[..marks.partition_point(|&(at, _)| at <= read + count)];
+        let marks_moved = marks.len();
+        to.marks.extend(marks.iter().map(|&(at, mark)| (base + at.saturating_sub(read), mark)));
+        to.times.extend(self.unread_times().iter().take(count));
+
+        let mut cursor = self.take_cursor();
+        // Unlike `take`, this has a length that `extend` trusts.
+        to.records.extend((0..count).map(|_| cursor.unread.next().expect("more are left")));
+        cursor.records_read += count;
+        cursor.marks_read += marks_moved;
+        cursor.was_drained = false;
+        self.cursor = Some(cursor);
+    }
+
+    /// Whether this is what a [`drain`](Self::drain) left. An operator that looks over each new
+    /// batch has then seen these records, in the call that it paused.
+    #[inline]
+    pub(crate) fn is_resumed(&self) -> bool {
+        self.cursor.as_ref().is_some_and(|cursor| cursor.was_drained)
+    }
+
+    /// Empties the batch into `visit`, in loops that are tighter than [`drain`](Self::drain)'s
+    /// because they cannot be resumed. After an error the rest is dropped.
+    #[inline(always)]
+    pub(crate) fn consume<E>(
+        &mut self,
+        mut visit: impl FnMut(Element<T>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.rewind();
+        let last_run = (self.records.len(), None);
+        let runs = self.marks.drain(..).map(|(at, mark)| (at, Some(mark))).chain([last_run]);
+        let mut records = self.records.drain(..);
+        let times = self.times.drain(..);
+        let is_timed = times.len() > 0;
+        let mut start = 0;
+        for (end, mark) in runs {
+            if is_timed {
+                for (&time, record) in times.as_slice()[start..end].iter().zip(records.by_ref()) {
+                    visit(Element::Record(record, Some(time)))?;
+                }
+            } else {
+                for record in records.by_ref().take(end - start) {
+                    visit(Element::Record(record, None))?;
+                }
+            }
+            mark.map_or(Ok(()), |mark| visit(Element::Mark(mark)))?;
+            start = end;
+        }
+        drop((records, times));
+        self.free_excess();
+        Ok(())
+    }
+
+    /// Removes the cursor, if there is one, by moving what is left to the front of the buffers.
+    #[inline(always)]
+    pub(super) fn rewind(&mut self) {
+        if self.cursor.is_some() {
+            self.forget_what_was_read();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn forget_what_was_read(&mut self) {
+        let Some(cursor) = self.cursor.take() else { return };
+        // Both conversions keep the buffer, however much of it has been read.
+        self.records = Vec::from(VecDeque::from_iter(cursor.unread));
+        self.times.drain(..cursor.records_read.min(self.times.len()));
+        self.marks.drain(..cursor.marks_read);
+        self.marks.iter_mut().for_each(|(at, _)| *at = at.saturating_sub(cursor.records_read));
+    }
+
+    #[inline]
+    pub(super) fn records_read(&self) -> usize {
+        self.cursor.as_ref().map_or(0, |cursor| cursor.records_read)
+    }
+
+    #[inline]
+    pub(super) fn unread_times(&self) -> &[i64] {
+        self.times.get(self.records_read()..).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn unread_marks(&self) -> &[(usize, Mark)] {
+        self.cursor.as_ref().map_or(&self.marks, |cursor| &self.marks[cursor.marks_read..])
+    }
+
+    /// The cursor, or one at the start. The caller puts it back.
+    #[inline]
+    fn take_cursor(&mut self) -> Cursor<T> {
+        self.cursor.take().unwrap_or_else(|| Cursor {
+            unread: mem::take(&mut self.records).into_iter(),
+            records_read: 0,
+            marks_read: 0,
+            was_drained: false,
+        })
+    }
+
+    #[inline(never)]
+    fn put_back(&mut self, cursor: Cursor<T>) {
+        let is_used_up = cursor.unread.len() == 0 && cursor.marks_read == self.marks.len();
+        self.cursor = Some(cursor);
+        if is_used_up {
+            self.forget_what_was_read();
+            self.free_excess();
+        }
+    }
+
+    #[inline(always)]
+    fn position_of_mark(&self, index: usize) -> usize {
+        self.marks.get(index).map_or(usize::MAX, |&(at, _)| at)
+    }
+}
+
+/// The elements of a [`Batch`], from [`Batch::drain`].
+pub struct Drain<'a, T> {
+    batch: &'a mut Batch<T>,
+    // The cursor, in fields that can stay in registers.
+    unread: vec::IntoIter<T>,
+    records_read: usize,
+    marks_read: usize,
+    next_mark_at: usize,
+}
+
+impl<T> Drain<'_, T> {
+    /// The records that are yet to come.
+    #[inline(always)]
+    pub(crate) fn records(&self) -> &[T] {
+        self.unread.as_slice()
+    }
+
+    /// How many of the next records have timestamps in `from..=to`, which must be less than half
+    /// of all time. Counting stops at a mark that `may_pass` refuses, and at [`MAX_RUN`].
+    #[inline(always)]
+    pub(crate) fn count_within(
+        &self,
+        from: i64,
+        to: i64,
+        mut may_pass: impl FnMut(Mark) -> bool,
+    ) -> usize {
+        if self.records_read >= self.next_mark_at {
+            return 0;
+        }
+        let times = self.batch.times.get(self.records_read..).unwrap_or_default();
+        let end = self.records_read + leading_within(&times[..times.len().min(MAX_RUN)], from, to);
+        let marks = self.batch.marks[self.marks_read..].iter();
+        let refused = marks.take_while(|&&(at, _)| at < end).find(|&&(_, mark)| !may_pass(mark));
+        refused.map_or(end, |&(at, _)| at) - self.records_read
+    }
+
+    /// Passes the next `count` records to `visit`, each with its index among them. Any marks among
+    /// them come afterwards.
+    #[inline(always)]
+    pub(crate) fn visit_records(&mut self, count: usize, mut visit: impl FnMut(usize, T)) {
+        self.records_read += count;
+        // As a local, it can stay in registers.
+        let mut unread = mem::take(&mut self.unread);
+        for index in 0..count {
+            let Some(record) = unread.next() else { break };
+            visit(index, record);
+        }
+        self.unread = unread;
+    }
+}
+
+impl<T> Iterator for Drain<'_, T> {
+    type Item = Element<T>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Element<T>> {
+        if self.records_read >= self.next_mark_at {
+            let (_, mark) = self.batch.marks[self.marks_read];
+            self.marks_read += 1;
+            self.next_mark_at = self.batch.position_of_mark(self.marks_read);
+            return Some(Element::Mark(mark));
+        }
+        let record = self.unread.next()?;
+        let time = self.batch.times.get(self.records_read).copied();
+        self.records_read += 1;
+        Some(Element::Record(record, time))
+    }
+}
+
+impl<T> Drop for Drain<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.batch.put_back(Cursor {
+            unread: mem::take(&mut self.unread),
+            records_read: self.records_read,
+            marks_read: self.marks_read,
+            was_drained: true,
+        });
+    }
+}
+
+impl<T> fmt::Debug for Drain<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Drain").field("records", &self.unread.len()).finish_non_exhaustive()
+    }
+}
+
+/// How many of the first `times` lie in `from..=to`.
+#[inline(always)]
+fn leading_within(times: &[i64], from: i64, to: i64) -> usize {
+    const BLOCK: usize = 64;
+    let is_within = |time: &&i64| (from..=to).contains(*time);
+    // Disordered times seldom stay within for long, so a few are looked at before whole blocks.
+    let mut count = times.iter().take(4).take_while(is_within).count();
+    if count < 4 {
+        return count;
+    }
+    let blocks = times[count..].chunks_exact(BLOCK);
+    count += BLOCK * blocks.take_while(|block| all_within(block, from, to)).count();
+    count + times[count..].iter().take_while(is_within).count()
+}

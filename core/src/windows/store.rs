@@ -1,0 +1,106 @@
+//! The contract between the window operator and where its accumulators live.
+
+use super::function::WindowFunction;
+use crate::plumbing::{Drain, Gauges, Outlet, Resolution};
+use crate::{BoxError, KeySelector};
+
+/// How far time has come for the windows. A window is known here by its last timestamp.
+#[derive(Clone, Copy)]
+pub(super) struct WindowTime {
+    pub(super) watermark: i64,
+    pub(super) lateness: i64,
+}
+
+impl WindowTime {
+    /// The watermark that ends the life of a window.
+    #[inline]
+    pub(super) fn expiry(self, last: i64) -> i64 {
+        last.saturating_add(self.lateness)
+    }
+
+    #[inline]
+    pub(super) fn is_due(self, last: i64) -> bool {
+        last <= self.watermark
+    }
+
+    #[inline]
+    pub(super) fn is_expired(self, last: i64) -> bool {
+        self.expiry(last) <= self.watermark
+    }
+}
+
+/// What the operator lends to its store.
+pub(super) struct StoreContext<S, F> {
+    pub(super) selector: S,
+    pub(super) function: F,
+    pub(super) time: WindowTime,
+}
+
+/// What became of a record.
+pub(super) enum Added<T> {
+    /// It is in its windows, and none of them is due.
+    Stored,
+    /// It made a window fire, or left windows for [`Store::fire_next`].
+    Fired,
+    /// It has no live window.
+    Refused(T),
+}
+
+/// Where the accumulators of one kind of window live.
+///
+/// The operator adds records only after [`fire_next`](Self::fire_next) has found nothing left. So
+/// to the methods that add, a window that is due is one that has fired.
+pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
+    /// Whether the watermark fires the windows. If not, records do.
+    const GOES_BY_TIME: bool = true;
+
+    /// Starts loading the state that a new batch will need.
+    fn prefetch(&self, _records: &[T], _selector: &mut S) {}
+
+    /// Takes the records that come next, if they need nothing but folding in and it has a quicker
+    /// way than [`add`](Self::add).
+    #[inline(always)]
+    fn add_run(&mut self, _elements: &mut Drain<'_, T>, _cx: &mut StoreContext<S, F>) {}
+
+    /// Adds a record to its live windows. It emits for one of them at most.
+    fn add(
+        &mut self,
+        record: T,
+        timestamp: Option<i64>,
+        cx: &mut StoreContext<S, F>,
+        out: &mut Outlet<F::Out>,
+    ) -> Result<Added<T>, BoxError>;
+
+    /// Emits for one key of the earliest window that is due, and says whether there was one. It
+    /// drops expired windows on the way.
+    #[inline(always)]
+    fn fire_next(
+        &mut self,
+        _cx: &mut StoreContext<S, F>,
+        _out: &mut Outlet<F::Out>,
+    ) -> Result<bool, BoxError> {
+        Ok(false)
+    }
+
+    /// A watermark below which no window fires or expires.
+    #[inline(always)]
+    fn next_due(&self, _: WindowTime) -> Option<i64> {
+        None
+    }
+
+    /// The watermarks that the windows can tell apart.
+    fn resolution(&self, lateness: i64) -> Resolution;
+
+    /// The spans within which timestamps make no difference to the windows.
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        None
+    }
+
+    /// How many entries it holds, of any kind. Its memory is in proportion, apart from spare room.
+    fn size(&self) -> usize;
+
+    /// Frees the spare room. Nothing is left to fire when this is called.
+    fn shrink(&mut self);
+
+    fn gauges(&self) -> Gauges;
+}

@@ -1,0 +1,115 @@
+//! The window function that adds up, and never wraps round.
+
+use core::any::{Any, type_name};
+use core::fmt;
+use core::ops::AddAssign;
+
+use super::Windowed;
+use super::function::WindowFunction;
+use crate::{BoxError, Output};
+
+/// Adds up what `term` gives for each record. If a primitive integer overflows, it emits nothing
+/// more, and fails with [`SumOverflow`] where it would have.
+pub fn sum<T, K, N, F>(term: F) -> impl WindowFunction<T, K, Out = Windowed<K, N>>
+where
+    N: AddAssign + Default + Clone + Send + 'static,
+    F: FnMut(&T) -> N + Clone + Send + 'static,
+{
+    Sum { term, has_overflowed: false }
+}
+
+/// The sum of a window, or of a part of one, did not fit in its integer type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SumOverflow {
+    /// The name of that type, such as `u8`.
+    pub type_name: &'static str,
+}
+
+impl fmt::Display for SumOverflow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a window's sum does not fit in {}: sum in a wider type", self.type_name)
+    }
+}
+
+impl core::error::Error for SumOverflow {}
+
+struct Sum<F> {
+    term: F,
+    /// It is reported by the next result, so that adding stays a loop that cannot fail.
+    has_overflowed: bool,
+}
+
+impl<F> Sum<F> {
+    /// No trait tells integers from other types that have `+=`, so this asks for each by name. The
+    /// compiler knows the answers, and keeps one branch.
+    #[inline(always)]
+    fn accumulate<N: AddAssign + 'static>(&mut self, sum: &mut N, term: N) {
+        macro_rules! checked {
+            ($($integer:ty),*) => {$(
+                if let Some(sum) = <dyn Any>::downcast_mut::<$integer>(sum)
+                    && let Some(&term) = <dyn Any>::downcast_ref::<$integer>(&term)
+                {
+                    let (total, overflows) = sum.overflowing_add(term);
+                    *sum = total;
+                    if overflows {
+                        self.has_overflowed = true;
+                    }
+                    return;
+                }
+            )*};
+        }
+        checked!(u64, i64, u32, i32, usize, isize, u16, i16, u8, i8, u128, i128);
+        *sum += term;
+    }
+}
+
+impl<T, K, N, F> WindowFunction<T, K> for Sum<F>
+where
+    N: AddAssign + Default + Clone + Send + 'static,
+    F: FnMut(&T) -> N + Clone + Send + 'static,
+{
+    type Acc = N;
+    type Out = Windowed<K, N>;
+
+    #[inline(always)]
+    fn start_ref(&mut self, record: &T) -> N {
+        let mut sum = N::default();
+        let term = (self.term)(record);
+        self.accumulate(&mut sum, term);
+        sum
+    }
+
+    #[inline(always)]
+    fn add_ref(&mut self, sum: &mut N, record: &T) {
+        let term = (self.term)(record);
+        self.accumulate(sum, term);
+    }
+
+    #[inline]
+    fn merge(&mut self, sum: &mut N, other: N) {
+        self.accumulate(sum, other);
+    }
+
+    #[inline(always)]
+    fn emit(
+        &mut self,
+        sum: Windowed<K, N>,
+        out: &mut Output<'_, Self::Out>,
+    ) -> Result<(), BoxError> {
+        if self.has_overflowed {
+            return Err(overflow(type_name::<N>()));
+        }
+        out.push(sum);
+        Ok(())
+    }
+
+    fn any_order(&self, _: bool) -> bool {
+        true
+    }
+}
+
+#[cold]
+fn overflow(type_name: &'static str) -> BoxError {
+    SumOverflow { type_name }.into()
+}
