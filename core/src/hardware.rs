@@ -1,47 +1,66 @@
-//! Hints to the processor and the kernel. None of them changes what a program computes.
+//! Hints to the processor, and huge pages from the kernel. Neither changes what a program computes.
 
 #![allow(unsafe_code)]
 
-use core::ffi::c_int;
-use core::ptr::NonNull;
+pub(crate) use pages::{map_huge_page, unmap_huge_page};
 
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
-/// Whether the advice below does anything here.
-pub(crate) const HAS_HUGE_PAGES: bool = cfg!(all(feature = "std", target_os = "linux", not(miri)));
+/// Filling fresh memory is mostly page faults, and a huge page has one in place of 512. The advice
+/// to use one outlives a `free`, so it is given only for mappings of our own.
+#[cfg(all(feature = "std", target_os = "linux", not(miri)))]
+mod pages {
+    use core::ptr::{self, NonNull};
 
-/// The largest base page in common use. A multiple of it is a multiple of the smaller ones.
-const PAGE_BYTES: usize = 64 << 10;
+    use super::HUGE_PAGE_BYTES;
 
-/// Asks for the huge pages that fit inside `block`. Filling fresh memory is mostly page faults, and
-/// random reads of it mostly misses in the address cache; a huge page has one in place of 512.
-pub(crate) fn advise_huge_pages(block: NonNull<[u8]>) {
-    const MADV_HUGEPAGE: c_int = 14;
-    advise(block, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-}
-
-/// Has the kernel map the pages of `block` now, which costs less than a fault for each.
-pub(crate) fn prefault(block: NonNull<[u8]>) {
-    const MADV_POPULATE_WRITE: c_int = 23;
-    advise(block, PAGE_BYTES, MADV_POPULATE_WRITE);
-}
-
-/// Gives Linux `advice` on the aligned units that fit inside `block`.
-fn advise(block: NonNull<[u8]>, unit: usize, advice: c_int) {
-    let start = block.cast::<u8>().as_ptr();
-    let skipped = start.align_offset(unit);
-    let (start, len) =
-        (start.wrapping_add(skipped), block.len().saturating_sub(skipped) / unit * unit);
-    #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
-    if len > 0 {
-        unsafe extern "C" {
-            fn madvise(start: *mut core::ffi::c_void, len: usize, advice: c_int) -> c_int;
+    /// Maps `HUGE_PAGE_BYTES`, aligned to their size.
+    pub(crate) fn map_huge_page() -> Option<NonNull<u8>> {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: a new anonymous mapping touches nothing else.
+        let both =
+            unsafe { libc::mmap(ptr::null_mut(), 2 * HUGE_PAGE_BYTES, access, flags, -1, 0) };
+        if both == libc::MAP_FAILED {
+            return None;
         }
-        // SAFETY: neither advice changes contents or permissions, whatever the range. If the
-        // kernel declines it, the block works as it is.
-        unsafe { madvise(start.cast(), len, advice) };
+        // The higher of the aligned pages: it adjoins the previous one, so the kernel merges them.
+        let after = both.addr() % HUGE_PAGE_BYTES;
+        let before = HUGE_PAGE_BYTES - after;
+        // SAFETY: all three ranges are within our mapping. If the kernel declines the advice, the
+        // page works as it is.
+        unsafe {
+            let page = both.byte_add(before);
+            libc::munmap(both, before);
+            if after > 0 {
+                libc::munmap(page.byte_add(HUGE_PAGE_BYTES), after);
+            }
+            libc::madvise(page, HUGE_PAGE_BYTES, libc::MADV_HUGEPAGE);
+            NonNull::new(page.cast())
+        }
     }
-    let _ = (start, len, advice);
+
+    /// # Safety
+    ///
+    /// `page` came from [`map_huge_page`], and is not used again.
+    pub(crate) unsafe fn unmap_huge_page(page: NonNull<u8>) {
+        // SAFETY: the caller's promise.
+        unsafe { libc::munmap(page.as_ptr().cast(), HUGE_PAGE_BYTES) };
+    }
+}
+
+#[cfg(not(all(feature = "std", target_os = "linux", not(miri))))]
+mod pages {
+    use core::ptr::NonNull;
+
+    pub(crate) fn map_huge_page() -> Option<NonNull<u8>> {
+        None
+    }
+
+    /// # Safety
+    ///
+    /// There is no page to call it with.
+    pub(crate) unsafe fn unmap_huge_page(_: NonNull<u8>) {}
 }
 
 /// Starts loading what is at `address` into the cache, and does not wait. Any address will do.

@@ -5,7 +5,7 @@
 #![warn(clippy::std_instead_of_core, clippy::std_instead_of_alloc)]
 
 extern crate alloc;
-#[cfg(any(feature = "std", test, loom))]
+#[cfg(any(feature = "std", test))]
 extern crate std;
 
 mod either;
@@ -34,4 +34,7 @@ pub type BoxError = alloc::boxed::Box<dyn core::error::Error + Send + Sync>;
 mod sink;
 mod sync;
 
-pub use sink::{CollectingSink, SinkWriter, Snapshot, SnapshotIntoIter, SnapshotIter};
+pub use sink::{
+    AllocError, CollectingSink, SinkCursor, SinkRefiller, SinkWriter, Snapshot, SnapshotIntoIter,
+    SnapshotIter,
+};

@@ -45,8 +45,8 @@ pub use catchment_core::time::{
     Clock, Lag, NoWatermarks, TimeError, WatermarkGenerator, Watermarks,
 };
 pub use catchment_core::{
-    BoxError, ByRef, ByValue, CollectingSink, Either, KeySelector, Output, OutputTag, SinkWriter,
-    Snapshot, SnapshotIntoIter, SnapshotIter, windows,
+    AllocError, BoxError, ByRef, ByValue, CollectingSink, Either, KeySelector, Output, OutputTag,
+    SinkCursor, SinkRefiller, SinkWriter, Snapshot, SnapshotIntoIter, SnapshotIter, windows,
 };
 pub use driver::JobThread;
 pub use environment::Environment;

@@ -40,6 +40,26 @@
 //! send::<catchment_core::SinkWriter<std::sync::MutexGuard<'static, u8>>>();
 //! ```
 //!
+//! So may a refiller drop them.
+//! ```
+//! fn send<T: Send>() {}
+//! send::<catchment_core::SinkRefiller<u8>>();
+//! ```
+//! ```compile_fail,E0277
+//! fn send<T: Send>() {}
+//! send::<catchment_core::SinkRefiller<std::sync::MutexGuard<'static, u8>>>();
+//! ```
+//!
+//! A cursor reads elements that other threads read too.
+//! ```
+//! fn send<T: Send>() {}
+//! send::<catchment_core::SinkCursor<u8>>();
+//! ```
+//! ```compile_fail,E0277
+//! fn send<T: Send>() {}
+//! send::<catchment_core::SinkCursor<std::cell::Cell<u8>>>();
+//! ```
+//!
 //! Two snapshots on two threads show the same elements.
 //! ```
 //! fn send<T: Send>() {}

@@ -58,6 +58,14 @@ impl<'a, T> Iterator for SnapshotIter<'a, T> {
         self.front.nth(n)
     }
 
+    fn count(self) -> usize {
+        self.len()
+    }
+
+    fn last(mut self) -> Option<&'a T> {
+        self.next_back()
+    }
+
     #[inline]
     fn fold<B, F: FnMut(B, &'a T) -> B>(self, init: B, f: F) -> B {
         let middle = self.middle.flat_map(|piece| piece.run.as_slice());
@@ -74,6 +82,17 @@ impl<T> DoubleEndedIterator for SnapshotIter<'_, T> {
             }
         }
         self.back.next_back()
+    }
+
+    fn nth_back(&mut self, mut n: usize) -> Option<Self::Item> {
+        while n >= self.back.len() {
+            n -= mem::take(&mut self.back).len();
+            match self.middle.next_back() {
+                Some(piece) => self.back = piece.run.as_slice().iter(),
+                None => return self.front.nth_back(n),
+            }
+        }
+        self.back.nth_back(n)
     }
 }
 

@@ -1,122 +1,92 @@
-//! A shared, singly linked list that grows at either end and is freed without recursion.
+//! A shared, singly linked chain that is freed without recursion.
 
 #![allow(unsafe_code)]
 
 use core::marker::PhantomData;
-use core::{iter, ptr};
+use core::ops::{Deref, DerefMut};
+use core::ptr::{self, NonNull};
 
-use crate::sync::{self, Arc, AtomicPtr, Ordering};
+use super::error::AllocError;
+use super::shared::{Ref, Shared};
+use crate::sync::{AtomicPtr, Ordering};
 
-/// A value, and a reference to the next link that is set at most once.
+/// A pointer that is set at most once, while other threads read it.
 ///
-/// `AtomicPtr` makes it invariant in `V`, as a list that accepts values through `&self` must be.
+/// It is covariant, for the sake of snapshots. That is sound because only lanes and takes set
+/// one, and those are invariant.
+pub(super) struct SetOnce<V> {
+    /// Null, or a `Shared` that this owns.
+    pointer: AtomicPtr<()>,
+    value: PhantomData<Shared<V>>,
+}
+
+impl<V> SetOnce<V> {
+    pub(super) fn new(value: Option<Shared<V>>) -> Self {
+        let pointer = value.map_or(ptr::null_mut(), |value| value.into_raw().as_ptr());
+        Self { pointer: AtomicPtr::new(pointer), value: PhantomData }
+    }
+
+    pub(super) fn get(&self) -> Option<Ref<'_, V>> {
+        // Acquire: pairs with `set`, so that the value and all earlier writes are visible.
+        let pointer = NonNull::new(self.pointer.load(Ordering::Acquire))?;
+        // SAFETY: this owns the value for as long as it is borrowed.
+        Some(unsafe { Ref::from_ptr(pointer) })
+    }
+
+    /// A second call would leak the first value.
+    pub(super) fn set(&self, value: Shared<V>) {
+        // Release: pairs with `get`.
+        self.pointer.store(value.into_raw().as_ptr(), Ordering::Release);
+    }
+
+    pub(super) fn take(&mut self) -> Option<Shared<V>> {
+        // Relaxed: `&mut self` comes after every other use.
+        let pointer = NonNull::new(self.pointer.load(Ordering::Relaxed))?;
+        self.pointer = AtomicPtr::new(ptr::null_mut());
+        // SAFETY: this owned the value, and no longer does.
+        Some(unsafe { Shared::from_raw(pointer) })
+    }
+}
+
+impl<V> Drop for SetOnce<V> {
+    fn drop(&mut self) {
+        drop(self.take());
+    }
+}
+
+/// A value, and the rest of its chain.
 pub(super) struct Link<V> {
-    pub(super) value: V,
-    /// Null, or an `Arc` that this link owns.
-    next: AtomicPtr<Link<V>>,
+    value: V,
+    pub(super) next: SetOnce<Link<V>>,
 }
 
 impl<V> Link<V> {
-    pub(super) fn new(value: V, next: Option<Arc<Self>>) -> Arc<Self> {
-        let next = AtomicPtr::new(into_raw(next));
-        Arc::new(Self { value, next })
+    pub(super) fn new(value: V, next: Option<Shared<Self>>) -> Result<Shared<Self>, AllocError> {
+        Shared::new(Self { value, next: SetOnce::new(next) })
     }
+}
 
-    fn take_next(&mut self) -> Option<Arc<Self>> {
-        // Relaxed: `&mut self` comes after every other use of the link.
-        let next = self.next.load(Ordering::Relaxed);
-        self.next = AtomicPtr::new(ptr::null_mut());
-        // SAFETY: the link owned this reference, and no longer does.
-        unsafe { from_raw(next) }
+impl<V> Deref for Link<V> {
+    type Target = V;
+
+    #[inline]
+    fn deref(&self) -> &V {
+        &self.value
+    }
+}
+
+impl<V> DerefMut for Link<V> {
+    fn deref_mut(&mut self) -> &mut V {
+        &mut self.value
     }
 }
 
 impl<V> Drop for Link<V> {
     fn drop(&mut self) {
-        let mut rest = self.take_next();
-        while let Some(mut link) = rest.and_then(sync::into_inner) {
+        let mut rest = self.next.take();
+        while let Some(mut link) = rest.and_then(Shared::keep_if_last) {
             // If the value panics as `link` drops, unwinding drops `rest` and the loop resumes.
-            rest = link.take_next();
+            rest = link.get_mut().next.take();
         }
     }
-}
-
-/// A borrowed link, which unlike `&Link` can be turned back into an `Arc`.
-pub(super) struct LinkRef<'a, V> {
-    link: *const Link<V>,
-    borrow: PhantomData<&'a Link<V>>,
-}
-
-impl<'a, V> LinkRef<'a, V> {
-    pub(super) fn new(link: &'a Arc<Link<V>>) -> Self {
-        // SAFETY: the borrow keeps the link alive.
-        unsafe { Self::from_ptr(Arc::as_ptr(link)) }
-    }
-
-    /// # Safety
-    ///
-    /// `link` came from an `Arc`, and is alive whenever the result or a borrow from it is used.
-    pub(super) unsafe fn from_ptr(link: *const Link<V>) -> Self {
-        let borrow = PhantomData;
-        Self { link, borrow }
-    }
-
-    pub(super) fn value(self) -> &'a V {
-        // SAFETY: the link is alive.
-        unsafe { &(*self.link).value }
-    }
-
-    pub(super) fn next(self) -> Option<Self> {
-        // SAFETY: the link is alive.
-        let next = unsafe { &(*self.link).next };
-        // Acquire: pairs with `attach`, so that the next link and all earlier writes are visible.
-        let next = next.load(Ordering::Acquire);
-        // SAFETY: this link owns the next one for as long as it lives.
-        (!next.is_null()).then(|| unsafe { Self::from_ptr(next) })
-    }
-
-    /// The values from this link on.
-    pub(super) fn values(self) -> impl Iterator<Item = &'a V> {
-        iter::successors(Some(self), |link| link.next()).map(Self::value)
-    }
-
-    /// Puts `next` after this link, which must be the last, or its successor leaks.
-    pub(super) fn attach(self, next: Arc<Link<V>>) {
-        // SAFETY: the link is alive. Only the atomic is borrowed, because another thread may
-        // free the link as soon as it sees the store.
-        let slot = unsafe { &(*self.link).next };
-        // Release: pairs with `next`.
-        slot.store(into_raw(Some(next)), Ordering::Release);
-    }
-
-    pub(super) fn to_arc(self) -> Arc<Link<V>> {
-        // SAFETY: the pointer came from an `Arc` that is alive, and the new count is the result's.
-        unsafe {
-            Arc::increment_strong_count(self.link);
-            Arc::from_raw(self.link)
-        }
-    }
-}
-
-impl<V> Clone for LinkRef<'_, V> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<V> Copy for LinkRef<'_, V> {}
-
-/// Turns a reference into a pointer that owns it, or into null.
-pub(super) fn into_raw<V>(arc: Option<Arc<V>>) -> *mut V {
-    arc.map_or(ptr::null_mut(), |arc| Arc::into_raw(arc).cast_mut())
-}
-
-/// Undoes [`into_raw`].
-///
-/// # Safety
-///
-/// `pointer` is null, or the caller owns one count of its `Arc` and gives that up.
-pub(super) unsafe fn from_raw<V>(pointer: *mut V) -> Option<Arc<V>> {
-    // SAFETY: the caller's promise.
-    (!pointer.is_null()).then(|| unsafe { Arc::from_raw(pointer) })
 }

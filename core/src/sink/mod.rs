@@ -1,44 +1,59 @@
 //! [`CollectingSink`]: lock-free storage that many threads fill and any thread reads.
 //!
-//! From the bottom up: a `segment` stores elements, `link`s chain one writer's segments into a
-//! lane, and `lanes` keeps every lane's starting point in one `cell`. A `writer` extends a lane,
-//! as does each thread through `thread_lanes`. A `snapshot` shares the segments it shows.
+//! From the bottom up:
+//!
+//! | Modules | Their job |
+//! |---|---|
+//! | `shared`, `link`, `list`, `memory` | Pointers and blocks, which know nothing of sinks |
+//! | `segment`, `claim` | Where elements are, and who drops them |
+//! | `lane`, `place` | A chain of segments, as its writer and as a reader see it |
+//! | `order`, `storage` | All lanes together: their order, and reading and taking |
+//! | `writer`, `refiller`, `threads` | The ways in |
+//! | `snapshot`, `iter`, `cursor` | The ways out |
 
 #[cfg(doctest)]
 mod bounds;
-mod cell;
+mod claim;
+mod cursor;
+mod error;
 mod iter;
-mod lanes;
+mod lane;
 mod link;
+mod list;
 mod memory;
+mod order;
+mod place;
+mod refiller;
 mod segment;
+mod shared;
 mod snapshot;
+mod storage;
 #[cfg(feature = "std")]
-mod thread_lanes;
+mod threads;
 mod writer;
 
 use alloc::vec::Vec;
 use core::fmt;
 
+pub use cursor::SinkCursor;
+pub use error::AllocError;
 pub use iter::{SnapshotIntoIter, SnapshotIter};
+use place::Start;
+pub use refiller::SinkRefiller;
+use shared::Shared;
 pub use snapshot::Snapshot;
+use storage::Storage;
 pub use writer::SinkWriter;
-
-use crate::sync::Arc;
-
-#[cfg(feature = "std")]
-type Storage<T> = thread_lanes::ThreadLanes<T>;
-#[cfg(not(feature = "std"))]
-type Storage<T> = lanes::Lanes<T>;
 
 /// Collects elements from any number of threads, and shows them as immutable [`Snapshot`]s.
 ///
 /// - **Progress.** No operation waits for another thread, the allocator aside.
 /// - **Order.** Each writer's elements keep their order, without gaps, and writers appear in
-///   order of creation. A thread that calls `push` is a writer, created by its first push.
-/// - **Memory.** Each writer fills segments that double in size up to 2 MiB, and elements never
-///   move. They are dropped a segment at a time, when neither the sink, a snapshot nor the writer
-///   that is filling the segment needs it.
+///   order of creation. All calls of `push`, on whichever thread, count as one writer, which the
+///   first of them creates.
+/// - **Memory.** Writers fill segments that grow with what the sink holds, up to 2 MiB, and
+///   elements never move. Each operation that allocates aborts if it cannot, as a `Vec` does. The
+///   `try_` forms return an [`AllocError`] instead.
 /// - **Sharing.** Clones share their contents, and dropping the last clone frees them. To cross
 ///   threads, elements must be `Send` and `Sync`.
 ///
@@ -58,25 +73,37 @@ type Storage<T> = lanes::Lanes<T>;
 /// assert!(sink.is_empty());
 /// ```
 pub struct CollectingSink<T> {
-    storage: Arc<Storage<T>>,
+    storage: Shared<Storage<T>>,
 }
 
 impl<T> CollectingSink<T> {
     /// Makes an empty sink.
     #[must_use]
     pub fn new() -> Self {
-        let storage = Arc::new(Storage::new());
-        Self { storage }
+        Self::try_new().unwrap_or_else(|error| error.raise())
     }
 
-    /// Adds an element after those that the calling thread pushed before.
+    /// Like [`new`](Self::new), but reports a failed allocation.
+    ///
+    /// # Errors
+    ///
+    /// If the memory cannot be had.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Ok(Self { storage: Storage::new()? })
+    }
+
+    /// Adds an element after those of all pushes that have returned, on any thread.
+    ///
+    /// A snapshot, a take or a cursor that shows it also shows, or has shown, each of those that
+    /// was not cleared.
     ///
     /// ```
     /// # use catchment_core::CollectingSink;
     /// let sink = CollectingSink::new();
     /// sink.push('a');
-    /// sink.push('b');
-    /// assert_eq!(sink.elements(), ['a', 'b']);
+    /// std::thread::scope(|scope| drop(scope.spawn(|| sink.push('b'))));
+    /// sink.push('c');
+    /// assert_eq!(sink.elements(), ['a', 'b', 'c']);
     /// ```
     #[cfg(feature = "std")]
     #[inline]
@@ -95,13 +122,25 @@ impl<T> CollectingSink<T> {
     /// assert_eq!(sink.elements(), [1, 2]);
     /// ```
     #[must_use]
+    #[inline]
     pub fn writer(&self) -> SinkWriter<T> {
+        self.try_writer().unwrap_or_else(|error| error.raise())
+    }
+
+    /// Like [`writer`](Self::writer), but reports a failed allocation.
+    ///
+    /// # Errors
+    ///
+    /// If the memory cannot be had.
+    #[inline]
+    pub fn try_writer(&self) -> Result<SinkWriter<T>, AllocError> {
         SinkWriter::new(&self.storage)
     }
 
     /// Every element whose push finished before this call and that was not cleared.
     ///
-    /// It copies no element: its cost follows the number of segments.
+    /// It copies no element: its cost follows the number of segments, and how often the writer
+    /// or the pushing thread changes within them.
     ///
     /// ```
     /// # use catchment_core::CollectingSink;
@@ -114,7 +153,24 @@ impl<T> CollectingSink<T> {
     #[doc(alias = "getElements", alias = "snapshot")]
     #[must_use]
     pub fn elements(&self) -> Snapshot<T> {
-        Snapshot::new(self.storage.runs())
+        self.try_elements().unwrap_or_else(|error| error.raise())
+    }
+
+    /// Like [`elements`](Self::elements), but reports a failed allocation.
+    ///
+    /// # Errors
+    ///
+    /// If the memory cannot be had.
+    pub fn try_elements(&self) -> Result<Snapshot<T>, AllocError> {
+        let (snapshot, ()) = self.storage.read(Start::place, |_| Ok(()))?;
+        Ok(snapshot)
+    }
+
+    /// Makes a [`SinkCursor`], which reads what is new. Its first read gives all the elements.
+    #[doc(alias = "tail")]
+    #[must_use]
+    pub fn cursor(&self) -> SinkCursor<T> {
+        SinkCursor::new(self.storage.clone())
     }
 
     /// Removes the elements and returns them.
@@ -132,15 +188,21 @@ impl<T> CollectingSink<T> {
     /// ```
     #[must_use = "use `clear` to discard the elements"]
     pub fn take(&self) -> Snapshot<T> {
-        #[cfg(feature = "std")]
-        self.storage.seal_own_lane();
-        Snapshot::new(self.storage.take())
+        self.try_take().unwrap_or_else(|error| error.raise())
+    }
+
+    /// Like [`take`](Self::take), but reports a failed allocation.
+    ///
+    /// # Errors
+    ///
+    /// If the memory cannot be had. The elements stay in the sink.
+    pub fn try_take(&self) -> Result<Snapshot<T>, AllocError> {
+        self.storage.take()
     }
 
     /// Removes the elements. Writers go on working, and snapshots keep what they show.
     ///
-    /// Elements in the segment that a live writer is filling are dropped later: by the first
-    /// `clear` or `take` after the writer has filled it or gone, or with the sink.
+    /// The elements are dropped at once, but for those in segments that a snapshot shares.
     ///
     /// ```
     /// # use catchment_core::CollectingSink;
@@ -172,7 +234,7 @@ impl<T> CollectingSink<T> {
     /// A number that the clones of a sink share, and that no other live sink has.
     #[doc(hidden)]
     pub fn id(&self) -> usize {
-        Arc::as_ptr(&self.storage).addr()
+        self.storage.address()
     }
 
     /// Gives up this handle, as dropping it does. The last handle frees the elements.
@@ -201,8 +263,8 @@ impl<T> CollectingSink<T> {
     ///
     /// # Errors
     ///
-    /// Returns the elements as a snapshot if a clone of the sink, a [`SinkWriter`] or another
-    /// snapshot still shares their storage. Once those are gone, [`Snapshot::try_into_vec`] succeeds.
+    /// Returns the elements as a snapshot if a clone of the sink, a [`SinkCursor`] or another
+    /// snapshot still shares them. Once those are gone, [`Snapshot::try_into_vec`] succeeds.
     pub fn try_into_vec(self) -> Result<Vec<T>, Snapshot<T>> {
         let elements = self.elements();
         self.close();
@@ -212,8 +274,7 @@ impl<T> CollectingSink<T> {
 
 impl<T> Clone for CollectingSink<T> {
     fn clone(&self) -> Self {
-        let storage = Arc::clone(&self.storage);
-        Self { storage }
+        Self { storage: self.storage.clone() }
     }
 }
 

@@ -1,4 +1,11 @@
-//! A segment: fixed storage that one writer fills from the front while any thread reads it.
+//! A segment: fixed storage that one writer at a time fills while any thread reads it.
+//!
+//! Elements fill it from the front. Each has a stamp, by which readers order it, and a note says
+//! where the stamp changes. Notes fill the same memory from the back.
+//!
+//! ```text
+//! | element 0 | element 1 | element 2 | -> room <- | note 1 | note 0 |
+//! ```
 
 #![allow(unsafe_code)]
 
@@ -6,136 +13,244 @@ use alloc::vec::Vec;
 use core::alloc::Layout;
 use core::marker::PhantomData;
 use core::ops::Range;
-use core::{ptr, slice};
+use core::ptr;
 
 use crossbeam_utils::CachePadded;
 
+use super::error::AllocError;
 use super::memory::Memory;
 use crate::hardware::HUGE_PAGE_BYTES;
-use crate::sync::{Arc, AtomicUsize, Ordering};
+use crate::sync::{AtomicUsize, IS_MODEL, Ordering, UnsafeCell};
 
-/// The size of a lane's first segment.
-const FIRST_BYTES: usize = 512;
-/// The size at which segments stop doubling.
+/// The size of the segments of a lane that holds little.
+const SMALLEST_BYTES: usize = 512;
+/// The size at which segments stop growing.
 const LARGEST_BYTES: usize = HUGE_PAGE_BYTES;
 
-/// Room for `capacity` elements, of which the first `len` exist and never change.
+/// From element `start` on, the stamp is `stamp`.
+#[derive(Clone, Copy)]
+pub(super) struct Note {
+    pub(super) start: usize,
+    pub(super) stamp: usize,
+}
+
+/// The cell is there for loom, which cannot see a plain write.
+type NoteSlot = UnsafeCell<Note>;
+
+/// Room for up to `capacity` elements, of which the first `len` have been written. They belong to
+/// the segment's claims, which drop them.
 pub(super) struct Segment<T> {
-    /// Padded, so that a push writes to no cache line that another thread writes to.
-    len: CachePadded<AtomicUsize>,
+    len: AtomicUsize,
+    notes: AtomicUsize,
+    /// The stamp before the first note.
+    first_stamp: AtomicUsize,
+    /// How far snapshots have read.
+    shown: AtomicUsize,
+    /// Where the elements start that were written after the last claim had gone.
+    unclaimed: AtomicUsize,
     capacity: usize,
     memory: Memory,
     elements: PhantomData<T>,
+    /// So that a push writes to no cache line that another writer does.
+    _alignment: [CachePadded<()>; 0],
 }
 
-// SAFETY: a segment owns its elements, as a `Vec` does.
+// SAFETY: a segment can own elements, as a `Vec` does.
 unsafe impl<T: Send> Send for Segment<T> {}
 // SAFETY: `&Segment` lets a thread read elements, which needs `Sync`, and add elements that
 // another thread will drop, which needs `Send`.
 unsafe impl<T: Send + Sync> Sync for Segment<T> {}
 
 impl<T> Segment<T> {
-    pub(super) fn with_capacity(capacity: usize) -> Self {
-        Self::new(Memory::allocate(Self::layout(capacity)), 0, capacity)
+    /// The capacity of the next segment of a lane that holds `held` elements. It doubles the lane.
+    pub(super) fn capacity_after(held: usize) -> usize {
+        if IS_MODEL {
+            return 2;
+        }
+        let size = size_of::<T>().max(1);
+        held.saturating_add(SMALLEST_BYTES / size).min(LARGEST_BYTES / size).max(1)
     }
 
-    /// Makes the empty segment that follows this one, with room for at least `needed` elements.
-    pub(super) fn successor(&self, needed: usize) -> Self {
-        let capacity = self.next_capacity().max(needed);
-        Self::new(self.memory.successor(Self::layout(capacity)), 0, capacity)
+    /// Makes an empty segment from the global allocator.
+    pub(super) fn allocate(capacity: usize) -> Result<Self, AllocError> {
+        Ok(Self::new(Memory::allocate(Self::layout(capacity)?)?, 0, capacity))
     }
 
-    fn layout(capacity: usize) -> Layout {
-        Layout::array::<T>(capacity).expect("segment is too large")
+    /// Makes an empty segment in whichever memory is quickest to fill.
+    pub(super) fn map_or_allocate(capacity: usize) -> Result<Self, AllocError> {
+        Ok(Self::new(Memory::map_or_allocate(Self::layout(capacity)?)?, 0, capacity))
     }
 
-    /// Makes a full segment of `elements` without moving them.
+    /// Makes a full segment of `elements` without moving them. It has no room for a note either.
     pub(super) fn adopt(elements: Vec<T>) -> Self {
         let len = elements.len();
         Self::new(Memory::adopt(elements.into_boxed_slice()), len, len)
     }
 
-    /// Makes the segment that follows this one, with its first element.
-    pub(super) fn successor_with(&self, element: T) -> Self {
-        let next = self.successor(1);
-        // SAFETY: the segment is ours alone, empty, and has room for at least one element.
-        unsafe { next.cursor().push(element) };
-        next
+    fn layout(capacity: usize) -> Result<Layout, AllocError> {
+        // Notes take the room of elements, unless those have none to give.
+        let for_notes = if capacity > 0 && (size_of::<T>() == 0 || IS_MODEL) { 32 } else { 0 };
+        let layout = Layout::array::<T>(capacity)
+            .and_then(|elements| elements.extend(Layout::array::<NoteSlot>(for_notes)?))
+            .map_err(|_| AllocError::TOO_LARGE)?;
+        Ok(layout.0.pad_to_align())
     }
 
     fn new(memory: Memory, len: usize, capacity: usize) -> Self {
         Self {
-            len: CachePadded::new(AtomicUsize::new(len)),
+            len: AtomicUsize::new(len),
+            notes: AtomicUsize::new(0),
+            first_stamp: AtomicUsize::new(0),
+            shown: AtomicUsize::new(0),
+            unclaimed: AtomicUsize::new(usize::MAX),
             capacity,
             memory,
             elements: PhantomData,
+            _alignment: [],
         }
     }
 
-    /// The capacity of the segment that follows this one.
-    fn next_capacity(&self) -> usize {
-        if cfg!(loom) {
-            // So that tiny models cross a boundary.
-            return 2;
-        }
-        let size = size_of::<T>().max(1);
-        let doubled = self.capacity.saturating_mul(2);
-        doubled.clamp(FIRST_BYTES / size, LARGEST_BYTES / size).max(1)
+    /// Where these elements are, or were.
+    #[inline]
+    pub(super) fn slots(&self, range: Range<usize>) -> *mut [T] {
+        let first = self.memory.as_ptr().cast::<T>().wrapping_add(range.start);
+        ptr::slice_from_raw_parts_mut(first, range.end - range.start)
     }
 
-    /// How many elements the caller may read.
+    fn note_slot(&self, index: usize) -> *mut NoteSlot {
+        let end = self.memory.as_ptr().wrapping_add(self.memory.size());
+        end.cast::<NoteSlot>().wrapping_sub(index + 1)
+    }
+}
+
+/// The readers' side.
+impl<T> Segment<T> {
     pub(super) fn len(&self) -> usize {
-        // Acquire: pairs with `publish`, so that the elements below the length are visible.
+        // Acquire: pairs with `Pen::publish`, so that the elements and their notes are visible.
         self.len.load(Ordering::Acquire)
     }
 
-    /// The length, for the writer or the sole owner.
-    fn own_len(&self) -> usize {
-        // Relaxed: the last store is the caller's own, or happened before it became the owner.
+    pub(super) fn first_stamp(&self) -> usize {
+        // Relaxed: it is set before the segment joins its lane.
+        self.first_stamp.load(Ordering::Relaxed)
+    }
+
+    /// The notes from number `first` on.
+    pub(super) fn notes(&self, first: usize) -> impl Iterator<Item = Note> {
+        // Acquire: pairs with `add_note`, whose note may be newer than the length that we know.
+        let notes = self.notes.load(Ordering::Acquire);
+        // SAFETY: these notes are written, and never change.
+        (first..notes).map(|index| unsafe { (*self.note_slot(index)).with(|note| *note) })
+    }
+
+    /// Records that a snapshot shows elements up to `end`.
+    pub(super) fn show(&self, end: usize) {
+        // Relaxed: the load below orders it, whichever snapshot it was that got this far.
+        if self.shown.load(Ordering::Relaxed) < end {
+            self.shown.fetch_max(end, Ordering::Relaxed);
+        }
+        // Acquire: pairs with `is_shown_beyond`. If that has missed us, we see its take.
+        self.shown.load(Ordering::Acquire);
+    }
+
+    /// Whether a snapshot shows an element from `end` on. A take asks this once it has happened.
+    pub(super) fn is_shown_beyond(&self, end: usize) -> bool {
+        // Release: pairs with `show`. It takes a write to be ordered with that.
+        self.shown.fetch_max(0, Ordering::Release) > end
+    }
+
+    /// Makes the elements from `start` on the segment's own, since no claim will drop them.
+    pub(super) fn leave_unclaimed(&self, start: usize) {
+        // Relaxed: only `drop` reads it, after the caller has let go of the segment.
+        self.unclaimed.store(start, Ordering::Relaxed);
+    }
+}
+
+/// The writer's side. It reads only what it wrote, or what came with the lane, so `Relaxed` will do.
+impl<T> Segment<T> {
+    pub(super) fn set_first_stamp(&self, stamp: usize) {
+        self.first_stamp.store(stamp, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn own_len(&self) -> usize {
         self.len.load(Ordering::Relaxed)
     }
 
+    /// How many elements fit in all, beside `new_notes` more notes.
+    #[inline]
+    pub(super) fn capacity(&self, new_notes: usize) -> usize {
+        let notes = self.notes.load(Ordering::Relaxed) + new_notes;
+        let Some(bytes) = self.memory.size().checked_sub(notes * size_of::<NoteSlot>()) else {
+            return 0;
+        };
+        bytes.checked_div(size_of::<T>()).map_or(self.capacity, |fit| fit.min(self.capacity))
+    }
+
+    /// Gives later elements `stamp`. Returns false if none would fit.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the only writer, and uses no earlier pen again.
+    #[inline]
+    pub(super) unsafe fn add_note(&self, stamp: usize) -> bool {
+        let start = self.own_len();
+        if self.capacity(1) <= start {
+            return false;
+        }
+        let notes = self.notes.load(Ordering::Relaxed);
+        // SAFETY: the slot is free and in bounds, and no reader looks at it until it is counted.
+        // Memory with room to spare came from `layout`, so its end is aligned.
+        unsafe { self.note_slot(notes).write(UnsafeCell::new(Note { start, stamp })) };
+        // Release: pairs with `notes`.
+        self.notes.store(notes + 1, Ordering::Release);
+        true
+    }
+
     /// The writer's position.
-    pub(super) fn cursor(&self) -> Cursor<T> {
-        Cursor { segment: self, slots: self.slots(), len: self.own_len(), capacity: self.capacity }
-    }
-
-    fn publish(&self, len: usize) {
-        // Release: pairs with `len`.
-        self.len.store(len, Ordering::Release);
-    }
-
-    fn slots(&self) -> *mut T {
-        self.memory.as_ptr().cast()
+    #[inline]
+    pub(super) fn pen(&self) -> Pen<T> {
+        let slots = self.memory.as_ptr().cast();
+        Pen { segment: self, slots, len: self.own_len(), capacity: self.capacity(0) }
     }
 }
 
 impl<T> Drop for Segment<T> {
     fn drop(&mut self) {
-        // SAFETY: these elements exist and are ours alone. If one of them panics, the slice's
-        // drop goes on to the rest, and `memory` is still freed.
-        unsafe { ptr::slice_from_raw_parts_mut(self.slots(), self.own_len()).drop_in_place() };
+        // Relaxed: `&mut self` comes after every other use.
+        let unclaimed = self.unclaimed.load(Ordering::Relaxed)..self.own_len();
+        if !unclaimed.is_empty() {
+            // SAFETY: these elements exist and are ours alone. If one of them panics, the slice's
+            // drop goes on to the rest, and `memory` is still freed.
+            unsafe { self.slots(unclaimed).drop_in_place() };
+        }
     }
 }
 
 /// A copy of what a push needs from its segment, which the compiler can keep in registers.
-pub(super) struct Cursor<T> {
+pub(super) struct Pen<T> {
     segment: *const Segment<T>,
     slots: *mut T,
     len: usize,
     capacity: usize,
 }
 
-// SAFETY: a cursor is a `&Segment`, and has the same bounds.
-unsafe impl<T: Send + Sync> Send for Cursor<T> {}
+// SAFETY: a pen is a `&Segment`, and has the same bounds.
+unsafe impl<T: Send + Sync> Send for Pen<T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T: Send + Sync> Sync for Cursor<T> {}
+unsafe impl<T: Send + Sync> Sync for Pen<T> {}
 
-impl<T> Cursor<T> {
+impl<T> Pen<T> {
+    /// A pen with no room, in no segment.
+    pub(super) const FULL: Self =
+        Self { segment: ptr::null(), slots: ptr::null_mut(), len: 0, capacity: 0 };
+
+    #[inline]
     pub(super) fn is_full(&self) -> bool {
         self.len == self.capacity
     }
 
+    #[inline]
     pub(super) fn room(&self) -> usize {
         self.capacity - self.len
     }
@@ -144,14 +259,14 @@ impl<T> Cursor<T> {
     ///
     /// # Safety
     ///
-    /// The segment is alive and has room, and nothing else has written to it since the cursor
+    /// The pen has room, its segment is alive, and nothing else has written to that since the pen
     /// was made or does so now.
+    #[inline]
     pub(super) unsafe fn push(&mut self, element: T) {
         // SAFETY: the slot is in bounds, and no reader looks at it until it is published.
         unsafe {
             self.slots.add(self.len).write(element);
-            self.len += 1;
-            (*self.segment).publish(self.len);
+            self.publish(1);
         }
     }
 
@@ -159,70 +274,27 @@ impl<T> Cursor<T> {
     ///
     /// # Safety
     ///
-    /// As for [`push`](Self::push), and the caller forgets the originals.
+    /// As for [`push`](Self::push), unless there are none, and the caller forgets the originals.
     pub(super) unsafe fn push_all(&mut self, elements: &[T]) {
+        if elements.is_empty() {
+            return;
+        }
         // SAFETY: the slots are in bounds, and no reader looks at them until they are published.
         unsafe {
             ptr::copy_nonoverlapping(elements.as_ptr(), self.slots.add(self.len), elements.len());
-            self.len += elements.len();
-            (*self.segment).publish(self.len);
+            self.publish(elements.len());
         }
     }
-}
 
-/// A run of a segment's elements that keeps them alive.
-pub(super) struct Run<T> {
-    segment: Arc<Segment<T>>,
-    /// Within the segment's published length.
-    range: Range<usize>,
-}
-
-impl<T> Run<T> {
-    /// # Panics
+    /// # Safety
     ///
-    /// If the segment has not published all of `range`.
-    pub(super) fn new(segment: &Arc<Segment<T>>, range: Range<usize>) -> Self {
-        assert!(range.start <= range.end && range.end <= segment.len());
-        let segment = Arc::clone(segment);
-        Self { segment, range }
-    }
-
-    pub(super) fn as_slice(&self) -> &[T] {
-        let Range { start, end } = self.range;
-        // SAFETY: `new` saw these elements published. They change only through `move_into`,
-        // which needs the only reference to the segment.
-        unsafe { slice::from_raw_parts(self.segment.slots().add(start), end - start) }
-    }
-
-    /// Whether nothing else can reach the segment.
-    pub(super) fn is_unique(&mut self) -> bool {
-        Arc::get_mut(&mut self.segment).is_some()
-    }
-
-    /// Moves the elements to the end of `target`.
-    ///
-    /// # Panics
-    ///
-    /// If the run is not [unique](Self::is_unique).
-    pub(super) fn move_into(mut self, target: &mut Vec<T>) {
-        let segment = Arc::get_mut(&mut self.segment).expect("the segment is shared");
-        let Range { start, end } = self.range;
-        let (slots, len, count) = (segment.slots(), segment.own_len(), end - start);
-        target.reserve(count);
-        // SAFETY: `start..end` exists and `target` has room for it. Closing the gap and
-        // shortening the segment leaves it with exactly the elements that did not move.
-        unsafe {
-            let spare = target.as_mut_ptr().add(target.len());
-            ptr::copy_nonoverlapping(slots.add(start), spare, count);
-            target.set_len(target.len() + count);
-            ptr::copy(slots.add(end), slots.add(start), len - end);
-        }
-        segment.publish(len - count);
-    }
-}
-
-impl<T> Clone for Run<T> {
-    fn clone(&self) -> Self {
-        Self { segment: Arc::clone(&self.segment), range: self.range.clone() }
+    /// The segment is alive, and its next `count` slots are written.
+    #[inline]
+    unsafe fn publish(&mut self, count: usize) {
+        self.len += count;
+        // SAFETY: the caller's promise.
+        let len = unsafe { &(*self.segment).len };
+        // Release: pairs with `Segment::len`.
+        len.store(self.len, Ordering::Release);
     }
 }

@@ -1,13 +1,17 @@
 //! An immutable view of a sink's elements.
 
 use alloc::vec::Vec;
+use core::cmp::Ordering;
 use core::fmt;
-use core::ops::Index;
+use core::hash::{Hash, Hasher};
+use core::ops::{Bound, Index, RangeBounds};
 
+use super::CollectingSink;
+use super::claim::Run;
+use super::error::{AllocError, reserve};
 use super::iter::{SnapshotIntoIter, SnapshotIter};
-use super::segment::Run;
 
-/// The elements of a [`CollectingSink`](super::CollectingSink) at one time. It acts like a slice.
+/// The elements of a [`CollectingSink`] at one time. It acts like a slice.
 ///
 /// A snapshot shares the sink's storage, so making or cloning one copies no element. Later pushes
 /// and clears never change it, it outlives the sink, and it keeps no newer segment alive.
@@ -20,6 +24,7 @@ use super::segment::Run;
 ///
 /// assert_eq!(elements, [10, 20, 30]);
 /// assert_eq!(elements[1], 20);
+/// assert_eq!(elements.slice(1..), [20, 30]);
 /// assert_eq!(elements.iter().sum::<i32>(), 60);
 /// ```
 pub struct Snapshot<T> {
@@ -35,20 +40,32 @@ pub(super) struct Piece<T> {
 impl<T> Piece<T> {
     /// The index in the snapshot of the run's first element.
     pub(super) fn start(&self) -> usize {
-        self.end - self.run.as_slice().len()
+        self.end - self.run.len()
     }
 }
 
 impl<T> Snapshot<T> {
-    pub(super) fn new(runs: Vec<Run<T>>) -> Self {
+    /// None of the runs is empty.
+    pub(super) fn try_from_runs(
+        runs: impl ExactSizeIterator<Item = Run<T>>,
+    ) -> Result<Self, AllocError> {
+        let mut pieces = Vec::new();
+        reserve(&mut pieces, runs.len())?;
         let mut end = 0_usize;
-        let piece = |run: Run<T>| {
-            let len = run.as_slice().len();
-            end = end.checked_add(len).expect("too many elements to count");
-            Piece { run, end }
-        };
-        let pieces = runs.into_iter().map(piece).collect();
-        Self { pieces }
+        for run in runs {
+            end = end.checked_add(run.len()).ok_or(AllocError::TOO_LARGE)?;
+            pieces.push(Piece { run, end });
+        }
+        Ok(Self { pieces })
+    }
+
+    fn from_runs(runs: impl ExactSizeIterator<Item = Run<T>>) -> Self {
+        Self::try_from_runs(runs).unwrap_or_else(|error| error.raise())
+    }
+
+    /// Has any take from now on keep these elements alive.
+    pub(super) fn show(&self) {
+        self.pieces.iter().for_each(|piece| piece.run.show());
     }
 
     /// The number of elements.
@@ -63,12 +80,12 @@ impl<T> Snapshot<T> {
         self.pieces.is_empty()
     }
 
-    /// The elements, writer by writer.
+    /// The elements, in the sink's order.
     pub fn iter(&self) -> SnapshotIter<'_, T> {
         SnapshotIter::new(&self.pieces)
     }
 
-    /// The elements in the same order, as one slice for each segment.
+    /// The elements in the same order, as slices of those that are neighbours in memory.
     ///
     /// The compiler can vectorise a `for` loop over a slice, and `fold`, `sum` or `for_each` on
     /// [`iter`](Self::iter), but not a `for` loop that crosses segments.
@@ -94,6 +111,99 @@ impl<T> Snapshot<T> {
         piece.run.as_slice().get(index - piece.start())
     }
 
+    /// The elements in `range`, as a snapshot that shares them. It stands for `&slice[range]`,
+    /// which would need them to be neighbours in memory.
+    ///
+    /// ```
+    /// # use catchment_core::Snapshot;
+    /// let elements = Snapshot::from_iter(0..5);
+    /// assert_eq!(elements.slice(3..), [3, 4]);
+    /// assert_eq!(elements.get_slice(3..6), None);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If the range ends before it starts, or after the snapshot does.
+    #[doc(alias = "range")]
+    #[must_use]
+    #[track_caller]
+    pub fn slice(&self, range: impl RangeBounds<usize> + fmt::Debug) -> Self {
+        let Some(slice) = self.get_slice((range.start_bound(), range.end_bound())) else {
+            panic!("range {range:?} is out of bounds: the len is {}", self.len());
+        };
+        slice
+    }
+
+    /// Like [`slice`](Self::slice), but `None` where that panics.
+    #[must_use]
+    pub fn get_slice(&self, range: impl RangeBounds<usize>) -> Option<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(before) => before.checked_add(1)?,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(last) => last.checked_add(1)?,
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len(),
+        };
+        if start > end || end > self.len() {
+            return None;
+        }
+        if start == end {
+            return Some(Self::default());
+        }
+        let first = self.pieces.partition_point(|piece| piece.end <= start);
+        let last = self.pieces.partition_point(|piece| piece.end < end);
+        Some(Self::from_runs(self.pieces[first..=last].iter().map(|piece| {
+            let offset = piece.start();
+            piece.run.part(start.saturating_sub(offset)..end.min(piece.end) - offset)
+        })))
+    }
+
+    /// The elements before `index`, and the rest.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is greater than the length.
+    #[must_use]
+    #[track_caller]
+    pub fn split_at(&self, index: usize) -> (Self, Self) {
+        (self.slice(..index), self.slice(index..))
+    }
+
+    /// The elements `size` at a time. The last chunk may be shorter.
+    ///
+    /// # Panics
+    ///
+    /// If `size` is zero.
+    #[track_caller]
+    pub fn chunks(&self, size: usize) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator {
+        assert!(size > 0, "the size of a chunk must not be zero");
+        let starts = (0..self.len()).step_by(size);
+        starts.map(move |start| self.slice(start..start.saturating_add(size).min(self.len())))
+    }
+
+    /// Each stretch of `size` neighbouring elements.
+    ///
+    /// ```
+    /// # use catchment_core::Snapshot;
+    /// let times = Snapshot::from_iter([1, 4, 9]);
+    /// assert!(times.windows(2).map(|pair| pair[1] - pair[0]).eq([3, 5]));
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `size` is zero.
+    #[track_caller]
+    pub fn windows(
+        &self,
+        size: usize,
+    ) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator {
+        assert!(size > 0, "the size of a window must not be zero");
+        (0..self.len().saturating_sub(size - 1)).map(move |start| self.slice(start..start + size))
+    }
+
     /// The first element.
     #[must_use]
     pub fn first(&self) -> Option<&T> {
@@ -113,6 +223,77 @@ impl<T> Snapshot<T> {
         T: PartialEq,
     {
         self.slices().any(|slice| slice.contains(element))
+    }
+
+    /// Whether the first elements equal `prefix`.
+    #[must_use]
+    pub fn starts_with(&self, prefix: &[T]) -> bool
+    where
+        T: PartialEq,
+    {
+        self.iter().take(prefix.len()).eq(prefix)
+    }
+
+    /// Whether the last elements equal `suffix`.
+    #[must_use]
+    pub fn ends_with(&self, suffix: &[T]) -> bool
+    where
+        T: PartialEq,
+    {
+        self.iter().rev().take(suffix.len()).eq(suffix.iter().rev())
+    }
+
+    /// The index of the first element that fails `is_before`, if all that pass it come first.
+    #[must_use]
+    pub fn partition_point(&self, mut is_before: impl FnMut(&T) -> bool) -> usize {
+        let is_wholly_before =
+            |piece: &Piece<T>| piece.run.as_slice().last().is_some_and(&mut is_before);
+        match self.pieces.get(self.pieces.partition_point(is_wholly_before)) {
+            Some(piece) => piece.start() + piece.run.as_slice().partition_point(is_before),
+            None => self.len(),
+        }
+    }
+
+    /// Finds `element` in a sorted snapshot. Of several matches, it gives the first.
+    ///
+    /// # Errors
+    ///
+    /// The index at which it would keep the order, if it is absent.
+    pub fn binary_search(&self, element: &T) -> Result<usize, usize>
+    where
+        T: Ord,
+    {
+        self.binary_search_by(|other| other.cmp(element))
+    }
+
+    /// Like [`binary_search`](Self::binary_search), where `compare` says how an element stands to
+    /// the one that is sought.
+    ///
+    /// # Errors
+    ///
+    /// The index at which it would keep the order, if it is absent.
+    pub fn binary_search_by(
+        &self,
+        mut compare: impl FnMut(&T) -> Ordering,
+    ) -> Result<usize, usize> {
+        let index = self.partition_point(|element| compare(element).is_lt());
+        match self.get(index).map(compare) {
+            Some(Ordering::Equal) => Ok(index),
+            _ => Err(index),
+        }
+    }
+
+    /// Like [`binary_search`](Self::binary_search), in a snapshot that is sorted by `key_of`.
+    ///
+    /// # Errors
+    ///
+    /// The index at which it would keep the order, if it is absent.
+    pub fn binary_search_by_key<K: Ord>(
+        &self,
+        key: &K,
+        mut key_of: impl FnMut(&T) -> K,
+    ) -> Result<usize, usize> {
+        self.binary_search_by(|element| key_of(element).cmp(key))
     }
 
     /// Clones the elements into a vector.
@@ -139,30 +320,24 @@ impl<T> Snapshot<T> {
     ///
     /// # Errors
     ///
-    /// Returns the snapshot unchanged if the sink, a writer or another snapshot still shares its
-    /// storage. A running thread that has called `push` counts as a writer until the sink is
-    /// gone, unless it is the one that called `take`.
-    pub fn try_into_vec(mut self) -> Result<Vec<T>, Self> {
-        if !self.pieces.iter_mut().all(|piece| piece.run.is_unique()) {
-            return Err(self);
-        }
-        let mut elements = Vec::with_capacity(self.len());
-        for piece in self.pieces {
-            piece.run.move_into(&mut elements);
-        }
-        Ok(elements)
+    /// Returns the snapshot unchanged if the sink still holds these elements, or another snapshot
+    /// shares a segment's worth with them. So does a call that another thread is making on the
+    /// sink at that moment, until it returns. Writers and threads that push are never in the way.
+    pub fn try_into_vec(self) -> Result<Vec<T>, Self> {
+        let runs = self.pieces.into_iter().map(|piece| piece.run).collect();
+        Run::try_into_vec(runs).map_err(|runs| Self::from_runs(runs.into_iter()))
     }
 }
 
 impl<T> Clone for Snapshot<T> {
     fn clone(&self) -> Self {
-        Self::new(self.pieces.iter().map(|piece| piece.run.clone()).collect())
+        Self::from_runs(self.pieces.iter().map(|piece| piece.run.clone()))
     }
 }
 
 impl<T> Default for Snapshot<T> {
     fn default() -> Self {
-        Self::new(Vec::new())
+        Self { pieces: Vec::new() }
     }
 }
 
@@ -229,6 +404,47 @@ compare_by_element! {
 
 impl<T: Eq> Eq for Snapshot<T> {}
 
+impl<T: PartialOrd> PartialOrd for Snapshot<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        self.iter().partial_cmp(other)
+    }
+}
+
+impl<T: Ord> Ord for Snapshot<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.iter().cmp(other)
+    }
+}
+
+impl<T: Hash> Hash for Snapshot<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // One by one, since equal snapshots need not be cut into the same slices.
+        state.write_usize(self.len());
+        self.iter().for_each(|element| element.hash(state));
+    }
+}
+
+impl<T> From<Vec<T>> for Snapshot<T> {
+    fn from(mut elements: Vec<T>) -> Self {
+        let sink = CollectingSink::new();
+        sink.writer().append(&mut elements);
+        sink.take()
+    }
+}
+
+impl<T> FromIterator<T> for Snapshot<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
+        Vec::from_iter(elements).into()
+    }
+}
+
+/// Moves the elements if nothing shares them, and else clones them.
+impl<T: Clone> From<Snapshot<T>> for Vec<T> {
+    fn from(snapshot: Snapshot<T>) -> Self {
+        snapshot.try_into_vec().unwrap_or_else(|shared| shared.to_vec())
+    }
+}
+
 /// Serialises as a sequence, as a slice does.
 #[cfg(feature = "serde")]
 impl<T: serde::Serialize> serde::Serialize for Snapshot<T> {
@@ -240,8 +456,6 @@ impl<T: serde::Serialize> serde::Serialize for Snapshot<T> {
 #[cfg(feature = "serde")]
 impl<'de, T: serde::Deserialize<'de>> serde::Deserialize<'de> for Snapshot<T> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let sink = super::CollectingSink::new();
-        sink.writer().append(&mut Vec::deserialize(deserializer)?);
-        Ok(sink.take())
+        Vec::deserialize(deserializer).map(Self::from)
     }
 }

@@ -1,25 +1,28 @@
-//! The writing end of a lane.
+//! A writer: the holder of one lane's lease.
 
 #![allow(unsafe_code)]
 
-use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::{fmt, mem};
 
-use super::lanes::{Lanes, Lease, SegmentLink};
-use super::link::{Link, LinkRef};
-use super::segment::{Cursor, Segment};
-use crate::sync::Arc;
+use super::error::AllocError;
+use super::lane::{Extension, Lane, Lease, SegmentLink, Stamps, Tail};
+use super::refiller::{Mailbox, SinkRefiller};
+use super::segment::{Pen, Segment};
+use super::shared::Shared;
+use super::storage::Storage;
+use crate::sync::IS_MODEL;
 
 /// A batch of this size is worth keeping where it is, though its owner must allocate another.
-const ADOPT_BYTES: usize = if cfg!(loom) { 64 } else { 1 << 20 };
+const ADOPT_BYTES: usize = if IS_MODEL { 64 } else { 1 << 20 };
 
 /// Adds elements to a [`CollectingSink`](super::CollectingSink), in order and at the speed of a
 /// private `Vec`.
 ///
-/// A writer never waits for another thread, and allocates only when its segment is full. It goes
-/// on working after [`clear`](super::CollectingSink::clear). It does not keep the sink alive:
-/// once the sink is gone, what it writes is dropped a segment at a time.
+/// A writer never waits for another thread, and allocates only when its segment is full. Where it
+/// must not allocate at all, use [`push_within_capacity`](Self::push_within_capacity). It goes on
+/// working after [`clear`](super::CollectingSink::clear). It does not keep the sink alive: once
+/// the sink is gone, what it writes is dropped a segment at a time.
 ///
 /// ```
 /// # use catchment_core::CollectingSink;
@@ -29,37 +32,23 @@ const ADOPT_BYTES: usize = if cfg!(loom) { 64 } else { 1 << 20 };
 /// assert_eq!(sink.elements(), [1, 2, 3]);
 /// ```
 pub struct SinkWriter<T> {
-    /// Points into the last segment of `lane`, which no one else writes to.
-    cursor: Cursor<T>,
-    /// Boxed, so that the slow paths never take the cursor's address and it can stay in registers.
-    lane: Box<Lane<T>>,
-}
-
-struct Lane<T> {
-    tail: Arc<SegmentLink<T>>,
+    /// Full, or the latest pen of the lane's tail. The slow paths never take its address, so that
+    /// it can stay in registers.
+    pen: Pen<T>,
+    lane: Shared<Lane<T>>,
+    mailbox: Option<Shared<Mailbox<T>>>,
     _lease: Lease,
-}
-
-impl<T> Lane<T> {
-    /// Adds a segment. Returns a cursor in it, and the link that was last.
-    fn attach(&mut self, segment: Segment<T>) -> (Cursor<T>, Arc<SegmentLink<T>>) {
-        let next = Link::new(Arc::new(segment), None);
-        LinkRef::new(&self.tail).attach(Arc::clone(&next));
-        (next.value.cursor(), mem::replace(&mut self.tail, next))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn grow_with(&mut self, element: T) -> (Cursor<T>, Arc<SegmentLink<T>>) {
-        self.attach(self.tail.value.successor_with(element))
-    }
 }
 
 impl<T> SinkWriter<T> {
     #[inline]
-    pub(super) fn new(lanes: &Lanes<T>) -> Self {
-        let (tail, _lease) = lanes.add();
-        Self { cursor: tail.value.cursor(), lane: Box::new(Lane { tail, _lease }) }
+    pub(super) fn new(storage: &Storage<T>) -> Result<Self, AllocError> {
+        let (lane, lease) = storage.lease(Stamps::Tickets)?;
+        // After the lease, so that the tickets in a lane rise.
+        let ticket = storage.counters.draw_ticket();
+        // SAFETY: we hold the lease.
+        unsafe { lane.with_tail(|tail| tail.set_stamp(ticket)) };
+        Ok(Self { pen: Pen::FULL, lane, mailbox: None, _lease: lease })
     }
 
     /// Adds an element. Every snapshot that begins afterwards shows it.
@@ -72,13 +61,93 @@ impl<T> SinkWriter<T> {
     /// ```
     #[inline]
     pub fn push(&mut self, element: T) {
-        if self.cursor.is_full() {
-            let step = self.lane.grow_with(element);
-            self.move_on(step);
+        if self.pen.is_full() {
+            // SAFETY: we hold the lease, and replace our pen.
+            let (pen, previous) =
+                unsafe { grow_with(&self.lane, self.mailbox.as_deref(), element) };
+            self.pen = pen;
+            // Last, because this may drop cleared elements, and they may panic.
+            drop(previous);
         } else {
-            // SAFETY: `lane` keeps the segment alive, we are its only writer, and it has room.
-            unsafe { self.cursor.push(element) };
+            // SAFETY: the lane keeps the segment alive, we are its only writer, and it has room.
+            unsafe { self.pen.push(element) };
         }
+    }
+
+    /// Adds an element if there is room for it.
+    ///
+    /// It takes a bounded number of steps, and never allocates, frees, drops an element or calls
+    /// the system. So it suits an interrupt handler or an audio thread. Room comes from
+    /// [`try_reserve`](Self::try_reserve), or from a [`SinkRefiller`] elsewhere. Taking elements
+    /// out of the sink gives none back.
+    ///
+    /// ```
+    /// # use catchment_core::CollectingSink;
+    /// let sink = CollectingSink::new();
+    /// let mut writer = sink.writer();
+    /// assert_eq!(writer.push_within_capacity('a'), Err('a'));
+    /// writer.try_reserve(1)?;
+    /// assert_eq!(writer.push_within_capacity('b'), Ok(()));
+    /// assert_eq!(sink.elements(), ['b']);
+    /// # Ok::<(), catchment_core::AllocError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Gives the element back if there is no room.
+    #[inline]
+    pub fn push_within_capacity(&mut self, element: T) -> Result<(), T> {
+        if self.pen.is_full() {
+            // SAFETY: we hold the lease, and replace our pen.
+            self.pen = unsafe { find_room(&self.lane, self.mailbox.as_deref()) };
+            if self.pen.is_full() {
+                return Err(element);
+            }
+        }
+        // SAFETY: the lane keeps the segment alive, we are its only writer, and it has room.
+        unsafe { self.pen.push(element) };
+        Ok(())
+    }
+
+    /// Makes room for at least `additional` more elements, from the global allocator.
+    ///
+    /// Pushing that many then allocates nothing, whatever is taken or cleared meanwhile.
+    ///
+    /// ```
+    /// # use catchment_core::CollectingSink;
+    /// let mut writer = CollectingSink::<u64>::new().writer();
+    /// assert!(writer.try_reserve(1_000).is_ok());
+    /// assert!(writer.try_reserve(usize::MAX).is_err());
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the memory cannot be had. The writer keeps the room that it had.
+    pub fn try_reserve(&mut self, additional: usize) -> Result<(), AllocError> {
+        let room = self.room();
+        if room >= additional {
+            return Ok(());
+        }
+        // The room that is left is abandoned. Asking for as much again means that a loop which
+        // reserves much and pushes little wastes half of its segments at most.
+        // SAFETY: we hold the lease.
+        let ample = unsafe { self.lane.next_capacity() }.max(additional.saturating_add(room));
+        let allocate = |capacity| Segment::allocate(capacity).and_then(Extension::new);
+        let extension = allocate(ample).or_else(|_| allocate(additional))?;
+        drop(self.attach(extension));
+        Ok(())
+    }
+
+    /// Makes a handle through which another thread gives this writer room, `capacity` elements at
+    /// a time, and refills once. It takes the place of any earlier one. See [`SinkRefiller`].
+    ///
+    /// # Errors
+    ///
+    /// If the memory cannot be had.
+    pub fn try_refiller(&mut self, capacity: usize) -> Result<SinkRefiller<T>, AllocError> {
+        let (refiller, mailbox) = SinkRefiller::new(capacity)?;
+        drop(self.mailbox.replace(mailbox));
+        Ok(refiller)
     }
 
     /// Moves all of `batch` into the sink, and leaves it empty.
@@ -95,40 +164,93 @@ impl<T> SinkWriter<T> {
     /// assert_eq!(sink.elements(), [1, 2, 3]);
     /// ```
     pub fn append(&mut self, batch: &mut Vec<T>) {
-        let room = self.cursor.room();
+        if batch.is_empty() {
+            return;
+        }
+        // SAFETY: we hold the lease, and replace our pen.
+        self.pen = unsafe { self.lane.with_tail(Tail::pen) };
+        let room = self.pen.room();
         // Adopting abandons the room that is left, so that must be small beside the batch.
-        let next = if size_of_val(batch.as_slice()) >= ADOPT_BYTES && room <= batch.len() / 8 {
-            Some(Segment::adopt(mem::take(batch)))
-        } else {
-            self.fill_from(batch)
-        };
-        if let Some(next) = next {
-            let step = self.lane.attach(next);
-            self.move_on(step);
+        if size_of_val(batch.as_slice()) >= ADOPT_BYTES && room <= batch.len() / 8 {
+            let extension = Extension::new(Segment::adopt(mem::take(batch)));
+            drop(self.attach(extension.unwrap_or_else(|error| error.raise())));
+            return;
         }
-    }
-
-    /// Empties `batch` into the current segment, and returns a new one with what did not fit.
-    fn fill_from(&mut self, batch: &mut Vec<T>) -> Option<Segment<T>> {
-        let (head, rest) = batch.split_at(self.cursor.room().min(batch.len()));
-        let next = (!rest.is_empty()).then(|| self.lane.tail.value.successor(rest.len()));
-        // SAFETY: both segments are alive, we are their only writer, and each part fits. Nothing
-        // can panic before `set_len` forgets the originals.
-        unsafe {
-            self.cursor.push_all(head);
-            if let Some(next) = &next {
-                next.cursor().push_all(rest);
-            }
+        let (head, rest) = batch.split_at(room.min(batch.len()));
+        // SAFETY: we hold the lease, and each part fits its pen. Nothing can panic between the
+        // first copy and `set_len`, which forgets the originals.
+        let previous = unsafe {
+            let extension = (!rest.is_empty()).then(|| self.lane.next_extension(rest.len()));
+            self.pen.push_all(head);
+            let previous = extension.map(|extension| self.attach(extension));
+            self.pen.push_all(rest);
             batch.set_len(0);
-        }
-        next
-    }
-
-    #[inline]
-    fn move_on(&mut self, (cursor, previous): (Cursor<T>, Arc<SegmentLink<T>>)) {
-        self.cursor = cursor;
+            previous
+        };
         // Last, because this may drop cleared elements, and they may panic.
         drop(previous);
+    }
+
+    fn room(&mut self) -> usize {
+        // SAFETY: we hold the lease.
+        unsafe { self.lane.with_tail(|tail| tail.room()) }
+    }
+
+    /// Moves on to a new segment, and returns the link that was last.
+    fn attach(&mut self, extension: Extension<T>) -> Shared<SegmentLink<T>> {
+        // SAFETY: we hold the lease, and replace our pen.
+        unsafe {
+            let previous = self.lane.with_tail(|tail| tail.attach(extension));
+            self.pen = self.lane.with_tail(Tail::pen);
+            previous
+        }
+    }
+}
+
+/// A pen for the room in the last segment, or else in a refiller's. It allocates and frees nothing.
+///
+/// # Safety
+///
+/// The caller holds the lease, and uses no earlier pen again. The mailbox is its own.
+#[cold]
+#[inline(never)]
+unsafe fn find_room<T>(lane: &Lane<T>, mailbox: Option<&Mailbox<T>>) -> Pen<T> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        lane.with_tail(|tail| {
+            if tail.room() == 0
+                && let Some(mailbox) = mailbox
+            {
+                mailbox.extend(tail);
+            }
+            tail.pen()
+        })
+    }
+}
+
+/// Pushes when the pen is full. Returns the next pen, and the link that was last if it changed.
+///
+/// # Safety
+///
+/// As for [`find_room`].
+#[cold]
+#[inline(never)]
+unsafe fn grow_with<T>(
+    lane: &Lane<T>,
+    mailbox: Option<&Mailbox<T>>,
+    element: T,
+) -> (Pen<T>, Option<Shared<SegmentLink<T>>>) {
+    // SAFETY: the caller's promise. A new segment has room.
+    unsafe {
+        let mut pen = find_room(lane, mailbox);
+        let mut previous = None;
+        if pen.is_full() {
+            let extension = lane.next_extension(1);
+            previous = Some(lane.with_tail(|tail| tail.attach(extension)));
+            pen = lane.with_tail(Tail::pen);
+        }
+        pen.push(element);
+        (pen, previous)
     }
 }
 

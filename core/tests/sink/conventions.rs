@@ -2,7 +2,9 @@
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use catchment_core::{CollectingSink, SinkWriter, Snapshot, SnapshotIntoIter, SnapshotIter};
+use catchment_core::{
+    CollectingSink, SinkCursor, SinkRefiller, SinkWriter, Snapshot, SnapshotIntoIter, SnapshotIter,
+};
 
 #[test]
 fn every_type_can_cross_threads_and_unwinding() {
@@ -11,6 +13,8 @@ fn every_type_can_cross_threads_and_unwinding() {
     let sink = CollectingSink::from_iter([String::new()]);
     check(&sink);
     check::<SinkWriter<_>>(&sink.writer());
+    check::<SinkCursor<_>>(&sink.cursor());
+    check::<SinkRefiller<_>>(&sink.writer().try_refiller(1).unwrap());
     check::<Snapshot<_>>(&sink.elements());
     check::<SnapshotIter<'_, _>>(&sink.elements().iter());
     check::<SnapshotIntoIter<_>>(&sink.elements().into_iter());
@@ -79,10 +83,32 @@ fn elements_move_out_once_nothing_shares_them() {
     assert_eq!(clone.len(), 2);
     drop(clone);
     let shared = shared.try_into_vec().unwrap_err();
-    drop(writer);
     drop(shared.clone().try_into_vec().unwrap_err());
     drop(shared);
     assert_eq!(other.try_into_vec().unwrap(), [Box::new(1)]);
+}
+
+#[test]
+fn what_is_taken_moves_out_beside_a_live_writer_and_other_takes() {
+    let sink = CollectingSink::new();
+    let mut writer = sink.writer();
+    writer.push(Box::new(0));
+    let _earlier = sink.elements();
+    sink.clear();
+    let takes = [1, 2, 3].map(|n| {
+        writer.push(Box::new(n));
+        sink.take()
+    });
+    let [first, second, third] = takes;
+    assert_eq!(second.try_into_vec().unwrap(), [Box::new(2)]);
+    assert_eq!(third.try_into_vec().unwrap(), [Box::new(3)]);
+    assert_eq!(first.try_into_vec().unwrap(), [Box::new(1)]);
+}
+
+#[test]
+#[should_panic(expected = "range 1..3 is out of bounds: the len is 2")]
+fn slicing_past_the_end_panics() {
+    let _ = Snapshot::from_iter([1, 2]).slice(1..3);
 }
 
 #[cfg(feature = "rayon")]

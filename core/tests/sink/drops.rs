@@ -40,10 +40,12 @@ fn the_last_clone_frees_the_elements() {
 }
 
 #[test]
-fn clear_frees_the_callers_own_pushes_and_those_of_finished_writers() {
+fn clear_frees_the_elements_of_finished_and_live_writers() {
     let token = Arc::new(());
     let mut sink = CollectingSink::from_iter([Arc::clone(&token)]);
     sink.extend([Arc::clone(&token)]);
+    let mut writer = sink.writer();
+    writer.push(Arc::clone(&token));
     sink.clear();
     assert_eq!(copies(&token), 0);
 }
@@ -82,8 +84,10 @@ fn a_panic_in_any_drop_spares_no_other_element() {
     for (end, bad) in endings.into_iter().flat_map(|end| (0..300).map(move |bad| (end, bad))) {
         let token = Arc::new(());
         let sink = CollectingSink::new();
-        for lane in 0..3 {
-            sink.writer().extend((0..100).map(|index| {
+        for (lane, mut writer) in
+            [sink.writer(), sink.writer(), sink.writer()].into_iter().enumerate()
+        {
+            writer.extend((0..100).map(|index| {
                 let token = Arc::clone(&token);
                 OnDrop::new(move || {
                     drop(token);
@@ -115,7 +119,8 @@ fn long_chains_are_freed_on_a_small_stack() {
     let free = || {
         let token = Arc::new(());
         let sink = CollectingSink::new();
-        (0..20_000).for_each(|_| sink.writer().push(Arc::clone(&token)));
+        let writers = Vec::from_iter((0..20_000).map(|_| sink.writer()));
+        writers.into_iter().for_each(|mut writer| writer.push(Arc::clone(&token)));
         sink.close();
         assert_eq!(copies(&token), 0);
 

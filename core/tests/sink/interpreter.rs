@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 
-use catchment_core::{CollectingSink, SinkWriter, Snapshot};
+use catchment_core::{CollectingSink, SinkCursor, SinkRefiller, SinkWriter, Snapshot};
 
 /// The first byte picks the type of element. Each pair after it is an operation and its argument.
 pub(crate) fn run(program: &[u8]) {
@@ -21,7 +21,7 @@ pub(crate) fn run(program: &[u8]) {
     }
 }
 
-trait Payload {
+trait Payload: Send + Sync {
     /// A long run of pushes: enough to cross several segments.
     const BURST: usize = 255;
 
@@ -150,15 +150,71 @@ fn assert_shows<'a, P: Payload + 'a>(
     });
 }
 
+struct Writer<P: Payload> {
+    writer: SinkWriter<Element<P>>,
+    refiller: Option<(SinkRefiller<Element<P>>, usize)>,
+    lane: usize,
+    /// How many elements must fit without allocating.
+    promised: usize,
+}
+
+struct Cursor<P: Payload> {
+    cursor: SinkCursor<Element<P>>,
+    /// Ids rise, so it has passed those below this one.
+    next_id: u32,
+}
+
 struct Machine<P: Payload> {
     sink: CollectingSink<Element<P>>,
     /// The model. Lanes are never removed, and those before `first_lane` were a closed sink's.
     lanes: Vec<Vec<u32>>,
     first_lane: usize,
-    writers: Vec<(SinkWriter<Element<P>>, usize)>,
+    writers: Vec<Writer<P>>,
     #[cfg_attr(not(feature = "std"), allow(dead_code))]
-    thread_lane: Option<usize>,
+    push_lane: Option<usize>,
+    cursors: Vec<Cursor<P>>,
     snapshots: Vec<(Snapshot<Element<P>>, Vec<u32>)>,
+}
+
+impl<P: Payload> Writer<P> {
+    fn step(&mut self, operation: u8, count: usize, lane: &mut Vec<u32>) {
+        let promised = self.promised;
+        self.promised = promised.saturating_sub(count);
+        match operation {
+            0 => (0..count).for_each(|_| self.writer.push(Element::new(lane))),
+            1 => {
+                let mut batch = Vec::from_iter((0..count).map(|_| Element::new(lane)));
+                // A batch that is adopted abandons room.
+                self.promised = 0;
+                self.writer.append(&mut batch);
+                assert!(batch.is_empty());
+            }
+            2 => {
+                for pushed in 0..count {
+                    if let Err(_refused) = self.writer.push_within_capacity(Element::new(lane)) {
+                        lane.pop();
+                        assert!(pushed >= promised, "{promised} were promised, and {pushed} fit");
+                        break;
+                    }
+                }
+            }
+            3 => {
+                self.writer.try_reserve(count).unwrap();
+                self.promised = count;
+            }
+            _ => match &mut self.refiller {
+                Some((refiller, capacity)) if count > 3 => {
+                    refiller.try_refill().unwrap();
+                    self.promised = *capacity;
+                }
+                _ => {
+                    self.promised = 0;
+                    self.refiller = Some((self.writer.try_refiller(count).unwrap(), count));
+                    self.promised = count;
+                }
+            },
+        }
+    }
 }
 
 impl<P: Payload> Machine<P> {
@@ -174,59 +230,81 @@ impl<P: Payload> Machine<P> {
     /// The model changes first, because the sink changes before it drops anything.
     fn step(&mut self, operation: u8, argument: u8) {
         let pick = |len: usize| usize::from(argument).checked_rem(len);
-        let (writer, snapshot) = (pick(self.writers.len()), pick(self.snapshots.len()));
+        let writer = pick(self.writers.len());
+        let snapshot = pick(self.snapshots.len());
         let burst = usize::from(argument) & P::BURST;
-        match (operation % 16, writer, snapshot) {
-            (code @ 0..=2, Some(writer), _) => {
-                let (writer, lane) = &mut self.writers[writer];
-                for _ in 0..if code == 0 { burst } else { 1 } {
-                    writer.push(Element::new(&mut self.lanes[*lane]));
-                }
+        match (operation % 26, writer, snapshot) {
+            (code @ 0..10, Some(writer), _) => {
+                let writer = &mut self.writers[writer];
+                let count = if code < 5 { burst } else { burst % 5 };
+                writer.step(code % 5, count, &mut self.lanes[writer.lane]);
             }
-            (3 | 4, Some(writer), _) => {
-                let (writer, lane) = &mut self.writers[writer];
-                let mut batch = Vec::new();
-                (0..burst).for_each(|_| batch.push(Element::new(&mut self.lanes[*lane])));
-                writer.append(&mut batch);
-                assert!(batch.is_empty());
-            }
-            (5, Some(writer), _) => drop(self.writers.swap_remove(writer)),
+            (10 | 11, Some(writer), _) => drop(self.writers.swap_remove(writer)),
             #[cfg(feature = "std")]
-            (6 | 7, ..) => {
-                let lane = self.thread_lane.unwrap_or_else(|| self.new_lane());
-                self.thread_lane = Some(lane);
-                for _ in 0..=burst / 2 {
-                    self.sink.push(Element::new(&mut self.lanes[lane]));
-                }
-            }
-            (8, ..) => self.snapshots.push((self.sink.elements(), self.expected())),
-            (9, ..) => {
+            (code @ (12 | 13), ..) => self.push(burst / 2 + 1, code == 12),
+            (14, ..) => self.snapshots.push((self.sink.elements(), self.expected())),
+            (15, ..) => {
                 let ids = self.expected();
                 self.lanes.fill(Vec::new());
                 self.snapshots.push((self.sink.clone().take(), ids));
             }
-            (10, ..) => {
+            (16, ..) => {
                 self.lanes.fill(Vec::new());
                 self.sink.clear();
             }
-            (11, _, Some(snapshot)) => {
+            (17, _, Some(snapshot)) => {
                 let (snapshot, ids) = self.snapshots.swap_remove(snapshot);
                 match snapshot.try_into_vec() {
                     Ok(elements) => assert_shows(&elements, &ids),
                     Err(snapshot) => assert_shows(&snapshot, &ids),
                 }
             }
-            (12, _, Some(snapshot)) => self.snapshots.push(self.snapshots[snapshot].clone()),
-            (13, ..) => LEDGER.with_borrow_mut(|ledger| ledger.fuse = Some(argument % 32)),
-            (14, ..) if argument < 64 => {
-                (self.first_lane, self.thread_lane) = (self.lanes.len(), None);
+            (18, _, Some(snapshot)) => self.snapshots.push(self.snapshots[snapshot].clone()),
+            (19, _, Some(snapshot)) => {
+                let (snapshot, ids) = self.snapshots.swap_remove(snapshot);
+                let range = ids.len() * burst / 512..ids.len() - ids.len() / 5;
+                self.snapshots.push((snapshot.slice(range.clone()), ids[range].to_vec()));
+            }
+            (20 | 21, ..) => self.read(usize::from(argument % 3)),
+            (22, ..) => LEDGER.with_borrow_mut(|ledger| ledger.fuse = Some(argument % 32)),
+            (23, ..) if argument < 64 => {
+                self.first_lane = self.lanes.len();
+                self.push_lane = None;
+                self.cursors.clear();
                 std::mem::take(&mut self.sink).close();
             }
             _ => {
                 let lane = self.new_lane();
-                self.writers.push((self.sink.writer(), lane));
+                let writer = self.sink.writer();
+                self.writers.push(Writer { writer, refiller: None, lane, promised: 0 });
             }
         }
+    }
+
+    /// Calls `push` on this thread, or on one that ends afterwards.
+    #[cfg(feature = "std")]
+    fn push(&mut self, count: usize, on_this_thread: bool) {
+        let lane = self.push_lane.unwrap_or_else(|| self.new_lane());
+        self.push_lane = Some(lane);
+        let elements = (0..count).map(|_| Element::new(&mut self.lanes[lane]));
+        if on_this_thread {
+            elements.for_each(|element| self.sink.push(element));
+        } else {
+            let elements = Vec::from_iter(elements);
+            let push = || elements.into_iter().for_each(|element| self.sink.push(element));
+            std::thread::scope(|scope| scope.spawn(push).join().unwrap());
+        }
+    }
+
+    fn read(&mut self, cursor: usize) {
+        while self.cursors.len() <= cursor {
+            self.cursors.push(Cursor { cursor: self.sink.cursor(), next_id: 0 });
+        }
+        let mut ids = self.expected();
+        let Cursor { cursor, next_id } = &mut self.cursors[cursor];
+        ids.retain(|id| id >= next_id);
+        *next_id = ids.iter().max().map_or(*next_id, |last| last + 1);
+        self.snapshots.push((cursor.read(), ids));
     }
 
     fn check(&self) {
@@ -234,6 +312,9 @@ impl<P: Payload> Machine<P> {
         assert_eq!(self.sink.len(), ids.len());
         assert_eq!(self.sink.is_empty(), ids.is_empty());
         assert_shows(&self.sink.elements(), &ids);
+        if let Some((snapshot, ids)) = self.snapshots.last() {
+            assert_shows(snapshot, ids);
+        }
     }
 }
 
@@ -251,7 +332,8 @@ fn run_with<P: Payload>(program: &[u8]) {
         lanes: Vec::new(),
         first_lane: 0,
         writers: Vec::new(),
-        thread_lane: None,
+        push_lane: None,
+        cursors: Vec::new(),
         snapshots: Vec::new(),
     };
     // The limit bounds the memory of huge elements.

@@ -1,10 +1,10 @@
 //! Stops one thread before each atomic step of an operation, while another does everything.
 //!
-//! The steps inside `Arc` and arc-swap cannot be stopped. Without `std` the cell's can.
+//! Counting the steps also shows what an operation costs, with no clock.
 
 use std::sync::{Arc, Mutex};
 
-use crate::stoppable::{CollectingSink, SinkWriter};
+use crate::stoppable::{CollectingSink, SinkWriter, Snapshot};
 use crate::{sync, with_deadline};
 
 /// Large enough that few fill a segment.
@@ -20,10 +20,13 @@ fn ids<'a>(elements: impl IntoIterator<Item = &'a Element>) -> Vec<u32> {
 fn do_everything(sink: &CollectingSink<Element>) -> Vec<u32> {
     let mut writer = sink.writer();
     writer.extend(OTHERS.take(10).map(|id| [id; 32]));
-    writer.append(&mut OTHERS.skip(10).take(9).map(|id| [id; 32]).collect());
+    writer.append(&mut OTHERS.skip(10).take(8).map(|id| [id; 32]).collect());
+    writer.try_reserve(1).unwrap();
+    writer.push_within_capacity([OTHERS.end - 2; 32]).unwrap();
     sink.clone().extend([[OTHERS.end - 1; 32]]);
     let seen = ids(&sink.elements());
-    assert!(seen.ends_with(&Vec::from_iter(OTHERS)), "{seen:?}");
+    assert!(OTHERS.into_iter().all(|id| seen.contains(&id)), "{seen:?}");
+    assert_eq!(ids(&sink.cursor().read()), seen);
     assert_eq!(sink.len(), seen.len());
     assert_eq!(ids(&sink.take()), seen);
     sink.clear();
@@ -85,9 +88,34 @@ fn a_stopped_append_stops_nobody() {
 }
 
 #[test]
-fn a_stopped_new_lane_stops_nobody() {
+fn a_stopped_new_writer_or_first_push_stops_nobody() {
     stop_at_each_step(1, 30, |sink, _| {
         sink.clone().extend((1..30).map(|id| [id; 32]));
+        Vec::new()
+    });
+}
+
+#[test]
+fn a_stopped_reservation_or_refill_stops_nobody() {
+    stop_at_each_step(1, 20, |_, writer| {
+        writer.try_reserve(10).unwrap();
+        let mut refiller = writer.try_refiller(2).unwrap();
+        for id in 1..20 {
+            writer.push_within_capacity([id; 32]).unwrap();
+            refiller.try_refill().unwrap();
+        }
+        Vec::new()
+    });
+}
+
+#[test]
+fn a_stopped_cursor_stops_nobody() {
+    stop_at_each_step(10, 30, |sink, writer| {
+        let mut cursor = sink.cursor();
+        let mut seen = ids(&cursor.read());
+        writer.extend((10..30).map(|id| [id; 32]));
+        seen.extend(ids(&cursor.read()));
+        assert!(seen.is_sorted_by(|a, b| a < b), "{seen:?}");
         Vec::new()
     });
 }
@@ -110,4 +138,70 @@ fn a_stopped_take_stops_nobody() {
         sink.clone().extend([[30; 32]]);
         ids(&sink.take())
     });
+}
+
+/// A sink of `0..count`, and the writer of each.
+fn sink_of_lanes(count: u32) -> (CollectingSink<u32>, Vec<SinkWriter<u32>>) {
+    let sink = CollectingSink::new();
+    let mut writers = Vec::from_iter((0..count).map(|_| sink.writer()));
+    writers.iter_mut().zip(0..).for_each(|(writer, n)| writer.push(n));
+    (sink, writers)
+}
+
+#[test]
+fn a_new_writer_does_not_make_a_take_start_again() {
+    let mut taken = Snapshot::default();
+    let (sink, _writers) = sink_of_lanes(50);
+    let alone = sync::steps_of(|| taken = sink.take());
+    for step in (0..alone).step_by(7) {
+        let (sink, _writers) = sink_of_lanes(50);
+        let other = sink.clone();
+        let hook = Box::new(|| with_deadline(move || other.writer().push(50)));
+        let mut taken = Snapshot::default();
+        let take = || assert!(sync::interrupt(step, hook, || taken = sink.take()));
+        let steps = sync::steps_of(take);
+        assert!(steps < alone + alone / 8, "{steps} steps, and {alone} alone");
+        assert!(taken.iter().chain(&sink.take()).copied().eq(0..=50));
+    }
+}
+
+#[test]
+fn a_cursors_read_costs_the_same_however_much_it_has_read() {
+    let steps_after = |old: u32| {
+        let sink = CollectingSink::new();
+        (0..old).for_each(|id| sink.writer().push([id; 32]));
+        let mut writer = sink.writer();
+        writer.try_reserve(2).unwrap();
+        writer.push([old; 32]);
+        let mut cursor = sink.cursor();
+        assert_eq!(cursor.read().len(), old as usize + 1);
+        writer.push([7; 32]);
+        sync::steps_of(|| assert_eq!(ids(&cursor.read()), [7]))
+    };
+    assert_eq!(steps_after(20_000), steps_after(1));
+}
+
+/// The reader is stopped while one thread pushes and then another does.
+#[cfg(feature = "std")]
+#[test]
+fn a_snapshot_never_holds_a_push_without_those_before_it() {
+    for step in 0.. {
+        let sink = CollectingSink::new();
+        sink.push(0);
+        let other = sink.clone();
+        with_deadline(move || other.push(1));
+        let other = sink.clone();
+        let hook = Box::new(move || {
+            for n in [2, 4] {
+                let clone = other.clone();
+                with_deadline(move || clone.push(n));
+                other.push(n + 1);
+            }
+        });
+        let mut seen = Snapshot::default();
+        if !sync::interrupt(step, hook, || seen = sink.elements()) {
+            return;
+        }
+        assert!(seen.len() >= 2 && [0, 1, 2, 3, 4, 5].starts_with(&seen.to_vec()), "{seen:?}");
+    }
 }

@@ -1,11 +1,13 @@
-//! Tests of `CollectingSink`. Run them with and without `--no-default-features` to cover both
-//! of its cells.
+//! Tests of `CollectingSink`. Run them with and without `--no-default-features`.
 
 #![cfg(not(loom))]
 
 extern crate alloc;
 
+mod allocator;
+mod capacity;
 mod conventions;
+mod cursor;
 mod drops;
 mod interpreter;
 mod lock_freedom;
@@ -13,7 +15,7 @@ mod memory;
 mod properties;
 mod stress;
 #[cfg(feature = "std")]
-mod thread_lanes;
+mod threads;
 
 // The sink's own source once more, built on atomics that can stop a thread.
 #[allow(dead_code, unreachable_pub, unused_imports)]

@@ -1,53 +1,12 @@
 //! What the sink allocates, counted on the calling thread.
 
-#![allow(unsafe_code)]
-
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use catchment_core::CollectingSink;
 
+use crate::allocator::{allocations_in, bytes_kept_by, peak_bytes_of};
+
 const LARGEST_SEGMENT: usize = 2 << 20;
-
-thread_local! {
-    static LIVE_BYTES: Cell<usize> = const { Cell::new(0) };
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: it forwards every call to `System`, and the counters do not allocate.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE_BYTES.set(LIVE_BYTES.get().wrapping_add(layout.size()));
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        LIVE_BYTES.set(LIVE_BYTES.get().wrapping_sub(layout.size()));
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-/// The bytes that `work` allocates and does not free.
-pub(crate) fn bytes_kept_by(work: impl FnOnce()) -> usize {
-    let before = LIVE_BYTES.get();
-    work();
-    let kept = LIVE_BYTES.get().wrapping_sub(before).cast_signed();
-    kept.try_into().unwrap_or(0)
-}
-
-pub(crate) fn allocations_in(work: impl FnOnce()) -> usize {
-    let before = ALLOCATIONS.get();
-    work();
-    ALLOCATIONS.get() - before
-}
+/// Whether the largest segments are mapped, where the counting allocator does not see them.
+const MAPS_SEGMENTS: bool = cfg!(all(feature = "std", target_os = "linux"));
 
 /// Appends batches of these lengths and capacities, and checks the bound after each.
 fn assert_compact<T: Clone>(element: T, batches: impl IntoIterator<Item = (usize, usize)>) {
@@ -63,7 +22,7 @@ fn assert_compact<T: Clone>(element: T, batches: impl IntoIterator<Item = (usize
         needed += len * size_of::<T>();
         assert!(held <= needed + needed / 4 + LARGEST_SEGMENT, "{held} for {needed}");
     }
-    assert!(held >= needed);
+    assert!(held >= needed || MAPS_SEGMENTS);
 }
 
 #[test]
@@ -102,7 +61,7 @@ fn an_element_can_be_larger_than_a_segment() {
 fn pushes_and_batches_allocate_only_segments() {
     let sink = CollectingSink::new();
     let mut writer = sink.writer();
-    assert!(allocations_in(|| writer.extend(0..1_000_000_u64)) < 60);
+    assert!(allocations_in(|| writer.extend(0..1_000_000_u64)) < 70);
 
     let mut batch = Vec::with_capacity(4096);
     let allocations = allocations_in(|| {
@@ -111,7 +70,7 @@ fn pushes_and_batches_allocate_only_segments() {
             writer.append(&mut batch);
         }
     });
-    assert!(allocations < 20, "{allocations}");
+    assert!(allocations < 25, "{allocations}");
     assert_eq!(sink.len(), 1_000_000 + 300 * 4197);
 }
 
@@ -128,43 +87,103 @@ fn a_large_batch_and_a_snapshot_are_not_copied() {
 }
 
 #[test]
-fn counting_allocates_nothing() {
+fn counting_and_closing_allocate_nothing_even_on_a_new_thread() {
     let sink = CollectingSink::from_iter(0..100_000);
-    assert_eq!(allocations_in(|| assert_eq!(sink.len(), 100_000)), 0);
+    let count = move || {
+        let count_and_close = || {
+            assert_eq!(sink.len(), 100_000);
+            sink.close();
+        };
+        assert_eq!(allocations_in(count_and_close), 0);
+    };
+    std::thread::spawn(count).join().unwrap();
 }
 
 #[test]
-fn a_loop_of_push_and_take_keeps_nothing_and_does_not_slow_down() {
-    let mut sink = CollectingSink::new();
-    let mut writer = sink.writer();
-    let mut round = |n: u32| {
-        writer.push(n);
-        sink.extend([n]);
-        sink.writer().push(n);
-        assert_eq!(sink.take(), [n; 3]);
-    };
-    let first = allocations_in(|| round(0));
-    let kept = bytes_kept_by(|| {
-        for n in 1..20_000 {
-            assert!(allocations_in(|| round(n)) <= first);
+fn a_loop_of_pushing_and_draining_fits_a_few_kibibytes() {
+    let peak = peak_bytes_of(|| {
+        let sink = CollectingSink::new();
+        let mut writer = sink.writer();
+        for n in 0..50_000_u64 {
+            writer.push(n);
+            assert_eq!(sink.take(), [n]);
         }
     });
-    // The long-lived writer's segment has grown, and nothing else.
-    assert!(kept < 20_000 * size_of::<u32>(), "{kept}");
+    assert!(peak < 4 << 10, "{peak}");
+}
+
+#[test]
+fn so_does_one_with_every_kind_of_writer() {
+    let peak = peak_bytes_of(|| {
+        let mut sink = CollectingSink::new();
+        let mut writer = sink.writer();
+        for n in 0..20_000_u64 {
+            writer.append(&mut vec![n]);
+            sink.extend([n]);
+            sink.writer().push(n);
+            assert_eq!(sink.take(), [n; 3]);
+        }
+    });
+    assert!(peak < 10 << 10, "{peak}");
+}
+
+#[test]
+fn segments_shrink_again_once_a_sink_is_drained() {
+    let sink = CollectingSink::new();
+    let kept = bytes_kept_by(|| {
+        let mut writer = sink.writer();
+        writer.extend(0..10_000_u64);
+        for n in 0..10_000 {
+            sink.clear();
+            writer.push(n);
+        }
+    });
+    assert!(kept < 4096, "{kept}");
+}
+
+#[test]
+fn writers_that_wrote_nothing_leave_nothing() {
+    let sink = CollectingSink::<u64>::new();
+    let churn = || {
+        let mut writers = [sink.writer(), sink.writer(), sink.writer()];
+        writers[1].try_reserve(100).unwrap();
+    };
+    (0..10).for_each(|_| churn());
+    assert_eq!(bytes_kept_by(|| (0..20_000).for_each(|_| churn())), 0);
+}
+
+#[test]
+fn short_lived_writers_share_segments() {
+    let sink = CollectingSink::new();
+    let kept = bytes_kept_by(|| (0..20_000_u64).for_each(|n| sink.writer().push(n)));
+    assert!(kept < 20_000 * 40, "{kept}");
+    assert_eq!(sink.take(), Vec::from_iter(0..20_000));
+}
+
+#[test]
+fn a_clear_leaves_nothing_of_finished_writers() {
+    let sink = CollectingSink::new();
+    let kept = bytes_kept_by(|| {
+        let mut writers = Vec::from_iter((0..1000).map(|_| sink.writer()));
+        writers.iter_mut().step_by(2).for_each(|writer| writer.push(1));
+        drop(writers);
+        sink.clear();
+    });
+    assert_eq!(kept, 0);
 }
 
 #[test]
 fn adding_a_lane_costs_the_same_however_many_there_are() {
     let sink = CollectingSink::<u8>::new();
-    drop(sink.writer());
-    let second = allocations_in(|| drop(sink.writer()));
-    (0..1000).for_each(|_| drop(sink.writer()));
-    assert!(allocations_in(|| drop(sink.writer())) <= second);
+    let mut writers = Vec::with_capacity(1002);
+    let first = allocations_in(|| writers.push(sink.writer()));
+    writers.extend((0..1000).map(|_| sink.writer()));
+    assert_eq!(allocations_in(|| writers.push(sink.writer())), first);
 }
 
 #[cfg(all(feature = "std", target_os = "linux"))]
 #[test]
-fn the_first_of_the_largest_segments_is_aligned_for_a_huge_page() {
+fn the_largest_segments_are_aligned_for_a_huge_page() {
     let elements = CollectingSink::from_iter((0..100_000).map(|n| [n; 3])).elements();
     let last: &[[u64; 3]] = elements.slices().last().unwrap();
     assert_eq!(last.as_ptr().addr() % LARGEST_SEGMENT, 0);

@@ -1,4 +1,4 @@
-//! Real threads on the real cell. Many short rounds from a barrier suit the sanitizers, and boxed
+//! Real threads. Many short rounds from a barrier suit the sanitizers, and boxed
 //! elements let them see an early read or a late one.
 
 use std::sync::Barrier;
@@ -9,7 +9,7 @@ use catchment_core::{CollectingSink, Snapshot};
 use crate::with_deadline;
 
 const ROUNDS: usize = 100;
-const WRITERS: usize = 3;
+const WRITERS: usize = 4;
 const PUSHES: usize = 600;
 
 /// A writer, and how many it pushed before.
@@ -21,6 +21,24 @@ fn write(sink: &CollectingSink<Element>, id: usize) {
     match id {
         0 => sink.writer().extend(elements),
         1 => sink.clone().extend(elements),
+        2 => {
+            let mut writer = sink.writer();
+            let mut refiller = writer.try_refiller(16).unwrap();
+            thread::scope(|scope| {
+                let pusher = scope.spawn(move || {
+                    for mut element in elements {
+                        while let Err(refused) = writer.push_within_capacity(element) {
+                            element = refused;
+                            thread::yield_now();
+                        }
+                    }
+                });
+                while !pusher.is_finished() {
+                    refiller.try_refill().unwrap();
+                    thread::yield_now();
+                }
+            });
+        }
         _ => {
             let (mut writer, mut batch) = (sink.writer(), Vec::new());
             while elements.len() > 0 {
@@ -109,6 +127,78 @@ fn clears_never_free_what_a_snapshot_shows() {
                 let snapshot = sink.elements();
                 sink.clear();
                 assert_gapless(&snapshot);
+            }
+        });
+    });
+}
+
+#[test]
+fn a_cursor_reads_every_element_once() {
+    repeat(|| {
+        let (_, mut read) = race(1, |sink| {
+            let mut cursor = sink.cursor();
+            let reads = Vec::from_iter((0..30).map(|_| cursor.read()));
+            (cursor, reads)
+        });
+        let (mut cursor, mut reads) = read.remove(0);
+        reads.push(cursor.read());
+        for id in 0..WRITERS {
+            let own = reads.iter().flatten().filter(|element| element.0 == id);
+            assert!(own.map(|element| element.1).eq(0..PUSHES));
+        }
+    });
+}
+
+#[test]
+fn cursors_and_moves_race_with_takes() {
+    repeat(|| {
+        race(3, |sink| {
+            let mut cursor = sink.cursor();
+            for _ in 0..20 {
+                let read = cursor.read();
+                drop(sink.take().try_into_vec());
+                assert_gapless(&read);
+                drop(read.try_into_vec());
+            }
+        });
+    });
+}
+
+/// Each push carries how many of each thread's had finished when it began.
+#[cfg(feature = "std")]
+#[test]
+fn pushes_come_after_all_that_finished_before_them_in_snapshots_and_across_takes() {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    type Push = Box<(usize, [usize; WRITERS])>;
+
+    fn assert_ordered(snapshot: &Snapshot<Push>, seen: &mut [usize; WRITERS]) {
+        for (thread, finished) in snapshot.iter().map(|push| **push) {
+            assert_eq!(finished[thread], seen[thread]);
+            assert!((0..WRITERS).all(|other| finished[other] <= seen[other]));
+            seen[thread] += 1;
+        }
+    }
+
+    repeat(|| {
+        let sink = CollectingSink::<Push>::new();
+        let start = Barrier::new(WRITERS + 1);
+        let finished = [const { AtomicUsize::new(0) }; WRITERS];
+        let push = |thread: usize| {
+            start.wait();
+            for _ in 0..PUSHES {
+                let before = finished.each_ref().map(|count| count.load(Ordering::Acquire));
+                sink.push(Box::new((thread, before)));
+                finished[thread].fetch_add(1, Ordering::Release);
+            }
+        };
+        thread::scope(|scope| {
+            (0..WRITERS).for_each(|thread| drop(scope.spawn(move || push(thread))));
+            start.wait();
+            let mut taken = [0; WRITERS];
+            while taken != [PUSHES; WRITERS] {
+                assert_ordered(&sink.elements(), &mut taken.clone());
+                assert_ordered(&sink.take(), &mut taken);
             }
         });
     });

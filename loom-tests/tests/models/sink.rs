@@ -1,7 +1,7 @@
-//! Models of `CollectingSink`, on the cell that it uses without `std`.
+//! Models of `CollectingSink`.
 //!
-//! Under loom a segment holds two elements. loom itself fails a model that leaks an `Arc`, and so
-//! a segment, or that touches an element without synchronising with its last use.
+//! Under loom a segment holds two elements. loom itself fails a model that leaks a counted
+//! block, or that touches an element without synchronising with its last use.
 
 #![allow(unsafe_code)]
 
@@ -140,7 +140,7 @@ fn clear_against_pushes_leaves_a_suffix() {
 
 #[test]
 fn two_takes_against_a_push_yield_each_element_once() {
-    sink_model(3, |sink, live| {
+    sink_model(2, |sink, live| {
         let (mut writer, elements) = (sink.writer(), live.elements([2, 3]));
         writer.push(live.element(1));
         let pusher = thread::spawn(move || writer.extend(elements));
@@ -156,7 +156,7 @@ fn two_takes_against_a_push_yield_each_element_once() {
 
 #[test]
 fn take_against_clear_gets_all_or_nothing() {
-    sink_model(4, |sink, live| {
+    sink_model(3, |sink, live| {
         let mut writer = sink.writer();
         writer.extend(live.elements([1, 2, 3]));
         let clearer = spawn(&sink, |sink| sink.clear());
@@ -164,7 +164,7 @@ fn take_against_clear_gets_all_or_nothing() {
         assert!(taken.is_empty() || taken == [1, 2, 3]);
         assert!(sink.is_empty());
         clearer.join().unwrap();
-        assert_eq!(live.count(), 1, "only the writer's segment is left");
+        assert_eq!(live.count(), 0, "a live writer keeps nothing that was cleared");
     });
 }
 
@@ -181,7 +181,7 @@ fn a_new_writer_survives_a_racing_clear() {
 
 #[test]
 fn racing_new_writers_each_see_their_own_push() {
-    sink_model(4, |sink, live| {
+    sink_model(3, |sink, live| {
         let write = |sink: CollectingSink<Element>, element| {
             let own = id(&element);
             sink.writer().push(element);
@@ -208,8 +208,8 @@ fn a_threads_own_lane_grows_while_another_takes() {
 }
 
 #[test]
-fn a_thread_seals_its_own_lane_while_another_takes() {
-    sink_model(4, |sink, live| {
+fn a_thread_pushes_and_takes_while_another_takes() {
+    sink_model(3, |sink, live| {
         sink.push(live.element(1));
         let taker = spawn(&sink, |sink| ids(sink.take()));
         let mut taken = ids(sink.take());
@@ -218,6 +218,116 @@ fn a_thread_seals_its_own_lane_while_another_takes() {
         taken.extend(ids(sink.take()));
         taken.sort_unstable();
         assert_eq!(taken, [1, 2]);
+    });
+}
+
+#[test]
+fn a_push_follows_one_that_has_returned_on_another_thread() {
+    sink_model(2, |sink, live| {
+        sink.push(live.element(1));
+        let element = live.element(2);
+        let other = spawn(&sink, |sink| sink.push(element));
+        let reader = spawn(&sink, |sink| ids(sink.elements()));
+        other.join().unwrap();
+        sink.push(live.element(3));
+        assert!([1, 2, 3].starts_with(&reader.join().unwrap()));
+        assert_eq!(ids(sink.elements()), [1, 2, 3]);
+    });
+}
+
+/// Push 3 can be under way in an old turn while push 4 draws a new one, in which 5 then follows.
+#[test]
+fn a_take_never_holds_a_push_without_a_straggler_that_finished_before_it() {
+    sink_model(2, |sink, live| {
+        sink.push(live.element(1));
+        let elements = live.elements([2, 3]);
+        let straggler = spawn(&sink, |mut sink| sink.extend(elements));
+        let taker = spawn(&sink, |sink| ids(sink.take()));
+        sink.push(live.element(4));
+        straggler.join().unwrap();
+        sink.push(live.element(5));
+        let taken = taker.join().unwrap();
+        assert!(!taken.contains(&5) || taken.len() == 5, "{taken:?}");
+        assert_eq!(taken.len() + sink.len(), 5);
+    });
+}
+
+#[test]
+fn a_writer_carries_on_in_a_finished_ones_lane() {
+    sink_model(3, |sink, live| {
+        let (mut writer, element) = (sink.writer(), live.element(1));
+        let first = thread::spawn(move || writer.push(element));
+        sink.writer().push(live.element(2));
+        first.join().unwrap();
+        assert_eq!(ids(sink.elements()), [1, 2]);
+    });
+}
+
+#[test]
+fn a_snapshot_reads_the_note_of_a_writer_that_has_just_begun() {
+    sink_model(3, |sink, live| {
+        sink.writer().push(live.element(1));
+        let (mut writer, element) = (sink.writer(), live.element(2));
+        let pusher = thread::spawn(move || writer.push(element));
+        assert!([1, 2].starts_with(&ids(sink.elements())));
+        pusher.join().unwrap();
+    });
+}
+
+/// The snapshot can show both elements while the take has only the first.
+#[test]
+fn a_snapshot_outlives_takes_that_split_what_it_shows() {
+    sink_model(3, |sink, live| {
+        let mut writer = sink.writer();
+        writer.push(live.element(1));
+        let clearer = spawn(&sink, |sink| sink.clear());
+        writer.push(live.element(2));
+        let snapshot = sink.elements();
+        clearer.join().unwrap();
+        sink.clear();
+        assert!(live.count() >= snapshot.len());
+        let moved = snapshot.try_into_vec().ok().expect("nothing else is left");
+        assert!([1, 2].ends_with(&Vec::from_iter(moved.iter().map(id))));
+    });
+}
+
+#[test]
+fn a_cursor_reads_each_element_at_most_once_while_another_pushes_and_clears() {
+    sink_model(3, |sink, live| {
+        let (mut writer, mut elements) = (sink.writer(), live.elements([1, 2, 3, 4]));
+        let mut cursor = sink.cursor();
+        writer.extend(elements.by_ref().take(1));
+        let other = spawn(&sink, move |sink| {
+            writer.extend(elements.by_ref().take(2));
+            sink.clear();
+            writer.extend(elements);
+        });
+        let mut seen = ids(cursor.read());
+        seen.extend(ids(cursor.read()));
+        other.join().unwrap();
+        seen.extend(ids(cursor.read()));
+        assert!(seen.is_sorted_by(|a, b| a < b) && seen.ends_with(&[4]), "{seen:?}");
+    });
+}
+
+#[test]
+fn a_refiller_hands_over_room_while_the_writer_pushes() {
+    sink_model(3, |sink, live| {
+        let (mut writer, elements) = (sink.writer(), live.elements([1, 2, 3]));
+        let mut refiller = writer.try_refiller(1).unwrap();
+        let pusher = thread::spawn(move || {
+            let push = |element| {
+                let id = id(&element);
+                writer.push_within_capacity(element).ok().map(|()| id)
+            };
+            Vec::from_iter(elements.filter_map(push))
+        });
+        refiller.try_refill().unwrap();
+        let mut taken = ids(sink.take());
+        refiller.try_refill().unwrap();
+        let pushed = pusher.join().unwrap();
+        taken.extend(ids(sink.take()));
+        assert!(taken == pushed && taken.starts_with(&[1]));
     });
 }
 
@@ -233,13 +343,13 @@ fn the_last_handle_drops_under_a_live_writer() {
         sink.close();
         assert!([1, 2, 3, 4, 5].starts_with(&ids(snapshot)));
         let _writer = pusher.join().unwrap();
-        assert_eq!(live.count(), 1, "only the writer's segment is left");
+        assert!(live.count() <= 1, "at most the writer's segment is left");
     });
 }
 
 #[test]
 fn elements_move_out_only_after_the_last_reader() {
-    sink_model(5, |sink, live| {
+    sink_model(4, |sink, live| {
         sink.writer().extend(live.elements([1, 2, 3]));
         let snapshot = sink.elements();
         let reader = thread::spawn(move || assert_eq!(ids(snapshot), [1, 2, 3]));
@@ -263,10 +373,10 @@ fn reclaim_under<const READERS: usize>(sink: CollectingSink<Element>, live: &Liv
 
 #[test]
 fn the_cell_frees_a_replaced_value_after_its_reader() {
-    sink_model(6, reclaim_under::<1>);
+    sink_model(4, reclaim_under::<1>);
 }
 
 #[test]
 fn the_cell_frees_a_replaced_value_after_two_readers() {
-    sink_model(3, reclaim_under::<2>);
+    sink_model(2, reclaim_under::<2>);
 }

@@ -1,16 +1,87 @@
 //! `CollectingSink::push`, and the lives of the threads that call it.
 
-use std::cell::RefCell;
-use std::sync::{Arc, mpsc};
+use std::cell::{Cell, RefCell};
+use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 
 use catchment_core::CollectingSink;
 
-use crate::memory::{allocations_in, bytes_kept_by};
+use crate::allocator::{allocations_in, bytes_kept_by, with_hook};
 use crate::with_deadline;
 
 #[test]
-fn a_thread_keeps_its_place_among_the_writers() {
+fn a_push_that_has_returned_precedes_one_that_begins_later() {
+    with_deadline(|| {
+        let sink = CollectingSink::new();
+        let mut cursor = sink.cursor();
+        let (done, finished) = mpsc::channel();
+        let threads = [(); 3].map(|()| {
+            let (order, orders) = mpsc::channel();
+            let (sink, done) = (sink.clone(), done.clone());
+            thread::spawn(move || {
+                for n in orders {
+                    sink.push(n);
+                    done.send(()).unwrap();
+                }
+            });
+            order
+        });
+        for round in 0..4 {
+            let numbers = Vec::from_iter(round * 500..(round + 1) * 500);
+            for &n in &numbers {
+                threads[n * n / 7 % 3].send(n).unwrap();
+                finished.recv().unwrap();
+            }
+            assert_eq!(sink.elements(), numbers);
+            assert_eq!(cursor.read(), numbers);
+            assert_eq!(sink.take(), numbers);
+        }
+    });
+}
+
+#[test]
+fn what_other_threads_pushed_moves_out_whether_or_not_they_have_ended() {
+    with_deadline(|| {
+        let sink = CollectingSink::new();
+        let barrier = Barrier::new(3);
+        thread::scope(|scope| {
+            for _ in 0..2 {
+                scope.spawn(|| {
+                    sink.push(Box::new(1));
+                    barrier.wait();
+                    barrier.wait();
+                    sink.push(Box::new(2));
+                });
+            }
+            barrier.wait();
+            let moved = sink.take().try_into_vec();
+            barrier.wait();
+            assert_eq!(moved.unwrap(), [Box::new(1), Box::new(1)]);
+        });
+        assert_eq!(sink.take().try_into_vec().unwrap(), [Box::new(2), Box::new(2)]);
+    });
+}
+
+#[test]
+fn an_allocator_can_push() {
+    thread_local! {
+        static SINK: CollectingSink<u32> = CollectingSink::new();
+        static HOOKED: Cell<usize> = const { Cell::new(0) };
+    }
+    let hook = || {
+        HOOKED.set(HOOKED.get() + 1);
+        SINK.with(|sink| sink.push(0));
+    };
+    let sink = SINK.with(Clone::clone);
+    with_hook(hook, || (1..1000).for_each(|n| sink.push(n)));
+    let elements = sink.take();
+    assert!(elements.iter().copied().filter(|&n| n > 0).eq(1..1000));
+    assert!(HOOKED.get() > 0);
+    assert_eq!(elements.len(), 999 + HOOKED.get());
+}
+
+#[test]
+fn pushes_keep_their_place_among_the_writers() {
     let sink = CollectingSink::new();
     sink.push(0);
     let mut writer = sink.writer();
@@ -78,6 +149,7 @@ fn the_lanes_of_thousands_of_finished_threads_are_unlinked() {
         let sink = sink.clone();
         thread::spawn(move || sink.push(n)).join().unwrap();
     }
+    assert!(sink.elements().slices().count() < 20, "they share segments");
     assert_eq!(sink.take(), Vec::from_iter(0..2000));
     assert_eq!(allocations_in(|| sink.clear()), 0);
 }

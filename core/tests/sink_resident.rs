@@ -1,0 +1,34 @@
+//! A sink's memory as the kernel counts it. It takes a process of its own.
+
+#![cfg(all(feature = "std", target_os = "linux", not(loom)))]
+
+use std::fs;
+
+use catchment_core::CollectingSink;
+
+const HELD_MIB: usize = 40;
+
+fn resident_mib() -> usize {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find(|line| line.starts_with("VmRSS")).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() / 1024
+}
+
+/// How many mappings are advised to use huge pages.
+fn advised_mappings() -> usize {
+    let maps = fs::read_to_string("/proc/self/smaps").unwrap();
+    maps.lines().filter(|line| line.starts_with("VmFlags") && line.contains(" hg")).count()
+}
+
+#[test]
+fn a_sink_that_is_filled_again_and_again_stays_compact_and_leaves_no_advice() {
+    let advised = advised_mappings();
+    let before = resident_mib();
+    for _ in 0..12 {
+        let sink = CollectingSink::new();
+        sink.writer().extend((0..HELD_MIB * 256).map(|_| [1_u8; 4096]));
+        let grown = resident_mib().saturating_sub(before);
+        assert!(grown <= HELD_MIB + HELD_MIB / 4 + 2, "{grown} MiB for {HELD_MIB}");
+    }
+    assert_eq!(advised_mappings(), advised);
+}
