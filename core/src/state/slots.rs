@@ -105,20 +105,14 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
         &mut self.slots[slot].value
     }
 
-    /// Visits the claimed slots in order, and releases those that `keep` refuses and has emptied.
-    /// It may renumber the rest, so that no later visit is long for the sake of a past burst.
-    #[inline]
-    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
-        for slot in 0..self.slots.len() {
-            if let Slot { key: Some(key), value } = &mut self.slots[slot]
-                && !keep(key, value)
-            {
-                self.release(slot);
-            }
-        }
-        if self.slots.len() > 8 * self.len() + 256 {
-            self.compact();
-        }
+    /// The first claimed slot at or after `slot`.
+    #[inline(always)]
+    pub(crate) fn first_claimed_from(&self, slot: usize) -> Option<usize> {
+        (slot..self.slots.len()).find(|&slot| self.slots[slot].key.is_some())
+    }
+
+    pub(crate) fn free_slots(&self) -> usize {
+        self.free.len()
     }
 
     /// Frees all room but that of the claimed slots, which keep their order and get new numbers.

@@ -5,7 +5,7 @@ use alloc::collections::{BinaryHeap, VecDeque};
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 use core::hash::Hash;
-use core::{iter, mem};
+use core::iter;
 
 use super::function::WindowFunction;
 use super::grid::{Grid, Pane};
@@ -13,7 +13,7 @@ use super::panes::Panes;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::tables::Tables;
 use super::{Window, Windowed};
-use crate::plumbing::{Drain, Gauges, Mark, Outlet, Resolution};
+use crate::plumbing::{Drain, Gauges, Mark, Outlet, Progress, Resolution, TimeLimit};
 use crate::time::required;
 use crate::{BoxError, KeySelector};
 
@@ -34,12 +34,26 @@ pub(super) struct Aligned<K, A> {
     current: Option<Pane>,
     /// The slots of the tables that a record of the current pane goes to.
     targets: Vec<usize>,
-    /// The window that is being emitted.
+    /// The window that is firing, or fired last.
     firing: Window,
-    /// What is left of it.
+    stage: Stage,
+    /// What is left of that window, if its table was closed. It trades buffers with the tables.
     results: VecDeque<(K, A)>,
     /// The lingering windows that the last record has yet to fire again, latest first.
     refiring: Vec<Refiring<K>>,
+}
+
+/// Where the rest of the firing window's results come from.
+#[derive(Clone, Copy)]
+enum Stage {
+    /// Its table was closed, so they are `results`. With none of those, nothing is firing.
+    Closed,
+    /// It lingers, so they are copies of its table's entries, from this index on.
+    Copying { slot: usize, index: usize },
+    /// Its panes are being sealed.
+    Sealing { start: i128 },
+    /// Its panes yield them. If it lingers, copies go to the table in this slot.
+    Merging { lingers_in: Option<usize> },
 }
 
 struct Refiring<K> {
@@ -55,10 +69,11 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
             windows: Tables::new(),
             unfired: Starts::new(),
             lingering: Starts::new(),
-            panes: (any_order && grid.overlaps()).then(Panes::new),
+            panes: (any_order && grid.overlaps()).then(|| Panes::new(grid)),
             current: None,
             targets: Vec::new(),
             firing: Window::GLOBAL,
+            stage: Stage::Closed,
             results: VecDeque::new(),
             refiring: Vec::new(),
         }
@@ -99,7 +114,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
     #[inline]
     fn next_unfired(&self) -> Option<i128> {
         match &self.panes {
-            Some(panes) => panes.next(self.grid),
+            Some(panes) => panes.next(),
             None => self.unfired.peek().map(|&Reverse(start)| start),
         }
     }
@@ -137,75 +152,101 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
         if self.refiring.is_empty() { Added::Stored } else { Added::Fired }
     }
 
-    /// Fills the empty `results` with those of the earliest window that is due, and says whether
-    /// there was one. Drops expired windows on the way.
-    fn take_due<T, F>(
+    /// Emits the rest of the firing window.
+    #[inline(always)]
+    fn finish_window<T, S, F>(
         &mut self,
-        function: &mut F,
-        time: WindowTime,
-        results: &mut Vec<(K, A)>,
-    ) -> bool
+        cx: &mut StoreContext<S, F>,
+        out: &mut Outlet<F::Out>,
+        limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError>
     where
         F: WindowFunction<T, K, Acc = A>,
     {
+        let window = self.firing;
+        if let (Stage::Sealing { start }, Some(panes)) = (self.stage, &mut self.panes) {
+            while panes.seal_next(|acc, other| cx.function.merge(acc, other)) {
+                if limit.is_up_after_step() {
+                    return Ok(Progress::Paused);
+                }
+            }
+            let lingers = !cx.time.is_expired(window.last);
+            self.stage = Stage::Merging { lingers_in: lingers.then(|| self.table(start, true)) };
+        }
+        let progress = match (&mut self.stage, &mut self.panes) {
+            (Stage::Copying { slot, index }, _) => {
+                let entries = self.windows.entries(*slot);
+                emit_all(window, cx, out, limit, |function| {
+                    let (key, acc) = entries.get(*index)?;
+                    *index += 1;
+                    Some((key.clone(), function.copy(acc)))
+                })
+            }
+            (&mut Stage::Merging { lingers_in }, Some(panes)) => {
+                emit_all(window, cx, out, limit, |function| {
+                    let (key, acc) = panes.fire_next(|acc, other| function.merge(acc, other))?;
+                    if let Some(slot) = lingers_in {
+                        self.windows.insert(slot, key.clone(), function.copy(&acc));
+                    }
+                    Some((key, acc))
+                })
+            }
+            _ => emit_all(window, cx, out, limit, |_| self.results.pop_front()),
+        }?;
+        if progress == Progress::Done {
+            self.stage = Stage::Closed;
+        }
+        Ok(progress)
+    }
+
+    /// Drops the windows that have lingered long enough.
+    fn expire(&mut self, time: WindowTime, mut discard: impl FnMut(A)) {
         while let Some(&Reverse(start)) = self.lingering.peek()
             && time.is_expired(self.grid.window(start).last)
         {
             self.lingering.pop();
-            self.windows.close(start, results);
-            results.drain(..).for_each(|(_, acc)| function.discard(acc));
+            self.windows.close(start, &mut self.results);
+            self.results.drain(..).for_each(|(_, acc)| discard(acc));
         }
+    }
 
-        let Some(start) = self.next_unfired() else { return false };
-        let window = self.grid.window(start);
-        if !time.is_due(window.last) {
-            return false;
-        }
-        self.firing = window;
+    /// Starts firing the earliest window that is due, and says whether there was one.
+    fn start_window(&mut self, time: WindowTime) -> bool {
+        let due = self.next_unfired().filter(|&start| time.is_due(self.grid.window(start).last));
+        let Some(start) = due else { return false };
+        self.firing = self.grid.window(start);
         self.current = None;
-        let lingers = !time.is_expired(window.last);
         if let Some(panes) = &mut self.panes {
-            panes.fire(start, self.grid, results, |acc, other| function.merge(acc, other));
-            if lingers {
-                let slot = self.table(start, true);
-                for (key, acc) in results {
-                    self.windows.insert(slot, key.clone(), function.copy(acc));
-                }
-            }
-        } else if lingers {
+            panes.start_firing(start);
+            self.stage = Stage::Sealing { start };
+        } else if time.is_expired(self.firing.last) {
             self.unfired.pop();
-            self.lingering.push(Reverse(start));
-            let entries = self.windows.entries(start).iter();
-            results.extend(entries.map(|(key, acc)| (key.clone(), function.copy(acc))));
+            self.windows.close(start, &mut self.results);
         } else {
             self.unfired.pop();
-            self.windows.close(start, results);
+            self.lingering.push(Reverse(start));
+            self.stage = Stage::Copying { slot: self.table(start, true), index: 0 };
         }
         true
     }
+}
 
-    /// Like [`Store::fire_next`], when no result of the last window is left.
-    #[inline(never)]
-    fn fire_other<T, S, F>(
-        &mut self,
-        cx: &mut StoreContext<S, F>,
-        out: &mut Outlet<F::Out>,
-    ) -> Result<bool, BoxError>
-    where
-        F: WindowFunction<T, K, Acc = A>,
-    {
-        if let Some(Refiring { key, window, slot }) = self.refiring.pop() {
-            let value = self.windows.get(slot, &key).expect("the late record was added");
-            let result = Windowed { key, window, value };
-            cx.function.emit_again(result, &mut out.at(Some(window.last)))?;
-            return Ok(true);
+/// Emits for `window` the keys and accumulators that `next` gives, until it must pause.
+#[inline(always)]
+fn emit_all<T, K, S, F: WindowFunction<T, K>>(
+    window: Window,
+    cx: &mut StoreContext<S, F>,
+    out: &mut Outlet<F::Out>,
+    limit: &mut TimeLimit<'_>,
+    mut next: impl FnMut(&mut F) -> Option<(K, F::Acc)>,
+) -> Result<Progress, BoxError> {
+    while let Some((key, value)) = next(&mut cx.function) {
+        cx.function.emit(Windowed { key, window, value }, &mut out.at(Some(window.last)))?;
+        if cx.must_pause(out, limit) {
+            return Ok(Progress::Paused);
         }
-        // Neither conversion moves or allocates anything.
-        let mut results = Vec::from(mem::take(&mut self.results));
-        let is_due = self.take_due(&mut cx.function, cx.time, &mut results);
-        self.results = results.into();
-        Ok(is_due)
     }
+    Ok(Progress::Done)
 }
 
 /// The starts of the windows that hold `pane`.
@@ -254,15 +295,27 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     }
 
     #[inline(always)]
-    fn fire_next(
+    fn fire(
         &mut self,
         cx: &mut StoreContext<S, F>,
         out: &mut Outlet<F::Out>,
-    ) -> Result<bool, BoxError> {
-        let Some((key, value)) = self.results.pop_front() else { return self.fire_other(cx, out) };
-        let window = self.firing;
-        cx.function.emit(Windowed { key, window, value }, &mut out.at(Some(window.last)))?;
-        Ok(true)
+        limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError> {
+        while let Some(Refiring { key, window, slot }) = self.refiring.pop() {
+            let value = self.windows.get(slot, &key).expect("the late record was added");
+            let result = Windowed { key, window, value };
+            cx.function.emit_again(result, &mut out.at(Some(window.last)))?;
+            if cx.must_pause(out, limit) {
+                return Ok(Progress::Paused);
+            }
+        }
+        while self.finish_window(cx, out, limit)? == Progress::Done {
+            self.expire(cx.time, |acc| cx.function.discard(acc));
+            if !self.start_window(cx.time) {
+                return Ok(Progress::Done);
+            }
+        }
+        Ok(Progress::Paused)
     }
 
     #[inline]

@@ -124,16 +124,11 @@ where
         out: &mut Outlet<F::Out>,
         limit: &mut TimeLimit<'_>,
     ) -> Result<Progress, BoxError> {
-        loop {
-            if self.cx.function.resume(out, limit) == Progress::Paused || out.is_full() {
-                return Ok(Progress::Paused);
-            }
-            if !self.store.fire_next(&mut self.cx, out)? {
-                break;
-            }
-            if limit.is_up_after_step() {
-                return Ok(Progress::Paused);
-            }
+        if self.cx.function.resume(out, limit) == Progress::Paused
+            || out.is_full()
+            || self.store.fire(&mut self.cx, out, limit)? == Progress::Paused
+        {
+            return Ok(Progress::Paused);
         }
         self.is_firing = false;
         if let Some(watermark) = self.held.take() {

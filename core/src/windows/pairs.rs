@@ -119,6 +119,28 @@ struct Join<L, R, F> {
     timestamp: Option<i64>,
 }
 
+impl<L: Clone + Send + 'static, R: Clone + Send + 'static, U, F: FnMut(&L, &R) -> U> Join<L, R, F> {
+    fn pair(&mut self, out: &mut Outlet<U>, limit: &mut TimeLimit<'_>) -> Progress {
+        while let Some(left) = self.sides.lefts.get(self.left) {
+            for right in &self.sides.rights[self.right..] {
+                if out.is_full() {
+                    return Progress::Paused;
+                }
+                out.batch.push((self.function)(left, right), self.timestamp);
+                self.right += 1;
+                if limit.is_up_after_step() {
+                    return Progress::Paused;
+                }
+            }
+            self.left += 1;
+            self.right = 0;
+        }
+        self.left = 0;
+        self.sides.clear();
+        Progress::Done
+    }
+}
+
 impl<L, R, K, U, F> Evaluate<Sides<L, R>, K> for Join<L, R, F>
 where
     L: Clone + Send + 'static,
@@ -143,28 +165,9 @@ where
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn resume(&mut self, out: &mut Outlet<U>, limit: &mut TimeLimit<'_>) -> Progress {
-        if self.sides.lefts.is_empty() {
-            return Progress::Done;
-        }
-        while let Some(left) = self.sides.lefts.get(self.left) {
-            for right in &self.sides.rights[self.right..] {
-                if out.is_full() {
-                    return Progress::Paused;
-                }
-                out.batch.push((self.function)(left, right), self.timestamp);
-                self.right += 1;
-                if limit.is_up_after_step() {
-                    return Progress::Paused;
-                }
-            }
-            self.left += 1;
-            self.right = 0;
-        }
-        self.left = 0;
-        self.sides.clear();
-        Progress::Done
+        if self.sides.lefts.is_empty() { Progress::Done } else { self.pair(out, limit) }
     }
 
     fn shrink(&mut self) {

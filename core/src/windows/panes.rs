@@ -1,11 +1,9 @@
 //! Sliding windows that share the work on the panes they have in common.
 
 use alloc::borrow::Cow;
-use alloc::collections::BinaryHeap;
-use alloc::vec::Vec;
+use alloc::collections::{BinaryHeap, VecDeque};
 use core::cmp::Reverse;
 use core::hash::Hash;
-use core::mem;
 
 use super::grid::{Grid, Pane};
 use super::queue::Queue;
@@ -21,37 +19,45 @@ use crate::state::Slots;
 /// Everything in a queue belongs to the next window. So while there are queues, windows fire one
 /// after another with none left out, and counting them numbers them.
 pub(super) struct Panes<K, A> {
+    grid: Grid,
     /// The tables of the panes that are not sealed, each under the pane's first timestamp.
     pub(super) open: Tables<K, A>,
     /// The first timestamps of those panes.
     order: BinaryHeap<Reverse<i64>>,
     /// No queue is empty.
     queues: Slots<K, Queue<A>>,
-    /// The entries of all queues, as of the last firing.
+    /// The entries of all queues, counted as they last fired.
     queued: usize,
     /// The start of the next window to fire, if there are queues.
     next_start: i128,
     /// Its number in the queues.
     next_number: u64,
-    /// Trades buffers with the panes' tables. That of the results is too large for them.
-    sealed: Vec<(K, A)>,
+    /// What is left of the pane that is being sealed. It trades buffers with the panes' tables.
+    sealing: VecDeque<(K, A)>,
+    /// How many windows after the next one hold that pane.
+    sealing_reach: u64,
+    /// While a window fires, the queues before this slot have given their results.
+    next_slot: usize,
 }
 
 impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(grid: Grid) -> Self {
         Self {
+            grid,
             open: Tables::new(),
             order: BinaryHeap::new(),
             queues: Slots::new(),
             queued: 0,
             next_start: 0,
             next_number: 1,
-            sealed: Vec::new(),
+            sealing: VecDeque::new(),
+            sealing_reach: 0,
+            next_slot: 0,
         }
     }
 
     pub(super) fn keys(&self) -> usize {
-        self.open.len() + self.queues.len()
+        self.open.len() + self.sealing.len() + self.queues.len()
     }
 
     pub(super) fn timers(&self) -> usize {
@@ -90,56 +96,75 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
 
     /// The start of the first window that has records.
     #[inline]
-    pub(super) fn next(&self, grid: Grid) -> Option<i128> {
+    pub(super) fn next(&self) -> Option<i128> {
         match self.queues.len() {
-            0 => self.first_open(grid).map(|pane| pane.earliest),
+            0 => self.first_open().map(|pane| pane.earliest),
             _ => Some(self.next_start),
         }
     }
 
-    /// Fills the empty `results` with those of the [`next`](Self::next) window, which is `start`.
-    pub(super) fn fire(
-        &mut self,
-        start: i128,
-        grid: Grid,
-        results: &mut Vec<(K, A)>,
-        mut merge: impl FnMut(&mut A, A),
-    ) {
-        while let Some(pane) = self.first_open(grid).filter(|pane| pane.earliest <= start) {
-            self.order.pop();
-            let more = grid.steps(start, pane.latest);
-            let mut sealed = mem::take(&mut self.sealed);
-            self.open.close(pane.from.into(), &mut sealed);
-            sealed.drain(..).for_each(|(key, acc)| self.enqueue(key, acc, start, more, &mut merge));
-            self.sealed = sealed;
-        }
-        let number = self.next_number;
-        let mut queued = 0;
-        self.queues.retain(|key, queue| {
-            if let Some(result) = queue.fire(number, &mut merge) {
-                results.push((key.clone(), result));
-            }
-            queued += queue.len();
-            queue.len() > 0
-        });
-        self.queued = queued;
-        self.next_start = grid.after(start);
+    /// Starts firing the [`next`](Self::next) window, which is `start`. It then takes steps of one
+    /// key each, because merging is user code and may be slow: first to seal, then to fire.
+    pub(super) fn start_firing(&mut self, start: i128) {
+        self.next_start = start;
+        self.next_slot = 0;
+        self.queued = 0;
+    }
+
+    /// Moves one entry of the window's open panes to its queue, and says whether there was one.
+    #[inline(always)]
+    pub(super) fn seal_next(&mut self, merge: impl FnMut(&mut A, A)) -> bool {
+        let Some((key, acc)) = self.sealing.pop_front() else { return self.close_pane() };
+        self.enqueue(key, acc, self.next_start, self.sealing_reach, merge);
+        true
+    }
+
+    /// The window's result for one more key. After the last, the next window is the one after it.
+    #[inline(always)]
+    pub(super) fn fire_next(&mut self, merge: impl FnMut(&mut A, A)) -> Option<(K, A)> {
+        let Some(slot) = self.queues.first_claimed_from(self.next_slot) else {
+            self.finish_firing();
+            return None;
+        };
+        self.next_slot = slot + 1;
+        let (key, queue) = self.queues.get(slot);
+        let result = queue.fire(self.next_number, merge).expect("no queue is empty");
+        self.queued += queue.len();
+        let key = if queue.len() > 0 { key.clone() } else { self.queues.release(slot) };
+        Some((key, result))
+    }
+
+    /// Starts sealing another pane of the window, and says whether there was one.
+    #[inline(never)]
+    fn close_pane(&mut self) -> bool {
+        let pane = self.first_open().filter(|pane| pane.earliest <= self.next_start);
+        let Some(pane) = pane else { return false };
+        self.order.pop();
+        self.sealing_reach = self.grid.steps(self.next_start, pane.latest);
+        self.open.close(pane.from.into(), &mut self.sealing);
+        true
+    }
+
+    #[inline(never)]
+    fn finish_firing(&mut self) {
+        self.next_start = self.grid.after(self.next_start);
         self.next_number += 1;
+        // Every firing walks all slots, so free ones must not pile up.
+        if self.queues.free_slots() > 8 * self.queues.len() + 256 {
+            self.queues.compact();
+        }
     }
 
     pub(super) fn shrink(&mut self) {
         self.open.shrink();
         self.order.shrink_to_fit();
-        self.sealed = Vec::new();
+        self.sealing = VecDeque::new();
         self.queues.compact();
-        self.queues.retain(|_, queue| {
-            queue.shrink();
-            true
-        });
+        (0..self.queues.len()).for_each(|slot| self.queues.value(slot).shrink());
     }
 
     #[inline]
-    fn first_open(&self, grid: Grid) -> Option<Pane> {
-        self.order.peek().map(|&Reverse(from)| grid.pane(from))
+    fn first_open(&self) -> Option<Pane> {
+        self.order.peek().map(|&Reverse(from)| self.grid.pane(from))
     }
 }

@@ -6,7 +6,7 @@ use core::mem;
 use super::function::WindowFunction;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::{Window, Windowed};
-use crate::plumbing::{Gauges, Outlet, Resolution};
+use crate::plumbing::{Gauges, Outlet, Progress, Resolution, TimeLimit};
 use crate::state::{Slots, Timeline};
 use crate::time::{Schedule, TimeError, required};
 use crate::{BoxError, KeySelector};
@@ -204,15 +204,20 @@ where
     }
 
     #[inline(always)]
-    fn fire_next(
+    fn fire(
         &mut self,
         cx: &mut StoreContext<S, F>,
         out: &mut Outlet<F::Out>,
-    ) -> Result<bool, BoxError> {
-        let Some(result) = self.take_due(&mut cx.function, cx.time) else { return Ok(false) };
-        let timestamp = result.window.last;
-        cx.function.emit(result, &mut out.at(Some(timestamp)))?;
-        Ok(true)
+        limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError> {
+        while let Some(result) = self.take_due(&mut cx.function, cx.time) {
+            let timestamp = result.window.last;
+            cx.function.emit(result, &mut out.at(Some(timestamp)))?;
+            if cx.must_pause(out, limit) {
+                return Ok(Progress::Paused);
+            }
+        }
+        Ok(Progress::Done)
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! The contract between the window operator and where its accumulators live.
 
 use super::function::WindowFunction;
-use crate::plumbing::{Drain, Gauges, Outlet, Resolution};
+use crate::plumbing::{Drain, Gauges, Outlet, Progress, Resolution, TimeLimit};
 use crate::{BoxError, KeySelector};
 
 /// How far time has come for the windows. A window is known here by its last timestamp.
@@ -36,11 +36,28 @@ pub(super) struct StoreContext<S, F> {
     pub(super) time: WindowTime,
 }
 
+impl<S, F> StoreContext<S, F> {
+    /// Counts a result as a step, finishes emitting it, and says whether firing must pause.
+    #[inline(always)]
+    pub(super) fn must_pause<T, K>(
+        &mut self,
+        out: &mut Outlet<F::Out>,
+        limit: &mut TimeLimit<'_>,
+    ) -> bool
+    where
+        F: WindowFunction<T, K>,
+    {
+        limit.is_up_after_step()
+            || self.function.resume(out, limit) == Progress::Paused
+            || out.is_full()
+    }
+}
+
 /// What became of a record.
 pub(super) enum Added<T> {
     /// It is in its windows, and none of them is due.
     Stored,
-    /// It made a window fire, or left windows for [`Store::fire_next`].
+    /// It made a window fire, or left windows for [`Store::fire`].
     Fired,
     /// It has no live window.
     Refused(T),
@@ -48,7 +65,7 @@ pub(super) enum Added<T> {
 
 /// Where the accumulators of one kind of window live.
 ///
-/// The operator adds records only after [`fire_next`](Self::fire_next) has found nothing left. So
+/// The operator adds records only after [`fire`](Self::fire) is `Done`. So
 /// to the methods that add, a window that is due is one that has fired.
 pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
     /// Whether the watermark fires the windows. If not, records do.
@@ -71,15 +88,16 @@ pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
         out: &mut Outlet<F::Out>,
     ) -> Result<Added<T>, BoxError>;
 
-    /// Emits for one key of the earliest window that is due, and says whether there was one. It
-    /// drops expired windows on the way.
+    /// Emits the windows that are due, earliest first, and drops those that have expired. After
+    /// each result it asks whether it [must pause](StoreContext::must_pause).
     #[inline(always)]
-    fn fire_next(
+    fn fire(
         &mut self,
         _cx: &mut StoreContext<S, F>,
         _out: &mut Outlet<F::Out>,
-    ) -> Result<bool, BoxError> {
-        Ok(false)
+        _limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError> {
+        Ok(Progress::Done)
     }
 
     /// A watermark below which no window fires or expires.

@@ -1,6 +1,7 @@
 //! A table of accumulators for each live window or pane.
 
 use alloc::borrow::{Borrow, Cow};
+use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, Hash};
 use core::mem;
@@ -51,16 +52,18 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     }
 
     /// Gives up the table for `start`, moving its entries to the empty `entries`.
-    pub(super) fn close(&mut self, start: i128, entries: &mut Vec<(K, A)>) {
+    pub(super) fn close(&mut self, start: i128, entries: &mut VecDeque<(K, A)>) {
         let slot = self.slot(start);
-        self.tables.value(slot).take(entries);
+        // Neither conversion moves or allocates anything.
+        let mut buffer = Vec::from(mem::take(entries));
+        self.tables.value(slot).take(&mut buffer);
+        *entries = buffer.into();
         self.tables.release(slot);
         self.len -= entries.len();
     }
 
-    /// The entries of the open table for `start`, in order of arrival.
-    pub(super) fn entries(&mut self, start: i128) -> &[(K, A)] {
-        let slot = self.slot(start);
+    /// The entries of a table, in order of arrival.
+    pub(super) fn entries(&mut self, slot: usize) -> &[(K, A)] {
         self.tables.value(slot).entries()
     }
 

@@ -270,6 +270,26 @@ fn large_state_that_empties_and_refills_is_not_allocated_again() {
 }
 
 #[test]
+fn shrinking_leaves_the_order_of_results_the_same_for_any_batches() {
+    fn check_order<U: PartialEq, O: Operator<i64, U>>(make: impl Fn() -> O) {
+        // A burst ebbs away while keys come whose times are out of order, and often equal.
+        let burst = (0..20_000).map(|key| record(key, key / 10));
+        let ebb = (0..6000).flat_map(|n| [record(-n, n / 2 + n * 7919 % 40), watermark(n / 2)]);
+        let ebb = ebb.enumerate().filter(|(at, _)| at % 4 != 3).map(|(_, element)| element);
+        let script = Vec::from_iter(burst.chain(ebb).chain([watermark(END)]));
+        let [small, large] = [7, 5000].map(|len| {
+            let mut operator = make();
+            let batches = script.chunks(len).map(|part| feed(&mut operator, part.to_vec()));
+            Vec::from_iter(batches.flat_map(Result::unwrap))
+        });
+        assert!(small.len() > 20_000 && small == large);
+    }
+    check_order(|| windows(Session::with_gap(ms(5)), count()));
+    check_order(|| windows(Sliding::of(ms(20), ms(10)), count()));
+    check_order(timers);
+}
+
+#[test]
 fn the_buffers_of_one_huge_emission() {
     let mut burst = emit(|len: i64, out: &mut Output<'_, i64>| {
         out.extend(0..len);

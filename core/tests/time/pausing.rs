@@ -108,6 +108,33 @@ fn windows_that_emit_nothing() {
 }
 
 #[test]
+fn panes_that_merge_before_a_result_comes() {
+    let merges = |calls: Calls| {
+        let mut options = Options::default();
+        options.any_order = true;
+        let add = move |key, _| {
+            calls.count();
+            key
+        };
+        let function = window::reduce(add, |result| result.value);
+        Sliding::of(ms(2), ms(1)).operator(ByValue(|&key: &i64| key), function, options).unwrap()
+    };
+    let calls = Calls::default();
+    let mut operator = merges(calls.clone());
+    feed(&mut operator, (0..1000).map(|n| record(n % 500, n / 500))).unwrap();
+    assert_eq!(calls.take(), 0);
+
+    let cx = Context { out_of_time: &|| true, ..Context::default() };
+    let mut input = batch([watermark(END)]);
+    let mut out = Outlet::new(usize::MAX);
+    for _ in 0..10_000 {
+        operator.process(&mut input, &mut out, &cx).unwrap();
+        assert!(calls.take() <= 2, "a call merges for one key");
+    }
+    assert_eq!(out.batch().records().len(), 3 * 500);
+}
+
+#[test]
 fn one_late_record_that_fires_many_windows() {
     let ends = |calls: Calls| {
         window::process(move |_, window, _: &mut [i64], out| {
