@@ -9,7 +9,7 @@ const PATIENCE: u32 = 1024;
 /// Watches how many entries an operator holds, and says when its stores should shrink.
 ///
 /// They shrink as soon as three quarters of their room are unused, so a burst leaves nothing
-/// behind. But state may also empty and refill for ever, as that of tumbling windows does. So once
+/// behind. But state may also empty and refill for ever, as when timers fire together. So once
 /// it has grown back to a size that it gave up, it keeps that room, until it has stayed small for
 /// a while. A steady job thus allocates twice, and then no more.
 #[derive(Default)]
@@ -38,6 +38,13 @@ impl Demand {
         self.decide(before, after)
     }
 
+    /// Takes note that the state had `size` entries, and says whether that was most of its room.
+    pub(crate) fn was_in_use(&mut self, size: usize) -> bool {
+        self.room = self.room.max(size);
+        self.set_small_below();
+        size >= self.room / 2
+    }
+
     #[inline(never)]
     fn decide(&mut self, before: usize, after: usize) -> bool {
         self.room = self.room.max(before);
@@ -62,9 +69,13 @@ impl Demand {
         if has_waited {
             self.given_up = 0;
         }
+        self.set_small_below();
+        shrinks
+    }
+
+    fn set_small_below(&mut self) {
         let level = self.room.max(self.given_up);
         self.small_below = if level >= LEAST { level / 4 } else { 0 };
-        shrinks
     }
 }
 

@@ -105,14 +105,25 @@ impl<K: Hash + Eq, V> Table<K, V> {
         if at < room(self.index.len()) {
             self.index[vacancy.place] = self.tag(vacancy.hash) | (at as u32 + 1);
         } else {
-            self.grow(hasher);
+            self.rebuild_index(hasher);
         }
         &mut self.entries[at].1
     }
 
+    /// Frees the room that its entries do not need.
+    pub(crate) fn shrink(&mut self, hasher: &RandomState) {
+        self.entries.shrink_to_fit();
+        self.rebuild_index(hasher);
+    }
+
+    /// Makes the smallest index that takes the entries.
     #[cold]
-    fn grow(&mut self, hasher: &RandomState) {
-        self.index = vec![0; super::narrow((2 * self.index.len()).max(8)) as usize];
+    fn rebuild_index(&mut self, hasher: &RandomState) {
+        let mut cells = 8;
+        while room(cells) < self.entries.len() {
+            cells *= 2;
+        }
+        self.index = vec![0; super::narrow(cells) as usize];
         for (at, (key, _)) in self.entries.iter().enumerate() {
             let hash = hasher.hash_one(key);
             if let Err(Vacancy { place, .. }) = self.probe(hash, |_| false) {

@@ -339,6 +339,11 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
         self.windows.len() + self.panes.as_ref().map_or(0, Panes::size)
     }
 
+    fn is_refilling(&self) -> bool {
+        let next = self.next_unfired().map(|start| self.grid.window(start));
+        next.is_some_and(|next| self.grid.after(self.firing.last.into()) == next.last.into())
+    }
+
     #[cold]
     fn shrink(&mut self) {
         self.current = None;

@@ -35,9 +35,9 @@ pub(super) trait Buffer: Default + Clone + Send + 'static {
 
     fn len(&self) -> usize;
 
-    fn capacity(&self) -> usize;
-
-    fn clear(&mut self);
+    /// Says whether the buffer is worth using again, and has room for at most `max_room` records.
+    /// If so, it is now empty.
+    fn clear_for_reuse(&mut self, max_room: usize) -> bool;
 }
 
 impl<T: Clone + Send + 'static> Buffer for Vec<T> {
@@ -56,12 +56,10 @@ impl<T: Clone + Send + 'static> Buffer for Vec<T> {
         self.len()
     }
 
-    fn capacity(&self) -> usize {
-        self.capacity()
-    }
-
-    fn clear(&mut self) {
+    #[inline(always)]
+    fn clear_for_reuse(&mut self, max_room: usize) -> bool {
         self.clear();
+        self.capacity() <= max_room
     }
 }
 
@@ -69,7 +67,7 @@ impl<T: Clone + Send + 'static> Buffer for Vec<T> {
 pub(super) trait Evaluate<B, K>: Send + 'static {
     type Out;
 
-    /// Evaluates records that are no longer needed. It may trade the buffer for another.
+    /// Evaluates records that are no longer needed. It may take them.
     fn evaluate(&mut self, result: Windowed<K, &mut B>, out: &mut Output<'_, Self::Out>);
 
     /// Evaluates the records of a window that lives on.
@@ -119,11 +117,10 @@ impl<B: Buffer, E> Buffered<B, E> {
 
     /// Keeps a buffer that held `len` records for another window. One that was mostly empty is
     /// dropped, or in time every key would hold as much room as the busiest.
-    #[inline]
+    #[inline(always)]
     fn recycle(&mut self, mut buffer: B, len: usize) {
         self.held -= len;
-        if buffer.capacity() <= 8 * len.max(4) {
-            buffer.clear();
+        if buffer.clear_for_reuse(8 * len.max(4)) {
             self.spare.push(buffer);
         }
     }
@@ -143,7 +140,7 @@ impl<B: Buffer, K, E: Evaluate<B, K>> WindowFunction<B::Record, K> for Buffered<
         self.add(buffer, record.clone());
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, record: B::Record) -> B {
         let mut buffer = self.spare.pop().unwrap_or_default();
         self.add(&mut buffer, record);
@@ -165,7 +162,7 @@ impl<B: Buffer, K, E: Evaluate<B, K>> WindowFunction<B::Record, K> for Buffered<
         self.recycle(other, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(
         &mut self,
         result: Windowed<K, B>,

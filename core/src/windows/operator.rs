@@ -136,7 +136,7 @@ where
         }
         // Shrinking can change the order of keys that fire together. Here, unlike at the end of a
         // call, it does not depend on where batches end.
-        if W::GOES_BY_TIME {
+        if W::GOES_BY_TIME && !self.needs_room_again() {
             self.shrink_if_sparse(self.size_before_firing);
         }
         Ok(Progress::Done)
@@ -193,6 +193,13 @@ where
     #[inline(always)]
     fn size(&self) -> usize {
         self.store.size() + self.cx.function.buffered()
+    }
+
+    /// Whether a large window has fired, and the next has begun to fill. Its room is then kept
+    /// until that one shows its size: freeing it even once shows in a job of a dozen windows.
+    #[inline(always)]
+    fn needs_room_again(&mut self) -> bool {
+        self.store.is_refilling() && self.demand.was_in_use(self.size_before_firing)
     }
 
     #[inline(always)]

@@ -1,8 +1,8 @@
 //! Window functions over two inputs.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
-use core::mem;
 
 use super::buffered::{Buffer, Buffered, Evaluate};
 use super::function::WindowFunction;
@@ -18,7 +18,7 @@ where
     U: 'static,
     F: FnMut(K, Window, &[L], &[R], &mut Output<'_, U>) + Send + 'static,
 {
-    Buffered::<Sides<L, R>, _>::new(CoGroup(function, PhantomData))
+    Buffered::new(CoGroup { function, sides: Sides::new(), emits: PhantomData })
 }
 
 /// Calls `function` with each pair of a left and a right record in a window.
@@ -28,40 +28,31 @@ where
     R: Clone + Send + 'static,
     F: FnMut(&L, &R) -> U + Send + 'static,
 {
-    Buffered::new(Join { function, sides: Sides::default(), left: 0, right: 0, timestamp: None })
+    Buffered::new(Join { function, sides: Sides::new(), left: 0, right: 0, timestamp: None })
 }
 
+/// The records of one key and window.
+enum Records<L, R> {
+    /// In one buffer. Two are slower where keys have few records, as in `wide/join/window`.
+    Mixed(Vec<Either<L, R>>),
+    /// A late record has fired the window. The sides stay apart, so the next need not part them.
+    Parted(Box<Sides<L, R>>),
+}
+
+#[derive(Clone)]
 struct Sides<L, R> {
     lefts: Vec<L>,
     rights: Vec<R>,
 }
 
 impl<L, R> Sides<L, R> {
+    fn new() -> Self {
+        Self { lefts: Vec::new(), rights: Vec::new() }
+    }
+
     fn has_pairs(&self) -> bool {
         !self.lefts.is_empty() && !self.rights.is_empty()
     }
-}
-
-impl<L, R> Default for Sides<L, R> {
-    fn default() -> Self {
-        Self { lefts: Vec::new(), rights: Vec::new() }
-    }
-}
-
-impl<L: Clone, R: Clone> Clone for Sides<L, R> {
-    fn clone(&self) -> Self {
-        Self { lefts: self.lefts.clone(), rights: self.rights.clone() }
-    }
-
-    /// Unlike the derived one, it keeps the buffers.
-    fn clone_from(&mut self, source: &Self) {
-        self.lefts.clone_from(&source.lefts);
-        self.rights.clone_from(&source.rights);
-    }
-}
-
-impl<L: Clone + Send + 'static, R: Clone + Send + 'static> Buffer for Sides<L, R> {
-    type Record = Either<L, R>;
 
     #[inline(always)]
     fn push(&mut self, record: Either<L, R>) {
@@ -71,40 +62,137 @@ impl<L: Clone + Send + 'static, R: Clone + Send + 'static> Buffer for Sides<L, R
         }
     }
 
+    #[cold]
+    fn push_late(&mut self, record: Either<L, R>) {
+        self.push(record);
+    }
+
+    /// Moves all of `records` here.
+    #[inline(always)]
+    fn fill(&mut self, records: &mut Records<L, R>) {
+        match records {
+            Records::Mixed(mixed) => mixed.drain(..).for_each(|record| self.push(record)),
+            Records::Parted(sides) => self.append(sides),
+        }
+    }
+
+    #[cold]
     fn append(&mut self, other: &mut Self) {
         self.lefts.append(&mut other.lefts);
         self.rights.append(&mut other.rights);
     }
 
-    fn len(&self) -> usize {
-        self.lefts.len() + self.rights.len()
-    }
-
-    fn capacity(&self) -> usize {
-        // A side that takes no memory claims endless room.
-        let left = if size_of::<L>() > 0 { self.lefts.capacity() } else { 0 };
-        let right = if size_of::<R>() > 0 { self.rights.capacity() } else { 0 };
-        left.max(right)
-    }
-
+    #[inline(always)]
     fn clear(&mut self) {
         self.lefts.clear();
         self.rights.clear();
     }
 }
 
-struct CoGroup<F, U>(F, PhantomData<fn(U)>);
+impl<L, R> Records<L, R> {
+    /// The two sides, which are apart from now on.
+    #[cold]
+    fn parted(&mut self) -> &mut Sides<L, R> {
+        if let Self::Mixed(_) = self {
+            let mut sides = Box::new(Sides::new());
+            sides.fill(self);
+            *self = Self::Parted(sides);
+        }
+        match self {
+            Self::Parted(sides) => sides,
+            Self::Mixed(_) => unreachable!("the sides have just been parted"),
+        }
+    }
+}
 
-impl<L, R, K, U: 'static, F> Evaluate<Sides<L, R>, K> for CoGroup<F, U>
+impl<L, R> Default for Records<L, R> {
+    fn default() -> Self {
+        Self::Mixed(Vec::new())
+    }
+}
+
+impl<L: Clone, R: Clone> Clone for Records<L, R> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Mixed(mixed) => Self::Mixed(mixed.clone()),
+            Self::Parted(sides) => Self::Parted(sides.clone()),
+        }
+    }
+
+    /// Unlike the derived one, it keeps the buffer.
+    fn clone_from(&mut self, source: &Self) {
+        match (self, source) {
+            (Self::Mixed(mixed), Self::Mixed(source)) => mixed.clone_from(source),
+            (records, _) => *records = source.clone(),
+        }
+    }
+}
+
+impl<L: Clone + Send + 'static, R: Clone + Send + 'static> Buffer for Records<L, R> {
+    type Record = Either<L, R>;
+
+    #[inline(always)]
+    fn push(&mut self, record: Either<L, R>) {
+        match self {
+            Self::Mixed(mixed) => mixed.push(record),
+            Self::Parted(sides) => sides.push_late(record),
+        }
+    }
+
+    fn append(&mut self, other: &mut Self) {
+        match (self, other) {
+            (Self::Mixed(mixed), Self::Mixed(other)) => mixed.append(other),
+            (records, other) => records.parted().fill(other),
+        }
+    }
+
+    #[inline(always)]
+    fn len(&self) -> usize {
+        match self {
+            Self::Mixed(mixed) => mixed.len(),
+            Self::Parted(sides) => sides.lefts.len() + sides.rights.len(),
+        }
+    }
+
+    #[inline(always)]
+    fn clear_for_reuse(&mut self, max_room: usize) -> bool {
+        match self {
+            Self::Mixed(mixed) => mixed.clear_for_reuse(max_room),
+            Self::Parted(_) => false,
+        }
+    }
+}
+
+struct CoGroup<L, R, F, U> {
+    function: F,
+    /// Empty between calls.
+    sides: Sides<L, R>,
+    emits: PhantomData<fn(U)>,
+}
+
+impl<L, R, K, U, F> Evaluate<Records<L, R>, K> for CoGroup<L, R, F, U>
 where
+    L: Send + 'static,
+    R: Send + 'static,
+    U: 'static,
     F: FnMut(K, Window, &[L], &[R], &mut Output<'_, U>) + Send + 'static,
 {
     type Out = U;
 
-    #[inline]
-    fn evaluate(&mut self, result: Windowed<K, &mut Sides<L, R>>, out: &mut Output<'_, U>) {
-        let Sides { lefts, rights } = result.value;
-        (self.0)(result.key, result.window, lefts, rights, out);
+    #[inline(always)]
+    fn evaluate(&mut self, result: Windowed<K, &mut Records<L, R>>, out: &mut Output<'_, U>) {
+        self.sides.fill(result.value);
+        (self.function)(result.key, result.window, &self.sides.lefts, &self.sides.rights, out);
+        self.sides.clear();
+    }
+
+    fn evaluate_kept(&mut self, result: Windowed<K, &mut Records<L, R>>, out: &mut Output<'_, U>) {
+        let Sides { lefts, rights } = result.value.parted();
+        (self.function)(result.key, result.window, lefts, rights, out);
+    }
+
+    fn shrink(&mut self) {
+        self.sides = Sides::new();
     }
 }
 
@@ -119,7 +207,7 @@ struct Join<L, R, F> {
     timestamp: Option<i64>,
 }
 
-impl<L: Clone + Send + 'static, R: Clone + Send + 'static, U, F: FnMut(&L, &R) -> U> Join<L, R, F> {
+impl<L, R, U, F: FnMut(&L, &R) -> U> Join<L, R, F> {
     fn pair(&mut self, out: &mut Outlet<U>, limit: &mut TimeLimit<'_>) -> Progress {
         while let Some(left) = self.sides.lefts.get(self.left) {
             for right in &self.sides.rights[self.right..] {
@@ -141,7 +229,7 @@ impl<L: Clone + Send + 'static, R: Clone + Send + 'static, U, F: FnMut(&L, &R) -
     }
 }
 
-impl<L, R, K, U, F> Evaluate<Sides<L, R>, K> for Join<L, R, F>
+impl<L, R, K, U, F> Evaluate<Records<L, R>, K> for Join<L, R, F>
 where
     L: Clone + Send + 'static,
     R: Clone + Send + 'static,
@@ -149,18 +237,25 @@ where
 {
     type Out = U;
 
-    #[inline]
-    fn evaluate(&mut self, result: Windowed<K, &mut Sides<L, R>>, out: &mut Output<'_, U>) {
-        if result.value.has_pairs() {
-            mem::swap(&mut self.sides, result.value);
-            self.timestamp = out.time;
+    #[inline(always)]
+    fn evaluate(&mut self, result: Windowed<K, &mut Records<L, R>>, out: &mut Output<'_, U>) {
+        // A record alone has no partner, and most sparse keys have no more.
+        if result.value.len() < 2 {
+            return;
+        }
+        self.sides.fill(result.value);
+        self.timestamp = out.time;
+        if !self.sides.has_pairs() {
+            self.sides.clear();
         }
     }
 
-    fn evaluate_kept(&mut self, result: Windowed<K, &mut Sides<L, R>>, out: &mut Output<'_, U>) {
+    fn evaluate_kept(&mut self, result: Windowed<K, &mut Records<L, R>>, out: &mut Output<'_, U>) {
+        let sides = result.value.parted();
         // The copy costs no more than the pairs do.
-        if result.value.has_pairs() {
-            self.sides.clone_from(result.value);
+        if sides.has_pairs() {
+            self.sides.lefts.clone_from(&sides.lefts);
+            self.sides.rights.clone_from(&sides.rights);
             self.timestamp = out.time;
         }
     }
@@ -171,6 +266,6 @@ where
     }
 
     fn shrink(&mut self) {
-        self.sides = Sides::default();
+        self.sides = Sides::new();
     }
 }

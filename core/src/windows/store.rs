@@ -117,6 +117,11 @@ pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
     /// How many entries it holds, of any kind. Its memory is in proportion, apart from spare room.
     fn size(&self) -> usize;
 
+    /// Whether the window straight after the last to fire has records, and may well grow as large.
+    fn is_refilling(&self) -> bool {
+        false
+    }
+
     /// Frees the spare room. Nothing is left to fire when this is called.
     fn shrink(&mut self);
 

@@ -82,9 +82,10 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         table.insert(&self.hasher, vacancy, (key, acc));
     }
 
-    /// Frees the emptied tables.
+    /// Frees the emptied tables, and the room that others have inherited.
     pub(super) fn shrink(&mut self) {
         self.tables.compact();
+        (0..self.tables.len()).for_each(|slot| self.tables.value(slot).shrink(&self.hasher));
         self.hashes = Vec::new();
     }
 

@@ -270,6 +270,17 @@ fn large_state_that_empties_and_refills_is_not_allocated_again() {
 }
 
 #[test]
+fn a_large_window_leaves_its_room_to_the_next_until_that_turns_out_small() {
+    let before = LIVE_BYTES.get();
+    let mut driver = Driver::new(windows(Tumbling::of(ms(100)), list()), |_| 1);
+    driver.feed((0..BURST).map(|key| record(key, 0)));
+    driver.feed([record(0, 150), watermark(149)]);
+    assert!(LIVE_BYTES.get() - before > 1 << 20);
+    driver.feed([record(0, 250), watermark(249)]);
+    assert!(LIVE_BYTES.get() - before < SMALL);
+}
+
+#[test]
 fn shrinking_leaves_the_order_of_results_the_same_for_any_batches() {
     fn check_order<U: PartialEq, O: Operator<i64, U>>(make: impl Fn() -> O) {
         // A burst ebbs away while keys come whose times are out of order, and often equal.

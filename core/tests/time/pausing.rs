@@ -13,7 +13,7 @@ use catchment_core::plumbing::{Context, Element, LateRecord, Operator, Outlet, P
 use catchment_core::windows::{Assigner, Count, Session, Sliding, Tumbling};
 use catchment_core::{ByValue, Either, Output};
 
-use crate::support::{END, batch, either_side, feed, ms, record, watermark};
+use crate::support::{END, batch, either_side, feed, ms, record, records, watermark};
 
 /// Counts the calls of a user function.
 #[derive(Clone, Default)]
@@ -151,6 +151,20 @@ fn the_pairs_of_a_window_join() {
     let join = |calls| windows(Tumbling::of(ms(5)), |_| 0, window::join(pair(calls)));
     let script = Vec::from_iter(two_sides().chain([watermark(5), record(Either::Left(99), 0)]));
     check(join, &script, 20 * 25 + 21 * 25);
+}
+
+#[test]
+fn late_records_fire_a_co_group_again_with_all_that_its_merged_sessions_hold() {
+    let sides = window::co_group(|_, _, lefts: &[i64], rights: &[i64], out| {
+        out.push((lefts.iter().sum::<i64>(), rights.iter().sum::<i64>()));
+    });
+    let mut sessions = windows(Session::with_gap(ms(5)), |_| 0, sides);
+    let on_time = [record(Either::Left(1), 0), record(Either::Right(2), 10), watermark(50)];
+    let late = [(Either::Right(4), 0), (Either::Left(8), 5), (Either::Left(16), 1)];
+    let script = on_time.into_iter().chain(late.map(|(side, time)| record(side, time)));
+    let sums = records(feed(&mut sessions, script.chain([watermark(END)])).unwrap());
+    assert_eq!(sums, [(1, 0), (0, 2), (1, 4), (9, 6), (25, 6)]);
+    assert_eq!(sessions.gauges().buffered, 0);
 }
 
 #[test]
