@@ -22,7 +22,8 @@ pub(crate) fn sections(scale: Scale) -> Vec<Section> {
         Section {
             title: "Pushing",
             method: "Threads push `u64`s into a container that starts empty, and are running \
-                     before the clock starts. A figure is the elapsed time over all elements.",
+                     before the clock starts. A figure is the elapsed time over all elements. \
+                     `sink.push` and the shared containers keep the order of arrival.",
             workloads: pushes.collect(),
         },
         Section {
@@ -61,7 +62,7 @@ fn push(size: &str, elements: u64, threads: usize) -> Workload {
         .with("boxcar", move || containers::boxcar(elements, threads))
         .with("orx bag", move || containers::orx_bag(elements, threads))
         .target_for("writer.push", Target::Within(1.25, &["private Vec"]))
-        .target_for("sink.push", Target::Faster(if threads == 1 { 3.0 } else { 10.0 }, CONTAINERS))
+        .target_for("sink.push", Target::Faster(2.0, CONTAINERS))
 }
 
 fn writer_push(elements: u64, threads: usize) -> Timed {

@@ -1,6 +1,6 @@
 //! A sink's memory as the kernel counts it. It takes a process of its own.
 
-#![cfg(all(feature = "std", target_os = "linux", not(loom)))]
+#![cfg(all(feature = "std", target_os = "linux", not(all(loom, feature = "loom"))))]
 
 use std::fs;
 

@@ -103,7 +103,7 @@ impl<T> Lane<T> {
         self.state.load(Ordering::Acquire) == RETIRED
     }
 
-    pub(super) fn set_taken(&self, taken: u64) {
+    pub(super) fn set_taken(&self, taken: u128) {
         self.taken.store(taken as usize, Ordering::Relaxed);
     }
 

@@ -106,6 +106,8 @@ impl<V> ListCell<V> {
         let list = List { head: head.map(Ref::to_shared) };
         // AcqRel: pairs with `is_quiet` both ways. It sees our count on the head, and we see what
         // it left for us in `retired`.
+        // No model: the Release orders read-modify-writes of another atomic, and loom always runs
+        // those in the order of its schedule.
         if self.loading.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.reclaim();
         }
@@ -195,6 +197,8 @@ impl<V> ListCell<V> {
 
     fn is_quiet(&self) -> bool {
         // AcqRel: pairs with both ends of `load`.
+        // No model: the Acquire puts a finished load's count on the head before our drop of it,
+        // and loom never reorders those.
         self.loading.fetch_add(0, Ordering::AcqRel) == 0
     }
 }

@@ -19,8 +19,8 @@ struct Offset {
     notes: usize,
     /// The stamp that those leave.
     stamp: usize,
-    /// How many of the lane's elements are behind.
-    passed: u64,
+    /// How many of the lane's elements are behind. It must not wrap, even for batches of `()`.
+    passed: u128,
 }
 
 /// Where the elements of a lane start that have not been taken. It keeps all of them alive.
@@ -140,7 +140,7 @@ impl<T> Place<'_, T> {
                         return Ok(());
                     }
                     self.offset.index = range.end;
-                    self.offset.passed += range.len() as u64;
+                    self.offset.passed += range.len() as u128;
                     // SAFETY: the range is published and is not behind the claim's start. The
                     // caller answers for the rest.
                     keep(self.offset.stamp, unsafe { Run::new(self.claim.to_shared(), range) })?;

@@ -321,8 +321,9 @@ impl<T> Snapshot<T> {
     /// # Errors
     ///
     /// Returns the snapshot unchanged if the sink still holds these elements, or another snapshot
-    /// shares a segment's worth with them. So does a call that another thread is making on the
-    /// sink at that moment, until it returns. Writers and threads that push are never in the way.
+    /// shows any that were in the same segment at the same time. A call that another thread is
+    /// making on the sink may hold them too, until it returns. Writers and threads that merely
+    /// have pushed are never in the way.
     pub fn try_into_vec(self) -> Result<Vec<T>, Self> {
         let runs = self.pieces.into_iter().map(|piece| piece.run).collect();
         Run::try_into_vec(runs).map_err(|runs| Self::from_runs(runs.into_iter()))

@@ -34,6 +34,19 @@ fn a_cursor_skips_what_was_cleared_and_pins_none_of_it() {
 }
 
 #[test]
+fn a_cursor_keeps_its_place_after_more_elements_than_can_be_counted() {
+    let sink = CollectingSink::new();
+    let mut writer = sink.writer();
+    let mut cursor = sink.cursor();
+    for _ in 0..4 {
+        writer.append(&mut vec![(); usize::MAX / 2]);
+        assert_eq!(cursor.read().len(), usize::MAX / 2);
+        writer.append(&mut vec![(); usize::MAX / 2]);
+        sink.clear();
+    }
+}
+
+#[test]
 fn a_cursor_keeps_the_sink_alive() {
     let mut cursor = CollectingSink::from_iter([Box::new(1)]).cursor();
     let read = cursor.read().try_into_vec().unwrap_err();

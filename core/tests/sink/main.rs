@@ -1,6 +1,6 @@
 //! Tests of `CollectingSink`. Run them with and without `--no-default-features`.
 
-#![cfg(not(loom))]
+#![cfg(not(all(loom, feature = "loom")))]
 
 extern crate alloc;
 

@@ -252,6 +252,23 @@ fn a_take_never_holds_a_push_without_a_straggler_that_finished_before_it() {
     });
 }
 
+/// Adding a lane mostly tells readers of it through the cell. It does not when a bystander takes
+/// over the freeing of the old list, and then only the turn does.
+#[test]
+fn a_reader_finds_the_new_lane_of_each_turn_that_it_reads() {
+    sink_model(2, |sink, live| {
+        sink.push(live.element(1));
+        let element = live.element(2);
+        let adder = spawn(&sink, |sink| sink.push(element));
+        let bystander = spawn(&sink, |sink| sink.len());
+        let reader = spawn(&sink, |sink| ids(sink.elements()));
+        adder.join().unwrap();
+        sink.push(live.element(3));
+        assert!([1, 2, 3].starts_with(&reader.join().unwrap()));
+        bystander.join().unwrap();
+    });
+}
+
 #[test]
 fn a_writer_carries_on_in_a_finished_ones_lane() {
     sink_model(3, |sink, live| {
@@ -356,6 +373,20 @@ fn elements_move_out_only_after_the_last_reader() {
         match sink.try_into_vec() {
             Ok(moved) => assert!(moved.iter().map(id).eq([1, 2, 3])),
             Err(shared) => assert_eq!(ids(shared), [1, 2, 3]),
+        }
+        reader.join().unwrap();
+    });
+}
+
+#[test]
+fn a_range_drops_its_neighbours_only_after_the_last_reader() {
+    sink_model(4, |sink, live| {
+        sink.writer().extend(live.elements([1, 2]));
+        let snapshot = sink.take();
+        let range = snapshot.slice(1..);
+        let reader = thread::spawn(move || assert_eq!(ids(snapshot), [1, 2]));
+        if let Ok(moved) = range.try_into_vec() {
+            assert!(moved.iter().map(id).eq([2]));
         }
         reader.join().unwrap();
     });
