@@ -99,7 +99,7 @@ impl<V> ListCell<V> {
     pub(super) fn load(&self) -> List<V> {
         // Acquire: pairs with `is_quiet`. After a check that missed us, we see the replacement.
         self.loading.fetch_add(1, Ordering::Acquire);
-        // Acquire: pairs with `replace`, so that the list is visible.
+        // Acquire: pairs with `swap`, so that the list is visible.
         let head = NonNull::new(self.current.load(Ordering::Acquire));
         // SAFETY: nothing retired is freed while `loading` counts us, so the head has an owner.
         let head = head.map(|head| unsafe { Ref::<Node<V>>::from_ptr(head) });
@@ -120,6 +120,21 @@ impl<V> ListCell<V> {
         self.current.load(Ordering::Relaxed) == list.as_ptr()
     }
 
+    /// Puts `value` in front of the list.
+    pub(super) fn push_front(&self, value: &V) -> Result<(), AllocError>
+    where
+        V: Clone,
+    {
+        loop {
+            let older = self.load();
+            let all = older.with_front(value.clone())?;
+            // The old head need not be retired: the new one keeps it for as long as a load could.
+            if self.swap(&older, &all).is_some() {
+                return Ok(());
+            }
+        }
+    }
+
     /// Stores `new` if the cell still holds `current`, and says whether it did. If so, it calls
     /// `commit` before anything is dropped.
     ///
@@ -132,6 +147,18 @@ impl<V> ListCell<V> {
         new: &List<V>,
         commit: impl FnOnce(),
     ) -> bool {
+        let Some(old) = self.swap(current, new) else { return false };
+        commit();
+        if let Some(head) = old.head {
+            self.retire(head);
+            self.reclaim();
+        }
+        true
+    }
+
+    /// Stores `new` if the cell still holds `current`, and then returns what the cell owned. A load
+    /// may be about to count itself as an owner of that.
+    fn swap(&self, current: &List<V>, new: &List<V>) -> Option<List<V>> {
         let stored = new.clone();
         // Release: pairs with `load`. Relaxed on failure: the list found is not used.
         let swap = self.current.compare_exchange(
@@ -140,15 +167,10 @@ impl<V> ListCell<V> {
             Ordering::Release,
             Ordering::Relaxed,
         );
-        let Ok(old) = swap else { return false };
+        let old = swap.ok()?;
         mem::forget(stored);
-        commit();
-        // SAFETY: the swap passed the cell's owner to us.
-        if let Some(old) = unsafe { List::from_raw(old) }.head {
-            self.retire(old);
-            self.reclaim();
-        }
-        true
+        // SAFETY: the exchange passed the cell's owner to us.
+        Some(unsafe { List::from_raw(old) })
     }
 
     fn retire(&self, head: Shared<Node<V>>) {

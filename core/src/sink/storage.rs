@@ -48,15 +48,8 @@ impl<T> Storage<T> {
             return Ok(leased);
         }
         let (start, lease) = Start::of_new_lane(stamps)?;
-        while !self.try_to_add(&start)? {}
+        self.starts.push_front(&start)?;
         Ok((start.lane.clone(), lease))
-    }
-
-    fn try_to_add(&self, start: &Start<T>) -> Result<bool, AllocError> {
-        let older = self.starts.load();
-        let all = older.with_front(start.clone())?;
-        // SAFETY: the head is new.
-        Ok(unsafe { self.starts.replace(&older, &all, || ()) })
     }
 
     pub(super) fn len(&self) -> usize {

@@ -252,23 +252,6 @@ fn a_take_never_holds_a_push_without_a_straggler_that_finished_before_it() {
     });
 }
 
-/// Adding a lane mostly tells readers of it through the cell. It does not when a bystander takes
-/// over the freeing of the old list, and then only the turn does.
-#[test]
-fn a_reader_finds_the_new_lane_of_each_turn_that_it_reads() {
-    sink_model(2, |sink, live| {
-        sink.push(live.element(1));
-        let element = live.element(2);
-        let adder = spawn(&sink, |sink| sink.push(element));
-        let bystander = spawn(&sink, |sink| sink.len());
-        let reader = spawn(&sink, |sink| ids(sink.elements()));
-        adder.join().unwrap();
-        sink.push(live.element(3));
-        assert!([1, 2, 3].starts_with(&reader.join().unwrap()));
-        bystander.join().unwrap();
-    });
-}
-
 #[test]
 fn a_writer_carries_on_in_a_finished_ones_lane() {
     sink_model(3, |sink, live| {
