@@ -21,7 +21,7 @@ fn advised_mappings() -> usize {
 }
 
 #[test]
-fn a_sink_that_is_filled_again_and_again_stays_compact_and_leaves_no_advice() {
+fn resident_memory_follows_the_elements_and_no_advice_outlives_them() {
     let advised = advised_mappings();
     let before = resident_mib();
     for _ in 0..12 {
