@@ -3,22 +3,24 @@
 use std::mem;
 use std::time::Duration;
 
+use crate::engine::{Cost, QUEUE_TIME};
+
 /// How many unread records an output holds before it slows the job.
 ///
 /// An output is full at its *capacity*, and the job then waits for the reader. That alone would
 /// hang a program that reads one output after another, or calls `execute` before it reads. So a
-/// full output grows, up to its *limit*, while somebody waits on the job and nobody reads this
-/// output: never yet, or not for a second. If that goes on at the limit for the *patience*, the
-/// job fails with [`JobError::Unread`](crate::JobError::Unread).
+/// full output grows, up to its *limit*, if it has never been read, or if its own reader waits on
+/// the job or polls it. If it is then in somebody's way at the limit for the *patience*, the job
+/// fails with [`JobError::Unread`](crate::JobError::Unread). A reader that merely pauses slows the
+/// job, and never fails it.
 ///
 /// | Setting | Default |
 /// |---|---|
-/// | capacity | 512 KiB of records; at most 4,096 records of a type that has a destructor |
-/// | limit | 1 GiB of records |
+/// | capacity | 2 ms of the job's and the reader's work, from 32 records to 512 KiB of them (4,096 of a type that has a destructor) |
+/// | limit | 1 GiB of memory for all the job's outputs together, with what the records own |
 /// | patience | 30 seconds |
 ///
-/// The defaults go by `size_of`, which misses what a record owns on the heap: set the capacity and
-/// limit for records that own much. The batch that the reader has begun does not count.
+/// The batch that the reader has begun does not count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Buffering {
@@ -44,7 +46,7 @@ impl Buffering {
         self
     }
 
-    /// Sets the limit, in records (at least one).
+    /// Sets the limit, in records (at least one), in place of the job's limit on memory.
     pub const fn limit(mut self, records: usize) -> Self {
         self.limit = Some(records);
         self
@@ -56,12 +58,24 @@ impl Buffering {
         self
     }
 
-    pub(crate) fn bounds<T>(self) -> Bounds {
-        let size = mem::size_of::<T>().max(1);
-        let most = if mem::needs_drop::<T>() { 4096 } else { usize::MAX };
-        let capacity = self.capacity.unwrap_or(((512 << 10) / size).min(most)).max(1);
-        let limit = self.limit.unwrap_or(capacity.max((1 << 30) / size)).max(1);
-        Bounds { capacity: capacity.min(limit), limit, patience: self.patience }
+    pub(crate) fn bounds<T>(self, is_real_time: bool) -> Bounds {
+        let record_bytes = mem::size_of::<T>().max(1);
+        let most = match mem::needs_drop::<T>() {
+            false => usize::MAX,
+            true if is_real_time => 4096,
+            // Nothing then tells which records own much.
+            true => 32,
+        };
+        let limit = self.limit.map(|limit| limit.max(1));
+        let capacity = self.capacity.unwrap_or(((512 << 10) / record_bytes).min(most));
+        Bounds {
+            max_capacity: capacity.clamp(1, limit.unwrap_or(usize::MAX)),
+            is_capacity_fixed: self.capacity.is_some(),
+            limit,
+            patience: self.patience,
+            record_bytes,
+            is_real_time,
+        }
     }
 }
 
@@ -74,7 +88,19 @@ impl Default for Buffering {
 /// A [`Buffering`] with the defaults worked out for one record type.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bounds {
-    pub(crate) capacity: usize,
-    pub(crate) limit: usize,
+    pub(crate) max_capacity: usize,
+    is_capacity_fixed: bool,
+    /// In records. `None` stands for the job's limit on memory.
+    pub(crate) limit: Option<usize>,
     pub(crate) patience: Duration,
+    pub(crate) record_bytes: usize,
+    pub(crate) is_real_time: bool,
+}
+
+impl Bounds {
+    /// The capacity for records of this cost.
+    pub(crate) fn capacity(&self, cost: Cost) -> usize {
+        let in_time = if self.is_capacity_fixed { usize::MAX } else { cost.records_in(QUEUE_TIME) };
+        self.max_capacity.min(in_time)
+    }
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::engine::{self, Job, Writers};
-use crate::sync::Mutex;
+use crate::engine::sync::Mutex;
+use crate::engine::{self, JobRef, Writers};
 use crate::{Buffering, CollectError, CollectIter};
 
 /// Receives one stream, for workflows that take their sinks as parameters.
@@ -29,20 +29,13 @@ impl<T> Collector<T> {
     /// The stream's iterator, always the same one: a second call goes on where the first stopped.
     ///
     /// # Errors
-    /// If the collector was never attached, or if the job has not started and this is the thread
-    /// that built it.
+    /// If the collector was never attached.
     #[doc(alias = "getOutput")]
     pub fn output(&mut self) -> Result<&mut CollectIter<T>, CollectError> {
-        match self.output.get_mut() {
-            None => Err(CollectError::NotAttached),
-            Some(output) if output.job.is_waiting_for_this_thread() => {
-                Err(CollectError::NotStarted)
-            }
-            Some(output) => Ok(output),
-        }
+        self.output.get_mut().as_mut().ok_or(CollectError::NotAttached)
     }
 
-    /// The stream's iterator, to own. This works before the job has started too.
+    /// The stream's iterator, to own.
     ///
     /// # Errors
     /// If the collector was never attached.
@@ -52,10 +45,16 @@ impl<T> Collector<T> {
 }
 
 /// Opens an output of `job` into `collector`, unless that has one. `buffering` is the default.
-pub fn attach<T>(collector: &Collector<T>, job: &Job, buffering: Buffering) -> Option<Writers<T>> {
+pub fn attach<T>(
+    collector: &Collector<T>,
+    job: JobRef,
+    buffering: Buffering,
+    is_real_time: bool,
+) -> Option<Writers<T>> {
     let mut slot = collector.output.lock();
     slot.is_none().then(|| {
-        let (writers, output) = engine::output(job, collector.buffering.unwrap_or(buffering));
+        let (writers, output) =
+            engine::output(job, collector.buffering.unwrap_or(buffering), is_real_time);
         *slot = Some(output);
         writers
     })

@@ -9,6 +9,8 @@ use std::{fmt, io};
 
 use catchment_core::BoxError;
 
+use crate::{LateRecords, Misuse};
+
 /// What is said of a simulation that has run out of work.
 pub(crate) const STUCK: &str =
     "the job cannot progress until an input is fed or closed, or its clock is advanced";
@@ -41,6 +43,8 @@ pub enum JobError {
         /// How long it went unread at that size.
         patience: Duration,
     },
+    /// The job ran to its end and delivered every result, but dropped late records on the way.
+    Late(Arc<LateRecords>),
     /// A simulated job can do nothing more until the test acts. The text says what it waits for.
     /// The job itself is unharmed.
     Stuck(Arc<str>),
@@ -57,7 +61,17 @@ impl JobError {
 
     /// The error that user code returned, if it is an `E`.
     pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
-        self.source()?.downcast_ref()
+        self.cause()?.downcast_ref()
+    }
+
+    /// The error whose message this one's includes.
+    fn cause(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Failed(failure) => failure.error.as_deref().map(|error| error as _),
+            Self::Invalid { misuse: Misuse::Argument(error), .. } => Some(&**error),
+            Self::Spawn(error) => Some(&**error),
+            _ => None,
+        }
     }
 }
 
@@ -74,87 +88,50 @@ impl fmt::Display for JobError {
             }
             Self::Unread { output, limit, patience } => write!(
                 f,
-                "output {output} is full at its limit of {limit} records, and went unread for \
+                "output {output} is full at its limit, with {limit} records, and went unread for \
                  {patience:?} while the job was waited on: read it, close it or raise the limit"
             ),
+            Self::Late(late) => late.fmt(f),
             Self::Stuck(state) => write!(f, "{STUCK}\n{state}"),
         }
     }
 }
 
+/// The message says what the cause says, so a walk of the chain goes on from the cause's source.
 impl Error for JobError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match self {
-            Self::Failed(failure) => failure.error.as_deref().map(|error| error as _),
-            Self::Invalid { misuse: Misuse::Argument(error), .. } => Some(&**error),
-            Self::Spawn(error) => Some(&**error),
-            _ => None,
-        }
+        self.cause()?.source()
     }
 }
 
-/// A mistake in building a job.
-#[derive(Clone, Debug)]
+/// An error that catchment itself raises in a running job. Get it with
+/// [`downcast_ref`](JobError::downcast_ref), like one of your own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Misuse {
-    /// The parallelism is 0 or too high.
-    Parallelism {
-        /// What was asked for.
-        given: usize,
-        /// The most that this operator can have.
-        max: usize,
-    },
-    /// Nothing consumes any stream of the job.
-    NoSink,
-    /// Streams of two environments were combined.
-    ForeignStream,
-    /// A stream was used after its job was executed.
-    StaleStream,
-    /// One collector was given two streams.
-    CollectorReused,
-    /// An event-time operator reads a stream without timestamps.
-    NoTimestamps,
-    /// A stage inside another engine would need its records to be partitioned anew.
-    NeedsRepartition,
-    /// An operator or setting was given a value that it cannot work with.
-    Argument(Arc<dyn Error + Send + Sync>),
+pub enum EngineError {
+    /// A thread panicked while it held an `Input`.
+    SenderPanicked,
+    /// A source that can be read only once was opened again.
+    SourceConsumed,
+    /// The timely worker that ran the stream panicked.
+    TimelyWorkerPanicked,
 }
 
-impl Misuse {
-    /// A bad argument, from an error or a message.
-    #[doc(hidden)]
-    pub fn argument(error: impl Into<BoxError>) -> Self {
-        Self::Argument(error.into().into())
-    }
-}
-
-impl fmt::Display for Misuse {
+impl fmt::Display for EngineError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Parallelism { given, max: 1 } => {
-                return write!(f, "it runs as one subtask, so its parallelism cannot be {given}");
-            }
-            Self::Parallelism { given, max } => {
-                return write!(f, "parallelism must be from 1 to {max}, not {given}");
-            }
-            Self::Argument(error) => return error.fmt(f),
-            Self::NoSink => {
-                "the job has no sink: end a stream with collect_async, sink_to or for_each \
-                 (streams that were executed before do not run again)"
-            }
-            Self::ForeignStream => "streams of two environments cannot be combined",
-            Self::StaleStream => "the stream belongs to a job that was already executed",
-            Self::CollectorReused => "the collector is already attached to another stream",
-            Self::NeedsRepartition => {
-                "it needs records that other workers hold, and the stream is partitioned only once"
-            }
-            Self::NoTimestamps => "its input has no timestamps: call assign_timestamps first",
+            Self::SenderPanicked => "the thread that fed it panicked",
+            Self::SourceConsumed => "the source can be read only once",
+            Self::TimelyWorkerPanicked => "its timely worker panicked",
         })
     }
 }
 
+impl Error for EngineError {}
+
 /// An operator's name, and where in the program it was added to the job.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Origin {
     /// The name given with `name`, or else that of the method that added it.
     pub name: Arc<str>,
@@ -201,11 +178,15 @@ impl Failure {
     /// User code panicked with `payload`.
     #[doc(hidden)]
     pub fn from_panic(operator: Origin, subtask: usize, payload: &(dyn Any + Send)) -> Self {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-        let message = text.unwrap_or("(a payload that is not text)").to_owned();
-        Self { operator, subtask, message, error: None }
+        Self { operator, subtask, message: panic_message(payload), error: None }
     }
+}
+
+/// What a panic with this payload said.
+pub fn panic_message(payload: &(dyn Any + Send)) -> String {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+    text.unwrap_or("(a payload that is not text)").to_owned()
 }
 
 impl fmt::Display for Failure {

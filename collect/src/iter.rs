@@ -2,18 +2,20 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use crate::engine::queue::Queue;
-use crate::engine::{Blocked, Job, Parker};
+use crate::engine::demand::{Party, Position};
+use crate::engine::queue::{Queue, Request};
+use crate::engine::sync::Instant;
+use crate::engine::{Cost, JobRef};
 use crate::{CollectError, JobError, JobStatus};
 
 /// The records of one stream, as the job produces them.
 ///
 /// It yields every record, then ends if the stream finished, or yields one error and ends if the
-/// job failed or was cancelled first. `next` blocks while there is nothing to read. Records from
+/// job failed or was cancelled first, or dropped late records on the way to it. `next` blocks while there is nothing to read. Records from
 /// one subtask keep their order, and outlive the job.
 ///
 /// A job's outputs can be read in any order, from any threads; [`Buffering`](crate::Buffering)
@@ -25,8 +27,15 @@ pub struct CollectIter<T> {
     /// Records taken from the queue and not yet handed out.
     pub(crate) held: VecDeque<T>,
     pub(crate) queue: Arc<Queue<T>>,
-    pub(crate) job: Job,
-    parker: Parker,
+    pub(crate) job: JobRef,
+    /// It is kept at `taken - held.len()`, which every read changes.
+    position: Position,
+    /// The records and the batches that have been taken from the queue.
+    taken: usize,
+    /// When the last batch was taken, and its length, until the reader comes for the next.
+    last_batch: Option<(Instant, usize)>,
+    #[cfg(feature = "futures")]
+    yield_budget: crate::engine::YieldBudget,
     reported: Reported,
 }
 
@@ -40,9 +49,18 @@ enum Reported {
 }
 
 impl<T> CollectIter<T> {
-    pub(crate) fn new(queue: Arc<Queue<T>>, job: Job) -> Self {
-        let (held, parker) = (VecDeque::new(), Parker::new());
-        Self { held, queue, job, parker, reported: Reported::Nothing }
+    pub(crate) fn new(queue: Arc<Queue<T>>, job: JobRef) -> Self {
+        Self {
+            held: VecDeque::new(),
+            position: queue.position.clone(),
+            queue,
+            job,
+            taken: 0,
+            last_batch: None,
+            #[cfg(feature = "futures")]
+            yield_budget: Default::default(),
+            reported: Reported::Nothing,
+        }
     }
 
     /// Reads to the end of the stream. Prefer it to `count` or `flatten`, which hide a failure.
@@ -50,7 +68,7 @@ impl<T> CollectIter<T> {
     /// # Errors
     /// If the stream does not finish. The records before the error can then still be read.
     pub fn try_to_vec(&mut self) -> Result<Vec<T>, CollectError> {
-        while self.fill(None).map_err(|blocked| self.job.read_error(blocked))?? {}
+        while self.fill()?? {}
         Ok(mem::take(&mut self.held).into())
     }
 
@@ -62,14 +80,16 @@ impl<T> CollectIter<T> {
     pub fn try_drain(&mut self) -> Result<Vec<T>, CollectError> {
         // Count first, or a fast job could keep this loop going for ever.
         let wanted = self.held.len() + self.queue.len();
+        let reader = Party::this_thread();
         loop {
-            match self.queue.poll_take(&mut self.held, None) {
+            match self.poll_take(&reader, None) {
                 Poll::Ready(Ok(true)) if self.held.len() < wanted => continue,
                 _ if !self.held.is_empty() => {}
                 Poll::Ready(Err(error)) => return Err(error.into()),
-                _ if self.job_status() == JobStatus::Created => {
+                _ if self.job.outcome().status() == JobStatus::Created => {
                     return Err(CollectError::NotStarted);
                 }
+                Poll::Pending => self.job.outcome().note_poll(),
                 _ => {}
             }
             return Ok(mem::take(&mut self.held).into());
@@ -84,15 +104,41 @@ impl<T> CollectIter<T> {
 
     /// Where the job stands.
     pub fn job_status(&self) -> JobStatus {
-        self.job.lifecycle().status()
+        self.job.outcome().poll_status()
     }
 
-    /// Waits for more records and adds them to `held`. `false` means that the stream has finished.
-    pub(crate) fn fill(&mut self, timeout: Option<Duration>) -> Result<Filled, Blocked> {
-        let Self { held, queue, job, parker, .. } = self;
-        let filled = job.block_on(parker, timeout, |waker| queue.poll_take(held, Some(waker)));
-        if filled.is_err() {
-            queue.stop_waiting();
+    /// Waits for more records and adds them to `held`. The outer error is one that the caller can
+    /// put right, by starting or feeding the job.
+    fn fill(&mut self) -> Result<Filled, CollectError> {
+        Ok(self.fill_within(None)?.expect("an endless wait does not time out"))
+    }
+
+    /// Like [`fill`](Self::fill), but gives `None` after `timeout`.
+    pub(crate) fn fill_within(
+        &mut self,
+        timeout: Option<Duration>,
+    ) -> Result<Option<Filled>, CollectError> {
+        let reader = Party::this_thread();
+        let filled =
+            self.job.clone().block_on(timeout, |waker| self.poll_take(&reader, Some(waker)));
+        if !matches!(filled, Ok(Some(_))) {
+            self.queue.stop_waiting();
+        }
+        filled
+    }
+
+    /// Adds the next batch to `held`, and tells the queue what the last one cost.
+    fn poll_take(&mut self, reader: &Party, waker: Option<&Waker>) -> Poll<Filled> {
+        let measured = self.last_batch.take().map(|(taken, len)| Cost::of(len, taken.elapsed()));
+        // The time between two polls says nothing about the records.
+        let cost = if waker.is_some() { measured } else { Some(Cost::ZERO) };
+        let before = self.held.len();
+        let filled = self.queue.poll_take(&mut self.held, Request { reader, waker, cost });
+        if let len @ 1.. = self.held.len() - before {
+            self.taken = self.taken.wrapping_add(len + 1);
+            self.position.set(self.taken.wrapping_sub(self.held.len()));
+            let is_timed = waker.is_some() && self.queue.is_real_time();
+            self.last_batch = is_timed.then(|| (Instant::now(), len));
         }
         filled
     }
@@ -100,7 +146,7 @@ impl<T> CollectIter<T> {
     #[inline]
     fn pop(&mut self) -> Option<T> {
         let record = self.held.pop_front()?;
-        self.queue.note_read(self.held.len());
+        self.position.set(self.taken.wrapping_sub(self.held.len()));
         Some(record)
     }
 
@@ -109,21 +155,29 @@ impl<T> CollectIter<T> {
         if self.reported == Reported::Final {
             return None;
         }
-        let filled = self.fill(None);
+        let filled = self.fill();
         self.item_after(filled)
     }
 
-    fn item_after(&mut self, filled: Result<Filled, Blocked>) -> Option<Result<T, CollectError>> {
+    fn item_after(
+        &mut self,
+        filled: Result<Filled, CollectError>,
+    ) -> Option<Result<T, CollectError>> {
         let earlier = mem::replace(&mut self.reported, Reported::Nothing);
         let (error, reported) = match filled {
             Ok(Ok(_)) => return self.pop().map(Ok),
             Ok(Err(error)) => (error.into(), Reported::Final),
             Err(_) if earlier == Reported::Passing => return None,
-            Err(blocked) => (self.job.read_error(blocked), Reported::Passing),
+            Err(error) => (error, Reported::Passing),
         };
         self.reported = reported;
         Some(Err(error))
     }
+}
+
+/// The job that `output` belongs to.
+pub fn job_of<T>(output: &CollectIter<T>) -> &JobRef {
+    &output.job
 }
 
 /// Whether more records came, or else how the stream ended.
@@ -156,14 +210,19 @@ impl<T> futures_core::Stream for CollectIter<T> {
         cx: &mut std::task::Context<'_>,
     ) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
+        std::task::ready!(this.yield_budget.poll(cx));
         match this.pop() {
             Some(record) => return Poll::Ready(Some(Ok(record))),
             None if this.reported == Reported::Final => return Poll::Ready(None),
             None => {}
         }
-        let Self { held, queue, job, .. } = this;
-        let filled = job.poll(cx.waker(), |waker| queue.poll_take(held, Some(waker)));
-        filled.map(|filled| this.item_after(filled))
+        let reader = Party::task(cx.waker());
+        let filled =
+            this.job.clone().poll(cx.waker(), |waker| this.poll_take(&reader, Some(waker)));
+        if filled.is_pending() {
+            this.yield_budget = Default::default();
+        }
+        filled.map(|filled| this.item_after(filled.map_err(Into::into)))
     }
 }
 
@@ -178,6 +237,8 @@ impl<T> Drop for CollectIter<T> {
 
 impl<T> fmt::Debug for CollectIter<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CollectIter").field("job", &self.job_status()).finish_non_exhaustive()
+        f.debug_struct("CollectIter")
+            .field("job", &self.job.outcome().status())
+            .finish_non_exhaustive()
     }
 }

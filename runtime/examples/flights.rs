@@ -60,6 +60,7 @@ fn hourly(flights: DataStream<Flight>) -> DataStream<Windowed<String, Departures
         .assign_timestamps(|departure| departure.scheduled.as_millisecond(), disorder)
         .key_by_ref(|departure| departure.origin.as_str())
         .window(Tumbling::of(Duration::from_secs(60 * 60)))
+        .drop_late_data()
         .reduce_windowed(|a, b| Departures {
             flights: a.flights + b.flights,
             delay_minutes: a.delay_minutes + b.delay_minutes,

@@ -16,7 +16,9 @@ use std::time::Duration;
 use std::{env, mem, thread};
 
 use catchment::windows::Tumbling;
-use catchment::{BoxError, Environment, Output, Source, SourceOutput, SourceStatus, Watermarks};
+use catchment::{
+    BoxError, Environment, JobError, Output, Source, SourceOutput, SourceStatus, Watermarks,
+};
 use foldhash::{HashMap, HashMapExt};
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -29,7 +31,9 @@ fn main() -> ExitCode {
     match count(paths).and_then(|counts| Ok(print(&counts)?)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("wordcount: {}", error.source().unwrap_or(&*error));
+            // The job's error also names the operator, which is of no use to the user.
+            let failure = error.downcast_ref().and_then(JobError::failure);
+            eprintln!("wordcount: {}", failure.map_or(&error.to_string(), |f| &f.message));
             ExitCode::FAILURE
         }
     }

@@ -1,45 +1,50 @@
 //! Building and starting jobs.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fmt, io, mem};
 
-use catchment_collect::engine::Lifecycle;
+use catchment_collect::engine::Outcome;
+use catchment_collect::engine::sync::{Mutex, MutexGuard};
 use catchment_collect::{Buffering, JobError};
 use catchment_core::time::Clock;
 
-use crate::graph::Graph;
-use crate::settings::{ClockChoice, Mode, Settings};
-use crate::util::lock;
-use crate::{JobHandle, JobResult, JobThread, driver};
+use crate::driver::{JobThread, Mode};
+use crate::handle::JobHandle;
+use crate::job::{ClockChoice, JobResult};
+use crate::launch::launch;
+use crate::plan::Draft;
+use crate::settings::{self, Settings};
 
 /// Builds a job and runs it, then the next.
 ///
 /// Its sources, such as [`from_data`](Self::from_data), start streams. Executing takes everything
 /// built so far as one job, and leaves the environment empty, with its settings. A mistake in
 /// building is reported then, as [`JobError::Invalid`]. Clones are the same environment, and its
-/// streams keep it alive. Setters return one, so that they chain.
+/// streams keep it alive. Setters return one, so that they chain. Threads that build jobs at the
+/// same time each need a [`separate`](Self::separate) one.
 #[derive(Clone)]
 #[doc(alias = "StreamExecutionEnvironment")]
 pub struct Environment {
-    state: Arc<Mutex<State>>,
+    builder: Arc<Mutex<JobBuilder>>,
 }
 
-pub(crate) struct State {
+/// What the clones of an environment share.
+pub(crate) struct JobBuilder {
     pub(crate) settings: Settings,
     /// The job that is being built.
-    pub(crate) graph: Graph,
+    pub(crate) draft: Draft,
     /// How many jobs were executed before it.
     pub(crate) generation: u64,
-    pub(crate) last_job: Option<Arc<Lifecycle>>,
+    pub(crate) last_job: Option<Arc<Outcome>>,
     /// The ids of the `CollectingSink`s that the last job wrote to.
     pub(crate) last_sinks: Vec<usize>,
 }
 
 impl Environment {
     /// The most subtasks that an operator can have.
-    pub const MAX_PARALLELISM: usize = 256;
+    pub const MAX_PARALLELISM: usize = settings::MAX_PARALLELISM;
 
     /// An environment whose jobs run on threads of their own, one per parallel slot.
     #[doc(alias = "getExecutionEnvironment")]
@@ -73,9 +78,30 @@ impl Environment {
     }
 
     fn in_mode(mode: Mode) -> Self {
-        let (settings, graph) = (Settings::new(mode), Graph::new());
-        let state = State { settings, graph, generation: 0, last_job: None, last_sinks: vec![] };
-        Self { state: Arc::new(Mutex::new(state)) }
+        Self::with_settings(Settings::new(mode))
+    }
+
+    fn with_settings(settings: Settings) -> Self {
+        let draft = Draft::default();
+        let builder =
+            JobBuilder { settings, draft, generation: 0, last_job: None, last_sinks: vec![] };
+        Self { builder: Arc::new(Mutex::new(builder)) }
+    }
+
+    /// A new, empty environment with a copy of this one's settings. Executing takes all that was
+    /// built in an environment, so threads that build jobs at the same time each need their own.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let shared = Environment::new().set_parallelism(2);
+    /// let count = |end| shared.separate().from_sequence(0..end).execute_and_collect().unwrap().count();
+    /// std::thread::scope(|scope| {
+    ///     let threads = [10, 20].map(|end| scope.spawn(move || count(end)));
+    ///     assert_eq!(threads.map(|thread| thread.join().unwrap()), [10, 20]);
+    /// });
+    /// ```
+    pub fn separate(&self) -> Self {
+        Self::with_settings(self.lock().settings.clone())
     }
 
     /// Sets the number of subtasks of operators that do not set their own. The default is 1, so
@@ -86,14 +112,14 @@ impl Environment {
     }
 
     /// Sets the most records that an operator takes or emits at a time. The default is 64 KiB of
-    /// them, and at most 4,096 (512 of a type that has a destructor). Batches shrink by themselves
-    /// when user code is slow.
+    /// them, and at most 4,096 (512 of a type that has a destructor). Batches start at one record,
+    /// and grow only while they take under half a millisecond from there to the sinks.
     pub fn set_batch_size(&self, records: usize) -> Self {
         self.set(|settings| settings.batch_size = Some(records))
     }
 
-    /// Sets how many batches, from 1 to 1,024, may wait between any two subtasks. The default is
-    /// 8, and falls to 2 as parallelism rises.
+    /// Sets how many batches, from 1 to 1,024, may wait between any two subtasks. By default
+    /// that is 2 ms of work, and at most 8 batches, falling to 2 as parallelism rises.
     pub fn set_queue_capacity(&self, batches: usize) -> Self {
         self.set(|settings| settings.queue_capacity = Some(batches))
     }
@@ -103,8 +129,8 @@ impl Environment {
         self.set(|settings| settings.buffering = buffering)
     }
 
-    /// Replaces the source of processing time. The default is the system's time at the start of
-    /// the job, in milliseconds since 1970, plus the monotonic time since then.
+    /// Replaces the source of processing time. The default is the system's time in milliseconds
+    /// since 1970, except that it runs on and never falls if that is set back.
     pub fn set_clock(&self, clock: impl Clock + 'static) -> Self {
         self.set(|settings| settings.clock = ClockChoice::Custom(Arc::new(clock)))
     }
@@ -118,6 +144,12 @@ impl Environment {
     /// seconds. Plain reads and [`JobHandle::wait`] have no limit.
     pub fn set_wait_timeout(&self, timeout: Duration) -> Self {
         self.set(|settings| settings.wait_timeout = timeout)
+    }
+
+    /// Sets how long [`JobHandle::stop`] waits for a blocking source's read in flight. The default is
+    /// one second.
+    pub fn set_stop_grace(&self, grace: Duration) -> Self {
+        self.set(|settings| settings.stop_grace = grace)
     }
 
     /// Has `spawn` start the job's threads, for instance to pin them or to size their stacks.
@@ -141,7 +173,7 @@ impl Environment {
     }
 
     fn set(&self, change: impl FnOnce(&mut Settings)) -> Self {
-        change(&mut self.state().settings);
+        change(&mut self.lock().settings);
         self.clone()
     }
 
@@ -151,7 +183,8 @@ impl Environment {
     /// [`execute_async`](Self::execute_async).
     ///
     /// # Errors
-    /// If the job is built wrongly, cannot start, fails or is cancelled.
+    /// If the job is built wrongly, cannot start, fails, is cancelled or has
+    /// [dropped late records](JobError::Late).
     pub fn execute(&self) -> Result<JobResult, JobError> {
         self.execute_async()?.wait()
     }
@@ -163,14 +196,14 @@ impl Environment {
     /// yield the same error.
     #[doc(alias = "executeAsync")]
     pub fn execute_async(&self) -> Result<JobHandle, JobError> {
-        let mut state = self.state();
-        let graph = mem::replace(&mut state.graph, Graph::new());
-        state.generation += 1;
-        state.last_job = Some(graph.job.lifecycle().clone());
-        state.last_sinks.clone_from(&graph.sinks);
-        let settings = state.settings.clone();
-        drop(state);
-        driver::launch(graph, &settings)
+        let mut builder = self.lock();
+        let mut draft = mem::take(&mut builder.draft);
+        builder.generation += 1;
+        builder.last_job = Some(draft.job.0.outcome.clone());
+        builder.last_sinks = mem::take(&mut draft.sinks);
+        let settings = builder.settings.clone();
+        drop(builder);
+        launch(draft, &settings).map(JobHandle::new)
     }
 
     /// The job built so far, as a [Mermaid](https://mermaid.js.org) flowchart.
@@ -190,16 +223,16 @@ impl Environment {
     /// ```
     #[doc(alias = "getExecutionPlan")]
     pub fn plan(&self) -> String {
-        let state = self.state();
-        state.graph.to_mermaid(&state.settings)
+        let builder = self.lock();
+        builder.draft.graph.to_mermaid(&builder.settings)
     }
 
-    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+    pub(crate) fn lock(&self) -> MutexGuard<'_, JobBuilder> {
+        self.builder.lock()
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.state, &other.state)
+        Arc::ptr_eq(&self.builder, &other.builder)
     }
 }
 
@@ -211,7 +244,7 @@ impl Default for Environment {
 
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { mode, parallelism, .. } = self.state().settings;
+        let Settings { mode, parallelism, .. } = self.lock().settings;
         f.debug_struct("Environment")
             .field("mode", &mode)
             .field("parallelism", &parallelism)

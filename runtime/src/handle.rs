@@ -1,17 +1,16 @@
 //! Watching and steering a started job.
 
+use std::any::Any;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use catchment_collect::engine::{Blocked, Job, Parker, Turn};
-use catchment_collect::{JobError, JobStatus};
+use catchment_collect::engine::{self, JobRef};
+use catchment_collect::{CollectError, CollectIter, JobError, JobStatus};
 
-use crate::driver::Running;
-use crate::metrics::Watched;
-use crate::{JobResult, OperatorMetrics};
+use crate::job::{Execution, Job, JobResult, Lent, OperatorMetrics, StageMetrics, StartedAttempt};
 
 /// A started job. Dropping the handle never cancels it, and clones are handles on the same job.
 ///
@@ -31,15 +30,46 @@ use crate::{JobResult, OperatorMetrics};
 #[derive(Clone)]
 #[doc(alias = "JobClient")]
 pub struct JobHandle {
-    pub(crate) job: Job,
-    pub(crate) running: Arc<Running>,
+    pub(crate) job: Arc<Job>,
+    pub(crate) reference: JobRef,
 }
 
 impl JobHandle {
+    /// `job` must have started.
+    pub(crate) fn new(job: Arc<Job>) -> Self {
+        Self { reference: job.reference(), job }
+    }
+
+    /// The handle of the job that `output` belongs to, once that has started. An output of a timely
+    /// stream has none.
+    ///
+    /// ```
+    /// # use catchment::{Environment, JobHandle};
+    /// let mut numbers = Environment::new().generate(|_, _| 0_u64..).execute_and_collect()?;
+    /// let job = JobHandle::of(&numbers).unwrap();
+    /// job.stop();
+    /// let read = numbers.try_to_vec()?.len() as u64;
+    /// assert_eq!(job.wait()?.operators[0].records_out, read);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    pub fn of<T>(output: &CollectIter<T>) -> Option<Self> {
+        let host: Arc<dyn Any + Send + Sync> = engine::job_of(output).host().clone();
+        let job: Arc<Job> = host.downcast().ok()?;
+        job.attempt().is_some().then(|| Self::new(job))
+    }
+
+    pub(crate) fn execution(&self) -> &Execution {
+        self.job.execution.get().expect("a handle's job has started")
+    }
+
+    pub(crate) fn attempt(&self) -> StartedAttempt {
+        self.job.attempt().expect("a handle's job has started")
+    }
+
     /// Waits until the job has ended and its workers' threads have exited.
     ///
     /// # Errors
-    /// If the job failed or was cancelled.
+    /// If the job failed, was cancelled or [dropped late records](JobError::Late).
     #[doc(alias = "getJobExecutionResult")]
     pub fn wait(&self) -> Result<JobResult, JobError> {
         self.wait_timeout(Duration::MAX).transpose().expect("an endless wait does not time out")
@@ -48,28 +78,29 @@ impl JobHandle {
     /// Like [`wait`](Self::wait), but gives `None` if the job is still running after `timeout`.
     ///
     /// # Errors
-    /// If the job failed or was cancelled.
+    /// If the job failed, was cancelled or [dropped late records](JobError::Late).
     pub fn wait_timeout(&self, timeout: Duration) -> Result<Option<JobResult>, JobError> {
-        let parker = Parker::new();
-        let _waiter = self.job.lifecycle().wait(parker.waker());
-        match self.job.block_on(&parker, Some(timeout), |_| self.poll_result()) {
-            Ok(result) => {
-                self.running.join();
+        match self.reference.wait_until(Some(timeout), |_| self.poll_result()) {
+            Ok(Some(result)) => {
+                self.attempt().driver.join();
                 result.map(Some)
             }
-            Err(Blocked::TimedOut) => Ok(None),
-            Err(Blocked::Stuck | Blocked::NotStarted) => Err(self.job.stuck()),
+            Ok(None) => Ok(None),
+            Err(CollectError::Job(stuck)) => Err(*stuck),
+            Err(_) => unreachable!("a handle's job has started"),
         }
     }
 
     fn poll_result(&self) -> Poll<Result<JobResult, JobError>> {
-        let Some(outcome) = self.job.lifecycle().outcome() else { return Poll::Pending };
-        let duration = self.running.shared.duration.get().copied().unwrap_or_default();
-        Poll::Ready(outcome.map(|()| JobResult::new(duration, &self.running.operators)))
+        let Some(result) = self.job.outcome.result() else { return Poll::Pending };
+        Poll::Ready(result.map(|()| self.execution().report.result()))
     }
 
     /// Ends the job gracefully, and returns at once. The sources read no more, what they have read
     /// goes through, windows and timers fire, sinks finish, and the job is `Finished`.
+    ///
+    /// A blocking source has [a grace](crate::Environment::set_stop_grace) of one second to finish
+    /// the read that it is in. [`JobResult::blocked_sources`] names those that did not.
     ///
     /// ```
     /// # use catchment::Environment;
@@ -84,31 +115,30 @@ impl JobHandle {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     pub fn stop(&self) {
-        self.running.shared.stopping.store(true);
-        self.job.lifecycle().wake_workers();
+        self.attempt().control.stop();
     }
 
     /// Abandons the job, unless it has ended, and returns at once. Each worker stops after the
     /// batch that it is on. Readers get what had reached them, then an error.
     pub fn cancel(&self) {
-        self.job.lifecycle().fail(JobError::Cancelled);
+        self.attempt().control.halt(JobError::Cancelled);
     }
 
-    /// Where the job stands.
+    /// Where the job stands. Asking again and again counts as waiting on the job.
     #[doc(alias = "getJobStatus")]
     pub fn status(&self) -> JobStatus {
-        self.job.lifecycle().status()
+        self.job.outcome.poll_status()
     }
 
     /// Each operator's counters as they are now, in the order in which the operators were added.
     pub fn metrics(&self) -> Vec<OperatorMetrics> {
-        self.running.operators.iter().map(Watched::metrics).collect()
+        self.execution().report.stages.iter().map(StageMetrics::metrics).collect()
     }
 
     /// Does a bounded amount of an [inline](crate::Environment::inline) or simulated job's work,
     /// without waiting, and says whether there was any. A job with threads has none to give.
     pub fn step(&self) -> bool {
-        self.job.take_turn() == Turn::Worked
+        self.job.lend_thread() == Lent::Worked
     }
 }
 
@@ -118,15 +148,14 @@ impl IntoFuture for JobHandle {
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let result = self.job.until(|_| self.poll_result()).await;
-            result.unwrap_or_else(|_| Err(self.job.stuck()))
-        })
+        Box::pin(async move { self.reference.until(|_| self.poll_result()).await? })
     }
 }
 
 impl fmt::Debug for JobHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("JobHandle").field("status", &self.status()).finish_non_exhaustive()
+        f.debug_struct("JobHandle")
+            .field("status", &self.job.outcome.status())
+            .finish_non_exhaustive()
     }
 }

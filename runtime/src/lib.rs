@@ -19,16 +19,27 @@
 //! [`CollectIter`], which yields them while the job runs. [`testing`] has what tests need.
 
 #![forbid(unsafe_code)]
+#![warn(unnameable_types)]
+#![cfg_attr(
+    not(all(loom, feature = "loom")),
+    allow(unreachable_pub, reason = "`modelled` has them")
+)]
 
+mod build;
 mod driver;
 mod environment;
-mod graph;
+mod exchange;
 mod handle;
-mod metrics;
+mod job;
+mod launch;
+mod parker;
+mod plan;
 mod settings;
 mod sink;
 mod source;
 mod stream;
+mod task;
+mod time;
 mod util;
 mod worker;
 
@@ -38,7 +49,8 @@ pub mod testing;
 pub mod timely;
 
 pub use catchment_collect::{
-    Buffering, CollectError, CollectIter, Collector, Failure, JobError, JobStatus, Misuse, Origin,
+    Buffering, CollectError, CollectIter, Collector, EngineError, Failure, JobError, JobStatus,
+    LateRecords, Misuse, Origin,
 };
 pub use catchment_core::process::{KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer};
 pub use catchment_core::time::{
@@ -51,10 +63,22 @@ pub use catchment_core::{
 pub use driver::JobThread;
 pub use environment::Environment;
 pub use handle::JobHandle;
-pub use metrics::{JobResult, OperatorMetrics};
+pub use job::{JobResult, OperatorMetrics};
 pub use sink::{DataStreamSink, Sink};
-pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, Timed, Untimed};
+pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, TimeKind, Timed, Untimed};
 pub use stream::{BroadcastConnected, DataStream, IntervalJoin, KeyedStream, WindowedStream};
+
+/// The private parts that wait or wake, for this project's own loom models. It is no promise.
+#[cfg(all(loom, feature = "loom"))]
+#[doc(hidden)]
+pub mod modelled {
+    pub use crate::driver::caller::{CallerWaker, Loan};
+    pub use crate::exchange::{Channel, Flight, Received};
+    pub use crate::job::{Control, Supervisor};
+    pub use crate::parker::Parker;
+    pub use crate::source::feed::{Fault, Feed, Taken};
+    pub use crate::source::pump::pump;
+}
 
 /// Compiles and runs the examples in the README and the manual.
 #[cfg(doctest)]

@@ -14,7 +14,6 @@ use std::hint::black_box;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
-use crate::util::lock;
 use crate::{CollectingSink, DataStream, Environment, JobError};
 
 const ROUNDS: usize = 5;
@@ -106,7 +105,7 @@ where
 fn mutex_vec<T: Send + 'static>(stream: DataStream<T>, env: &Environment) -> Result<(), JobError> {
     let vec = Arc::new(Mutex::new(Vec::new()));
     let shared = Arc::clone(&vec);
-    stream.for_each(move |record| lock(&shared).push(record));
+    stream.for_each(move |record| shared.lock().expect("no push panics").push(record));
     env.execute().map(drop)
 }
 
@@ -138,11 +137,11 @@ mod tests {
         let (made, token) = (Arc::new(Mutex::new([0; 3])), Arc::new(()));
         let (counts, shared) = (Arc::clone(&made), Arc::clone(&token));
         let make = move |index: u64| {
-            lock(&counts)[index as usize] += 1;
+            counts.lock().unwrap()[index as usize] += 1;
             Arc::clone(&shared)
         };
         measure(3, 2, make).unwrap();
-        assert_eq!(*lock(&made), [5 * (1 + ROUNDS); 3]);
+        assert_eq!(*made.lock().unwrap(), [5 * (1 + ROUNDS); 3]);
         assert_eq!(Arc::strong_count(&token), 1);
     }
 

@@ -1,18 +1,33 @@
-//! The writing side: what an engine needs to run a job that this crate's readers can follow.
+//! The writing side: what the runtime needs to run a job that this crate's readers can follow.
 //!
-//! An engine makes a [`Job`], opens an [`output`] per collected stream, and starts the job. Its
-//! workers write through [`Writer`]s, sleep on [`Parker`]s and report to the job's [`Lifecycle`].
+//! It is public only because the runtime is another crate. None of it is a promise.
+//!
+//! The runtime is the job's [`Host`]. It opens an [`output`] per collected stream, writes through
+//! [`Writer`]s, and reports to the job's [`Outcome`]. Readers hold a [`JobRef`].
 
+mod batch_queue;
+mod cost;
+pub(crate) mod demand;
+mod growth;
 mod job;
-pub(crate) mod lifecycle;
-mod parker;
+pub(crate) mod outcome;
 pub(crate) mod queue;
+pub mod sync;
+mod wake_list;
 mod writer;
+mod yielding;
 
-pub use job::{Blocked, Engine, Job, Turn};
-pub use lifecycle::{Lifecycle, Waiter, remember};
-pub use parker::Parker;
-pub use writer::{Writer, Writers, output};
+pub use batch_queue::BatchQueue;
+pub use cost::{Cost, QUEUE_TIME};
+pub use job::{DEFAULT_WAIT_TIMEOUT, Host, JobRef};
+pub use outcome::Outcome;
+use outcome::Wait;
+pub use queue::Verdict;
+pub use wake_list::{Subscription, WakeList};
+pub use writer::{Writer, Writers, Written, output};
+pub use yielding::YieldBudget;
 
 pub use crate::collector::attach;
-pub use crate::testing::wait::wait_on_sink;
+pub use crate::error::panic_message;
+pub use crate::iter::job_of;
+pub use crate::testing::wait::{wait_for_job, wait_on_sink};

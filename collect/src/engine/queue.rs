@@ -4,169 +4,213 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
 
-use crossbeam_utils::CachePadded;
-
-use super::lifecycle::wake_listed;
-use super::{Lifecycle, Waiter};
+use super::demand::{Party, Position};
+use super::sync::atomic::{AtomicBool, Ordering};
+use super::sync::{Mutex, MutexGuard};
+use super::{BatchQueue, Cost, Outcome, Wait, WakeList};
 use crate::JobError;
 use crate::buffering::Bounds;
-use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use crate::sync::{Mutex, MutexGuard};
 
 /// How many emptied buffers are kept for the writers.
 const SPARES: usize = 64;
 
+/// Says why a stream that has finished is not whole.
+pub type Verdict = Box<dyn Fn() -> Option<JobError> + Send>;
+
 pub(crate) struct Queue<T> {
-    pub(super) state: Mutex<State<T>>,
+    pub(super) contents: Mutex<Contents<T>>,
     pub(super) bounds: Bounds,
-    pub(super) lifecycle: Arc<Lifecycle>,
+    pub(super) outcome: Arc<Outcome>,
+    /// Its index in the job's `Demand`.
+    pub(super) index: usize,
+    pub(crate) position: Position,
+    /// The writers that wait for room.
+    pub(super) stalled: WakeList,
+    /// All the writers, to be told when the output is closed.
+    pub(super) writers: WakeList,
     closed: AtomicBool,
-    /// How much of its batch the reader has left. It shows writers that a slow reader is alive.
-    in_hand: CachePadded<AtomicUsize>,
 }
 
-pub(super) struct State<T> {
-    batches: VecDeque<Vec<T>>,
+pub(super) struct Contents<T> {
+    batches: BatchQueue<Vec<T>>,
     /// The records in `batches`.
     pub(super) len: usize,
-    spares: Vec<Vec<T>>,
-    /// Writers that have not finished. `None` until the first is made.
-    pub(super) writers: Option<usize>,
-    pub(super) ends_with_job: bool,
-    /// Writers that wait for room.
-    pub(super) stalled: Vec<Waker>,
+    /// How many records make it full, as a writer last worked it out.
+    pub(super) capacity: usize,
+    /// Its share of the job's `Growth`.
+    charged_bytes: usize,
+    /// What a record costs the reader.
+    pub(super) reader_cost: Cost,
+    /// Who read it last.
+    reader: Option<Party>,
     /// The reader, while it waits. The first writer with news ends the wait.
-    reader: Option<(Waker, Waiter)>,
-    batches_taken: usize,
-    /// How far the reader was when a writer last saw it move, and when that was.
-    last_read: Option<((usize, usize), Instant)>,
-    /// Since when the output has been at its limit, unread and in somebody's way.
-    pub(super) overdue: Option<Instant>,
+    waiting_reader: Option<WaitingReader>,
+    /// How many writers have not finished. `None` until they are made.
+    pub(super) unfinished: Option<usize>,
+    pub(super) ends_with_job: bool,
+    pub(super) verdict: Option<Verdict>,
+}
+
+struct WaitingReader {
+    waker: Waker,
+    wait: Wait,
+}
+
+/// One try to read an output.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub(crate) reader: &'a Party,
+    /// If there is nothing to read, it is woken when there is, and waits on the job until then.
+    pub(crate) waker: Option<&'a Waker>,
+    /// What the last records cost the reader, if that is known.
+    pub(crate) cost: Option<Cost>,
 }
 
 impl<T> Queue<T> {
-    pub(super) fn new(bounds: Bounds, lifecycle: Arc<Lifecycle>) -> Self {
-        let state = State {
-            batches: VecDeque::new(),
+    pub(super) fn new(bounds: Bounds, outcome: Arc<Outcome>) -> Self {
+        let contents = Contents {
+            batches: BatchQueue::new(SPARES),
             len: 0,
-            spares: Vec::new(),
-            writers: None,
-            ends_with_job: false,
-            stalled: Vec::new(),
+            capacity: 0,
+            charged_bytes: 0,
+            reader_cost: Cost::ZERO,
             reader: None,
-            batches_taken: 0,
-            last_read: None,
-            overdue: None,
+            waiting_reader: None,
+            unfinished: None,
+            ends_with_job: false,
+            verdict: None,
         };
-        let (closed, in_hand) = Default::default();
-        Self { state: Mutex::new(state), bounds, lifecycle, closed, in_hand }
+        let position = Position::default();
+        Self {
+            contents: Mutex::new(contents),
+            bounds,
+            index: outcome.demand.add_output(position.clone()),
+            position,
+            outcome,
+            stalled: WakeList::default(),
+            writers: WakeList::default(),
+            closed: AtomicBool::new(false),
+        }
     }
 
     /// Moves the next batch to the end of `held`, or says that the stream has finished (`false`).
-    /// If there is neither, `waker` is woken when there is, and waits on the job until then.
     pub(crate) fn poll_take(
         &self,
         held: &mut VecDeque<T>,
-        waker: Option<&Waker>,
+        request: Request<'_>,
     ) -> Poll<Result<bool, JobError>> {
-        let mut state = self.state.lock();
-        let Some(mut batch) = state.batches.pop_front() else {
-            return self.poll_end(state, waker).map_ok(|()| false);
+        let mut contents = self.contents.lock();
+        contents.reader_cost = request.cost.unwrap_or(contents.reader_cost);
+        if !contents.reader.as_ref().is_some_and(|known| known.is(request.reader)) {
+            contents.reader = Some(request.reader.clone());
+            self.outcome.demand.set_reader(self.index, request.reader.clone());
+        }
+        let Some(mut batch) = contents.batches.full.pop_front() else {
+            return self.poll_end(contents, request).map_ok(|()| false);
         };
 
-        state.len -= batch.len();
-        state.batches_taken = state.batches_taken.wrapping_add(1);
+        contents.len -= batch.len();
+        if contents.charged_bytes > 0 {
+            self.charge(&mut contents);
+        }
         if held.is_empty() {
             batch = mem::replace(held, batch.into()).into();
         } else {
-            drop(state);
+            drop(contents);
             held.extend(batch.drain(..));
-            state = self.state.lock();
+            contents = self.contents.lock();
         }
-        if state.spares.len() < SPARES {
-            state.spares.push(batch);
+        if batch.capacity() <= self.bounds.max_capacity.saturating_mul(2) {
+            contents.batches.recycle(batch);
         }
         // Waking writers only at half capacity lets them work in long stretches.
-        if state.len <= self.bounds.capacity / 2 {
-            wake_listed(&self.state, state, |state| &mut state.stalled);
+        if contents.len <= contents.capacity / 2 {
+            drop(contents);
+            self.stalled.wake_all();
         }
         Poll::Ready(Ok(true))
     }
 
-    /// How the stream ended. `state` is empty and stays locked, so that no record can slip in
+    /// How the stream ended. `contents` is empty and stays locked, so that no record can slip in
     /// between finding none and finding the end.
     fn poll_end(
         &self,
-        mut state: MutexGuard<'_, State<T>>,
-        waker: Option<&Waker>,
+        mut contents: MutexGuard<'_, Contents<T>>,
+        request: Request<'_>,
     ) -> Poll<Result<(), JobError>> {
-        let same = waker.and_then(|waker| state.reader.take_if(|(own, _)| own.will_wake(waker)));
-        let is_new = waker.is_some() && same.is_none();
-        let mut reader = same
-            .or_else(|| waker.map(|waker| (waker.clone(), self.lifecycle.enlist(waker, false))));
-        let end = match state.writers {
-            _ if self.is_closed() => Some(Ok(())),
-            Some(0) if state.ends_with_job => self.lifecycle.outcome(),
-            Some(0) => Some(Ok(())),
-            _ => self.lifecycle.error().map(Err),
-        };
-        if end.is_some() {
-            (state.spares, reader) = (Vec::new(), None);
+        let known = contents.waiting_reader.as_ref().map(|reader| &reader.waker);
+        let is_same = known.zip(request.waker).is_some_and(|(known, new)| known.will_wake(new));
+        let mut earlier = None;
+        if !is_same {
+            let wait = |waker: &Waker| WaitingReader {
+                waker: waker.clone(),
+                wait: self.outcome.enlist(waker, request.reader.clone()),
+            };
+            earlier = mem::replace(&mut contents.waiting_reader, request.waker.map(wait));
         }
-        let _earlier = mem::replace(&mut state.reader, reader);
-        drop(state);
-        if is_new && end.is_none() {
-            self.lifecycle.wake_stalled();
+        let end = match contents.unfinished {
+            _ if self.is_closed() => Some(Ok(())),
+            Some(0) if contents.ends_with_job => self.outcome.result(),
+            Some(0) => Some(self.judge(&contents)),
+            _ => self.outcome.error().map(Err),
+        };
+        let ended_wait = contents.waiting_reader.take_if(|_| end.is_some());
+        if end.is_some() {
+            drop(contents.batches.take_all());
+        }
+        drop(contents);
+        drop((earlier, ended_wait));
+        if request.waker.is_some() && !is_same && end.is_none() {
+            self.outcome.demand.stalled.wake_all();
         }
         end.map_or(Poll::Pending, Poll::Ready)
     }
 
+    /// Whether a stream that has finished is whole.
+    fn judge(&self, contents: &Contents<T>) -> Result<(), JobError> {
+        let Some(loss) = contents.verdict.as_ref().and_then(|verdict| verdict()) else {
+            return Ok(());
+        };
+        self.outcome.note_told();
+        Err(loss)
+    }
+
+    /// Tells the job how much the output holds beyond its capacity.
+    pub(super) fn charge(&self, contents: &mut Contents<T>) {
+        let bytes = contents.len.saturating_sub(contents.capacity) * self.bounds.record_bytes;
+        let before = mem::replace(&mut contents.charged_bytes, bytes);
+        self.outcome.growth.charge(before, bytes, mem::needs_drop::<T>());
+    }
+
     /// How many records are queued.
     pub(crate) fn len(&self) -> usize {
-        self.state.lock().len
+        self.contents.lock().len
+    }
+
+    /// Whether the reader should measure what its records cost it.
+    pub(crate) fn is_real_time(&self) -> bool {
+        self.bounds.is_real_time
     }
 
     /// Ends a wait that the reader has given up.
     pub(crate) fn stop_waiting(&self) {
-        let _reader = self.state.lock().reader.take();
+        let _reader = self.contents.lock().waiting_reader.take();
     }
 
-    /// Notes that the reader has taken a record, and has `left` in hand.
-    #[inline]
-    pub(crate) fn note_read(&self, left: usize) {
-        // Relaxed: writers only look for a change, and guard no data by it.
-        self.in_hand.store(left, Ordering::Relaxed);
-    }
-
-    /// Whether nobody has read the output, or not for `grace`.
-    pub(super) fn is_unread(&self, state: &mut State<T>, now: Instant, grace: Duration) -> bool {
-        // Relaxed: see `note_read`.
-        let position = (state.batches_taken, self.in_hand.load(Ordering::Relaxed));
-        match state.last_read {
-            _ if position == (0, 0) => true,
-            Some((known, since)) if known == position => now - since >= grace,
-            _ => {
-                (state.last_read, state.overdue) = (Some((position, now)), None);
-                grace.is_zero()
-            }
-        }
-    }
-
-    /// Drops what is queued, and tells the job that no more is wanted.
+    /// Drops what is queued, and tells the writers that no more is wanted.
     pub(crate) fn close(&self) {
-        let mut state = self.state.lock();
+        let mut contents = self.contents.lock();
         // Relaxed: writers that hold the lock are ordered by it, and the others are woken below.
         self.closed.store(true, Ordering::Relaxed);
-        let writing = state.writers != Some(0);
-        let _dropped = (mem::take(&mut state.batches), mem::take(&mut state.spares));
-        let _reader = state.reader.take();
-        state.len = 0;
-        drop(state);
-        if writing {
-            self.lifecycle.wake_workers();
+        let _dropped = contents.batches.take_all();
+        let _reader = contents.waiting_reader.take();
+        contents.len = 0;
+        if contents.charged_bytes > 0 {
+            self.charge(&mut contents);
         }
+        drop(contents);
+        self.writers.wake_all();
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -175,35 +219,37 @@ impl<T> Queue<T> {
     }
 }
 
-impl<T> State<T> {
+impl<T> Contents<T> {
     /// Queues the first `count` of `records`.
     pub(super) fn put(&mut self, records: &mut Vec<T>, count: usize) {
         self.len += count;
-        match self.batches.back_mut() {
+        // The reader takes a buffer at a time, and what it holds is beyond the capacity.
+        let most = self.capacity;
+        match self.batches.full.back_mut() {
             // Small batches share a buffer, or a queue of them would be mostly empty space.
-            Some(last) if last.capacity() - last.len() >= count => {
+            Some(last) if last.capacity().min(most) >= last.len() + count => {
                 last.extend(records.drain(..count))
             }
             _ => {
-                let mut batch = self.spares.pop().unwrap_or_default();
-                if count == records.len() {
+                let mut batch = self.batches.spare().unwrap_or_default();
+                if count == records.len() && count >= records.capacity() / 8 {
                     mem::swap(&mut batch, records);
                 } else {
                     batch.reserve(records.len());
                     batch.extend(records.drain(..count));
                 }
-                self.batches.push_back(batch);
+                self.batches.full.push_back(batch);
             }
         }
     }
 }
 
 /// Unlocks the queue, and ends the reader's wait if it is in one.
-pub(super) fn wake_reader<T>(mut state: MutexGuard<'_, State<T>>) {
-    let reader = state.reader.take();
-    drop(state);
-    if let Some((waker, waiter)) = reader {
-        drop(waiter);
+pub(super) fn wake_reader<T>(mut contents: MutexGuard<'_, Contents<T>>) {
+    let reader = contents.waiting_reader.take();
+    drop(contents);
+    if let Some(WaitingReader { waker, wait }) = reader {
+        drop(wait);
         waker.wake();
     }
 }

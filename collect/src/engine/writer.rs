@@ -1,108 +1,161 @@
 //! Writing to an output: when it has room, when it grows, and when it gives up.
 
-use std::fmt;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::task::Waker;
+use std::time::Duration;
+use std::{fmt, mem};
 
-use super::queue::{Queue, State, wake_reader};
-use super::{Job, remember};
+use super::demand::Need;
+use super::queue::{Contents, Queue, Verdict, wake_reader};
+use super::sync::Instant;
+use super::{Cost, JobRef, QUEUE_TIME, Subscription};
 use crate::{Buffering, CollectIter, JobError, Origin};
 
-/// Opens an output of `job`.
-pub fn output<T>(job: &Job, buffering: Buffering) -> (Writers<T>, CollectIter<T>) {
-    let queue = Arc::new(Queue::new(buffering.bounds::<T>(), job.lifecycle().clone()));
-    let writers = Writers { queue: queue.clone(), grace: Duration::from_secs(1) };
-    (writers, CollectIter::new(queue, job.built_here()))
+/// How often a full output is asked whether it may grow, if that may change with time alone. It is
+/// also how long a first reader has to turn up before the output grows for nobody in particular.
+const RETRY: Duration = Duration::from_millis(50);
+
+/// An output has room for some tens of records, however costly they are.
+const MAX_COST: Cost = Cost::of(32, QUEUE_TIME);
+
+/// Opens an output of `job`. Without real time, nothing about it depends on the clock.
+pub fn output<T>(
+    job: JobRef,
+    buffering: Buffering,
+    is_real_time: bool,
+) -> (Writers<T>, CollectIter<T>) {
+    let queue = Arc::new(Queue::new(buffering.bounds::<T>(is_real_time), job.outcome().clone()));
+    (Writers(queue.clone()), CollectIter::new(queue, job))
 }
 
-/// Makes the writers of one output. Make them all before any of them finishes.
-pub struct Writers<T> {
-    queue: Arc<Queue<T>>,
-    grace: Duration,
-}
+/// Makes the writers of one output.
+pub struct Writers<T>(Arc<Queue<T>>);
 
 impl<T> Writers<T> {
-    /// Lets a full output grow as soon as somebody waits, however lately it was read. For engines
-    /// whose runs must not depend on real time.
-    pub fn ignore_recent_reads(&mut self) {
-        self.grace = Duration::ZERO;
-    }
-
     /// Makes the reader wait for the whole job before it ends, and report the job's failure even
     /// if its own stream finished.
-    pub fn end_with_job(&mut self) {
-        self.queue.state.lock().ends_with_job = true;
+    pub fn end_with_job(&self) {
+        self.0.contents.lock().ends_with_job = true;
     }
 
-    /// One more writer. `origin` names the output in errors.
-    pub fn writer(&self, origin: Origin) -> Writer<T> {
-        *self.queue.state.lock().writers.get_or_insert(0) += 1;
-        Writer { queue: self.queue.clone(), grace: self.grace, origin, finished: false }
+    /// Has the reader ask `verdict` when the stream has finished, and end with its error.
+    pub fn set_verdict(&self, verdict: Verdict) {
+        self.0.contents.lock().verdict = Some(verdict);
+    }
+
+    /// One of `count` writers, which replace any earlier ones. Make them all before any finishes.
+    ///
+    /// `origin` names the output in errors. `waker` is woken when the writer should try again, and
+    /// when the output is closed.
+    pub fn writer(&self, count: usize, origin: Origin, waker: &Waker) -> Writer<T> {
+        self.0.contents.lock().unfinished = Some(count);
+        Writer {
+            queue: self.0.clone(),
+            origin,
+            waker: waker.clone(),
+            _told_of_close: self.0.writers.subscribe(waker),
+            stall: None,
+            is_growing: false,
+            finished: false,
+        }
     }
 }
 
 /// One subtask's end of an output. The stream has finished when all its writers have.
 pub struct Writer<T> {
     queue: Arc<Queue<T>>,
-    /// How long after a read the output counts as being read.
-    grace: Duration,
     origin: Origin,
+    waker: Waker,
+    _told_of_close: Subscription,
+    stall: Option<Stall>,
+    /// Whether the last write went beyond the capacity.
+    is_growing: bool,
     finished: bool,
 }
 
-impl<T> Writer<T> {
-    /// Moves `records` to the reader, usually by swapping in an emptied buffer. If the output is
-    /// closed they are dropped, and if it has gone unread for too long the job fails.
-    ///
-    /// `Pending` leaves those that do not fit. Call again when `worker` is woken and, while the
-    /// job [is awaited](super::Lifecycle::is_awaited), every few hundredths of a second.
-    pub fn poll_write(&mut self, records: &mut Vec<T>, worker: &Waker) -> Poll<()> {
-        if records.is_empty() {
-            return Poll::Ready(());
-        }
-        let mut state = self.queue.state.lock();
-        if self.is_closed() {
-            drop(state);
-            records.clear();
-            return Poll::Ready(());
-        }
-        let Some(room) = self.room(&mut state, records.len(), worker) else {
-            drop(state);
-            let (limit, patience) = (self.queue.bounds.limit, self.queue.bounds.patience);
-            let output = self.origin.clone();
-            self.queue.lifecycle.fail(JobError::Unread { output, limit, patience });
-            return Poll::Pending;
-        };
+/// A time in which the writer has had records that the output did not take.
+struct Stall {
+    /// To the reader's next read, and to the next wait on the job.
+    _subscriptions: [Subscription; 2],
+    since: Instant,
+    /// Since when the output has been at its limit and in somebody's way, and where its reader was.
+    overdue: Option<(Instant, usize)>,
+}
 
+/// What came of [`Writer::write`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Written {
+    /// When to offer what is left again, even if the waker has not been woken.
+    pub retry: Option<Duration>,
+    /// What a record costs the reader.
+    pub reader_cost: Cost,
+}
+
+impl<T> Writer<T> {
+    /// Moves `records` to the reader, usually by swapping in an emptied buffer, and leaves those
+    /// that do not fit. If the output is closed they are dropped.
+    ///
+    /// Each has cost `cost` so far. With `is_last_chance` the output grows to take them: the job is
+    /// failing, and will soon stop trying.
+    ///
+    /// # Errors
+    /// If the output has gone unread at its limit for too long.
+    pub fn write(
+        &mut self,
+        records: &mut Vec<T>,
+        cost: Cost,
+        is_last_chance: bool,
+    ) -> Result<Written, JobError> {
+        if records.is_empty() {
+            return Ok(Written::default());
+        }
+        let queue = &*self.queue;
+        let mut contents = queue.contents.lock();
+        if queue.is_closed() {
+            drop(contents);
+            records.clear();
+            return Ok(Written::default());
+        }
+        // What a record cost to make matters only as a sign of memory that `size_of` cannot see.
+        let cost = if mem::needs_drop::<T>() { cost } else { Cost::ZERO };
+        contents.capacity = queue.bounds.capacity((cost + contents.reader_cost).min(MAX_COST));
+        let mut written = Written { retry: None, reader_cost: contents.reader_cost.min(MAX_COST) };
+        let mut room = contents.capacity.saturating_sub(contents.len);
+
+        let was_growing = mem::take(&mut self.is_growing);
         if room < records.len() {
-            remember(&mut state.stalled, worker);
+            let stall = self.stall.get_or_insert_with(|| Stall::new(queue, &self.waker));
+            let need = queue.outcome.demand.need(queue.index, queue.bounds.is_real_time);
+            written.retry = (need != Need::None).then_some(RETRY);
+            let has_waited = || was_growing || stall.since.elapsed() >= RETRY;
+            self.is_growing = match need {
+                _ if is_last_chance => true,
+                // Whoever waits may well be the reader of an empty output.
+                _ if contents.len == 0 => false,
+                Need::Certain | Need::Likely => true,
+                Need::Unread => queue.bounds.is_real_time && has_waited(),
+                Need::NotYet | Need::None => false,
+            };
+            if self.is_growing {
+                room = room.max(room_to_grow(queue, &contents));
+                written.reader_cost = Cost::ZERO;
+            }
+            if room == 0 && need == Need::Certain && stall.is_out_of_patience(queue) {
+                let (output, patience) = (self.origin.clone(), queue.bounds.patience);
+                return Err(JobError::Unread { output, limit: contents.len, patience });
+            }
         }
         if room > 0 {
-            state.put(records, room.min(records.len()));
-            state.overdue = None;
-            wake_reader(state);
+            contents.put(records, room.min(records.len()));
+            if self.is_growing {
+                queue.charge(&mut contents);
+            }
+            wake_reader(contents);
         }
-        if records.is_empty() { Poll::Ready(()) } else { Poll::Pending }
-    }
-
-    /// How many records the output takes now, or `None` if its patience is used up.
-    fn room(&self, state: &mut State<T>, wanted: usize, worker: &Waker) -> Option<usize> {
-        let Queue { bounds, lifecycle, .. } = &*self.queue;
-        let room = bounds.capacity.saturating_sub(state.len);
-        // An empty output has no reason to grow: whoever waits may well be its own reader.
-        if room >= wanted || (state.len == 0 && !lifecycle.is_halted()) {
-            return Some(room);
+        if records.is_empty() {
+            self.stall = None;
         }
-        let now = Instant::now();
-        let unread = self.queue.is_unread(state, now, self.grace);
-        // A halted job is writing the last records from before its failure, and will not retry.
-        if !(lifecycle.is_awaited(worker) && unread || lifecycle.is_halted()) {
-            state.overdue = None;
-            return Some(room);
-        }
-        let room = bounds.limit.saturating_sub(state.len);
-        (room > 0 || now - *state.overdue.get_or_insert(now) < bounds.patience).then_some(room)
+        Ok(written)
     }
 
     /// Whether the reader wants no more.
@@ -112,13 +165,38 @@ impl<T> Writer<T> {
 
     /// Declares that this writer has written all its records.
     pub fn finish(&mut self) {
-        if !std::mem::replace(&mut self.finished, true) {
-            let mut state = self.queue.state.lock();
-            state.writers = state.writers.map(|writers| writers - 1);
-            if state.writers == Some(0) {
-                wake_reader(state);
+        if !mem::replace(&mut self.finished, true) {
+            let mut contents = self.queue.contents.lock();
+            contents.unfinished = contents.unfinished.map(|writers| writers - 1);
+            if contents.unfinished == Some(0) {
+                wake_reader(contents);
             }
         }
+    }
+}
+
+/// How many more records the output takes before it is at its limit.
+fn room_to_grow<T>(queue: &Queue<T>, contents: &Contents<T>) -> usize {
+    match queue.bounds.limit {
+        Some(limit) => limit.saturating_sub(contents.len),
+        None => queue.outcome.growth.room() / queue.bounds.record_bytes,
+    }
+}
+
+impl Stall {
+    fn new<T>(queue: &Queue<T>, waker: &Waker) -> Self {
+        let lists = [&queue.stalled, &queue.outcome.demand.stalled];
+        let subscriptions = lists.map(|list| list.subscribe(waker));
+        Self { _subscriptions: subscriptions, since: Instant::now(), overdue: None }
+    }
+
+    /// Notes that the output is at its limit and in somebody's way, and says whether it has been
+    /// so, unread, for too long.
+    fn is_out_of_patience<T>(&mut self, queue: &Queue<T>) -> bool {
+        let position = queue.position.get();
+        self.overdue.take_if(|(_, known)| *known != position);
+        let (since, _) = self.overdue.get_or_insert_with(|| (Instant::now(), position));
+        since.elapsed() >= queue.bounds.patience
     }
 }
 

@@ -167,7 +167,7 @@ impl<T: Debug> CollectIter<T> {
     /// If the job never ran, went wrong or is still running, or if the output was closed.
     #[track_caller]
     pub fn assert_final(&mut self) -> Assert<Vec<T>> {
-        self.job.lifecycle().assert_finished();
+        self.job.outcome().assert_finished();
         assert!(!self.queue.is_closed(), "the output was closed, so its records are gone");
         assert_that(self.try_to_vec().expect("the streams of a finished job have finished"))
     }

@@ -3,12 +3,12 @@
 use std::error::Error;
 use std::fmt::{self, Debug, Write};
 use std::task::Poll;
-use std::time::Instant;
 
 use catchment_core::{CollectingSink, Snapshot};
 
 use super::diff::{Excerpt, records};
-use crate::engine::{Blocked, Job, Parker};
+use crate::engine::JobRef;
+use crate::engine::sync::Instant;
 use crate::error::{STUCK, debug_as_display};
 use crate::{CollectError, CollectIter, JobError};
 
@@ -36,14 +36,8 @@ pub enum WaitErrorKind {
 }
 
 impl WaitError {
-    /// A wait on `job` for `wanted`, such as "3 records", has failed.
-    #[doc(hidden)]
-    pub fn new(job: &Job, wanted: &str, kind: impl Into<WaitErrorKind>) -> Self {
-        Self::showing(job, wanted, kind.into(), "")
-    }
-
     fn with_records<'a, T: Debug + 'a>(
-        job: &Job,
+        job: &JobRef,
         wanted: &str,
         kind: WaitErrorKind,
         arrived: impl Iterator<Item = &'a T>,
@@ -52,9 +46,9 @@ impl WaitError {
         Self::showing(job, wanted, kind, &format!("\narrived: {}", Excerpt(&arrived)))
     }
 
-    fn showing(job: &Job, wanted: &str, kind: WaitErrorKind, arrived: &str) -> Self {
+    fn showing(job: &JobRef, wanted: &str, kind: WaitErrorKind, arrived: &str) -> Self {
         let reason = match &kind {
-            WaitErrorKind::TimedOut => format!("timed out after {:?}", job.wait_timeout()),
+            WaitErrorKind::TimedOut => format!("timed out after {:?}", job.host().wait_timeout()),
             WaitErrorKind::NotStarted => CollectError::NotStarted.to_string(),
             WaitErrorKind::Stuck => STUCK.to_owned(),
             WaitErrorKind::Finished => "the stream has finished".to_owned(),
@@ -62,7 +56,8 @@ impl WaitError {
         };
         let mut message = format!("waiting for {wanted}: {reason}{arrived}");
         if !matches!(kind, WaitErrorKind::NotStarted | WaitErrorKind::Failed(_)) {
-            write!(message, "\n{}", job.describe()).expect("writing to a string cannot fail");
+            write!(message, "\n{}", job.host().describe())
+                .expect("writing to a string cannot fail");
         }
         Self { kind, message }
     }
@@ -73,14 +68,13 @@ impl WaitError {
     }
 }
 
-#[doc(hidden)]
-impl From<Blocked> for WaitErrorKind {
-    fn from(blocked: Blocked) -> Self {
-        match blocked {
-            Blocked::NotStarted => Self::NotStarted,
-            Blocked::Stuck => Self::Stuck,
-            Blocked::TimedOut => Self::TimedOut,
-        }
+/// What a wait with a time limit gave, or why it gave nothing.
+fn classify<R>(waited: Result<Option<R>, CollectError>) -> Result<R, WaitErrorKind> {
+    match waited {
+        Ok(Some(value)) => Ok(value),
+        Ok(None) => Err(WaitErrorKind::TimedOut),
+        Err(CollectError::Job(_)) => Err(WaitErrorKind::Stuck),
+        Err(CollectError::NotStarted | CollectError::NotAttached) => Err(WaitErrorKind::NotStarted),
     }
 }
 
@@ -120,17 +114,19 @@ impl<T: Debug> CollectIter<T> {
         wanted: &str,
         mut condition: impl FnMut(&[T]) -> bool,
     ) -> Result<(), WaitError> {
-        let (start, timeout) = (Instant::now(), self.job.wait_timeout());
+        let start = Instant::now();
+        let timeout = self.job.host().wait_timeout();
         let mut left = Some(timeout);
         while !condition(self.held.make_contiguous()) {
-            let kind = match left.map_or(Err(Blocked::TimedOut), |left| self.fill(Some(left))) {
+            let waited = left.map_or(Ok(None), |left| self.fill_within(Some(left)));
+            let kind = match classify(waited) {
                 Ok(Ok(true)) => {
                     left = timeout.checked_sub(start.elapsed());
                     continue;
                 }
                 Ok(Ok(false)) => WaitErrorKind::Finished,
                 Ok(Err(error)) => WaitErrorKind::Failed(error),
-                Err(blocked) => blocked.into(),
+                Err(kind) => kind,
             };
             return Err(WaitError::with_records(&self.job, wanted, kind, self.held.iter()));
         }
@@ -144,24 +140,51 @@ impl<T: Debug> CollectIter<T> {
 /// If the job ends, cannot progress or takes too long. The message speaks of `count`
 /// records, if that is what the condition asks for.
 pub fn wait_on_sink<T: Debug + Send + Sync + 'static>(
-    job: &Job,
+    job: &JobRef,
     sink: &CollectingSink<T>,
     count: Option<usize>,
     mut condition: impl FnMut(&Snapshot<T>) -> bool,
 ) -> Result<Snapshot<T>, WaitError> {
     let wanted = &count.map_or("a condition".to_owned(), records);
-    let parker = Parker::new();
-    let _waiter = job.lifecycle().follow(parker.waker());
-    let met = job.block_on(&parker, Some(job.wait_timeout()), |_| {
-        // The outcome first: if the job has ended, the snapshot after it is the last.
-        let (outcome, snapshot) = (job.lifecycle().outcome(), sink.elements());
-        match outcome {
+    let met = follow(job, || {
+        // The result first: if the job has ended, the snapshot after it is the last.
+        let result = job.outcome().result();
+        let snapshot = sink.elements();
+        match result {
             _ if condition(&snapshot) => Poll::Ready(Ok(snapshot)),
             Some(Ok(())) => Poll::Ready(Err(WaitErrorKind::Finished)),
             Some(Err(error)) => Poll::Ready(Err(WaitErrorKind::Failed(error))),
             None => Poll::Pending,
         }
     });
-    met.unwrap_or_else(|blocked| Err(blocked.into()))
-        .map_err(|kind| WaitError::with_records(job, wanted, kind, sink.elements().iter()))
+    met.map_err(|kind| WaitError::with_records(job, wanted, kind, sink.elements().iter()))
+}
+
+/// Waits until `is_reached`, which is asked whenever `job` has done some work.
+///
+/// # Errors
+/// If the job goes wrong, cannot progress or takes too long. The message speaks of `wanted`.
+pub fn wait_for_job(
+    job: &JobRef,
+    wanted: &str,
+    mut is_reached: impl FnMut() -> bool,
+) -> Result<(), WaitError> {
+    let reached = follow(job, || match (is_reached(), job.outcome().error()) {
+        (_, Some(error)) => Poll::Ready(Err(WaitErrorKind::Failed(error))),
+        (true, None) => Poll::Ready(Ok(())),
+        (false, None) => Poll::Pending,
+    });
+    reached.map_err(|kind| WaitError::showing(job, wanted, kind, ""))
+}
+
+/// Asks `ready` whenever `job` has done some work, for as long as a test's wait may take.
+fn follow<R>(
+    job: &JobRef,
+    mut ready: impl FnMut() -> Poll<Result<R, WaitErrorKind>>,
+) -> Result<R, WaitErrorKind> {
+    let mut following = None;
+    classify(job.wait_until(Some(job.host().wait_timeout()), |waker| {
+        following.get_or_insert_with(|| job.outcome().follow(waker));
+        ready()
+    }))?
 }

@@ -7,12 +7,11 @@ use super::{Batch, Outlet, Resolution};
 use crate::BoxError;
 use crate::time::Clock;
 
-/// One subtask of a source, transformation or sink.
+/// One subtask of a transformation.
 ///
 /// A driver calls [`resolve`](Self::resolve) once, then [`process`](Self::process) with an empty
 /// outlet whenever there is input, the last call was not `Done`, or [`wake_at`](Self::wake_at) is
-/// due. When the input has ended and `process` is `Done`, it calls [`finish`](Self::finish). A
-/// source is an operator whose input ended before the first call.
+/// due. When the input has ended and `process` is `Done`, it calls [`end`](Self::end).
 ///
 /// Marks pass from input to outlet in their place among the records, after whatever they cause
 /// to be emitted.
@@ -53,32 +52,6 @@ pub trait Operator<In, Out> {
         None
     }
 
-    /// Writes out whatever the operator buffers for the outside world. Called when its worker
-    /// runs out of work, and at intervals while it does not.
-    ///
-    /// # Errors
-    /// An error fails the job.
-    fn flush(&mut self) -> Result<(), BoxError> {
-        Ok(())
-    }
-
-    /// Whether a sink wants no more input, ever. Asked whether or not there is input.
-    fn is_closed(&self) -> bool {
-        false
-    }
-
-    /// Tells a source to end early: to read no more, and be `Done` once it has emitted what it
-    /// has read.
-    fn stop(&mut self) {}
-
-    /// The input has ended, or nobody wants more output. Not called on failure or cancellation.
-    ///
-    /// # Errors
-    /// An error fails the job.
-    fn finish(&mut self) -> Result<(), BoxError> {
-        Ok(())
-    }
-
     /// What the operator holds now. Called after every batch, so it must not walk the state.
     fn gauges(&self) -> Gauges {
         Gauges::default()
@@ -92,7 +65,7 @@ pub enum Progress {
     Done,
     /// The outlet is full, or time is up. Empty it and call again, with what is left of the input.
     Paused,
-    /// Something outside the job is not ready, and will wake [`Context::waker`] when it is.
+    /// Something outside the job is not ready. It will wake [`Context::waker`] when it is.
     Waiting,
 }
 

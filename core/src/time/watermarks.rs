@@ -71,7 +71,13 @@ impl<G> Watermarks<G> {
     /// Whether the stream gets no mark before its end: [`Watermarks::none`] without idleness.
     #[doc(hidden)]
     pub fn is_silent(&self) -> bool {
-        self.never_rises && self.idle_timeout.is_none()
+        self.never_rises && !self.may_idle()
+    }
+
+    /// Whether it has an idle timeout.
+    #[doc(hidden)]
+    pub fn may_idle(&self) -> bool {
+        self.idle_timeout.is_some()
     }
 }
 

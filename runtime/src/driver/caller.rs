@@ -1,141 +1,209 @@
-//! Stepping all of a job's workers on whichever thread waits for it.
+//! Stepping all of an attempt's workers on whichever thread waits for the job.
 
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError, Weak};
+use std::fmt;
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use catchment_collect::engine::{Lifecycle, Turn};
-use crossbeam_utils::atomic::AtomicCell;
-use fastrand::Rng;
+use catchment_collect::engine::Outcome;
+use catchment_collect::engine::sync::Mutex;
+use catchment_collect::engine::sync::atomic::{AtomicBool, Ordering};
+use catchment_collect::engine::sync::thread::{self, ThreadId};
 
-use super::Shared;
-use crate::settings::Mode;
-use crate::worker::{Activity, Kit, Worker};
+use super::Simulation;
+use super::alarm::Alarm;
+use crate::job::{Control, Driver, Lent};
+use crate::util::earlier;
+use crate::worker::{RealTime, Worker, WorkerParts, WorkerStep};
 
-/// The waker of all the workers. It wakes the job's waiters, who may have found nothing to do.
-pub(super) struct Bell {
-    /// Whether a turn has begun since it last rang.
-    armed: AtomicCell<bool>,
-    lifecycle: Weak<Lifecycle>,
+/// The waker of all the workers. It wakes the job's waiters, one of whom must step them.
+#[derive(Debug)]
+pub struct CallerWaker {
+    /// Whether a step has begun since it last woke them.
+    is_armed: AtomicBool,
+    outcome: Arc<Outcome>,
 }
 
-impl Bell {
-    pub(super) fn new(lifecycle: &Arc<Lifecycle>) -> Arc<Self> {
-        Arc::new(Self { armed: false.into(), lifecycle: Arc::downgrade(lifecycle) })
+impl CallerWaker {
+    /// A waker for the waiters of `outcome`.
+    pub fn new(outcome: &Arc<Outcome>) -> Arc<Self> {
+        Arc::new(Self { is_armed: AtomicBool::new(false), outcome: outcome.clone() })
+    }
+
+    /// A step is about to begin.
+    pub fn arm(&self) {
+        // Acquire: pairs with the Release in `wake`, so that the step sees the reason for every
+        // wake-up that was left out.
+        self.is_armed.swap(true, Ordering::Acquire);
     }
 }
 
-impl Wake for Bell {
+impl Wake for CallerWaker {
     fn wake(self: Arc<Self>) {
-        if self.armed.swap(false) {
-            self.lifecycle.upgrade().inspect(|lifecycle| lifecycle.wake_waiters());
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        // Release: see `arm`.
+        if self.is_armed.swap(false, Ordering::Release) {
+            self.outcome.wake_waiters();
         }
     }
 }
 
-pub(super) struct Scheduler {
-    state: Mutex<State>,
-    bell: Arc<Bell>,
-    lifecycle: Arc<Lifecycle>,
-    simulated: bool,
+/// A value that one thread at a time may use. The others do not wait for it, but are told when it
+/// is back.
+pub struct Loan<T>(Mutex<Lending<T>>);
+
+struct Lending<T> {
+    value: Option<T>,
+    borrower: Option<ThreadId>,
+    was_missed: bool,
 }
 
-struct State {
-    /// The workers that are not done.
-    workers: Vec<Worker>,
-    next: usize,
-    /// A simulation's choices, and how many times in 8 it stays with the same worker.
-    chance: Option<(Rng, u8)>,
-}
+impl<T> Loan<T> {
+    /// A value that nobody has borrowed.
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(Lending { value: Some(value), borrower: None, was_missed: false }))
+    }
 
-impl Scheduler {
-    pub(super) fn new(kits: Vec<Kit>, bell: Arc<Bell>, shared: &Arc<Shared>, mode: Mode) -> Self {
-        let mut rng = match mode {
-            Mode::Simulated { seed } => Some(Rng::with_seed(seed)),
-            Mode::Threads | Mode::Inline => None,
+    /// Lets `user` have the value, unless somebody has it. If somebody else asks meanwhile,
+    /// `on_missed` is called once it is back.
+    pub fn try_with<R>(
+        &self,
+        user: impl FnOnce(&mut T) -> R,
+        on_missed: impl FnOnce(),
+    ) -> Option<R> {
+        let mut lending = self.0.lock();
+        let Some(mut value) = lending.value.take() else {
+            lending.was_missed = true;
+            return None;
         };
-        let worker = |kit| Worker::new(kit, shared.clone(), rng.as_mut().map(Rng::fork));
-        let workers = kits.into_iter().map(worker).collect();
-        let chance = rng.map(|mut rng| (rng.fork(), rng.u8(..8)));
+        lending.borrower = Some(thread::current().id());
+        drop(lending);
+        let result = user(&mut value);
+        let returned = Lending { value: Some(value), borrower: None, was_missed: false };
+        let was_missed = std::mem::replace(&mut *self.0.lock(), returned).was_missed;
+        if was_missed {
+            on_missed();
+        }
+        Some(result)
+    }
+
+    fn is_with_this_thread(&self) -> bool {
+        self.0.lock().borrower == Some(thread::current().id())
+    }
+}
+
+impl<T> fmt::Debug for Loan<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loan").finish_non_exhaustive()
+    }
+}
+
+pub(super) struct Caller {
+    workers: Loan<Workers>,
+    waker: Arc<CallerWaker>,
+    alarm: Alarm,
+    is_simulated: bool,
+}
+
+struct Workers {
+    /// Those that are not done.
+    alive: Vec<Worker>,
+    /// The one that stepped last.
+    last: usize,
+    simulation: Option<Simulation>,
+}
+
+impl Caller {
+    pub(super) fn new(
+        parts: Vec<WorkerParts>,
+        waker: Arc<CallerWaker>,
+        mut simulation: Option<Simulation>,
+        control: &Arc<Control>,
+    ) -> Self {
+        let alive = parts.into_iter().enumerate().map(|(index, parts)| {
+            let choices = match &mut simulation {
+                Some(simulation) => simulation.worker_choices(parts.task_count()),
+                None => Box::new(RealTime::new()),
+            };
+            Worker::new(index, parts, control.clone(), choices)
+        });
+        let alive = alive.collect();
         Self {
-            state: Mutex::new(State { workers, next: usize::MAX, chance }),
-            bell,
-            lifecycle: shared.lifecycle.clone(),
-            simulated: mode.is_simulated(),
+            is_simulated: simulation.is_some(),
+            workers: Loan::new(Workers { alive, last: usize::MAX, simulation }),
+            alarm: Alarm::default(),
+            waker,
         }
-    }
-
-    pub(super) fn take_turn(&self) -> Turn {
-        // A swap, so that this turn sees the reason for every ring that it misses.
-        self.bell.armed.swap(true);
-        match self.step() {
-            // Another thread is at it, and may leave without ringing.
-            None => Turn::Idle(Some(Duration::from_millis(1))),
-            Some(Activity::Worked) => Turn::Worked,
-            Some(_) if self.simulated => Turn::Stuck,
-            Some(Activity::Idle { timeout, .. }) => Turn::Idle(timeout),
-            Some(Activity::Done) => Turn::Idle(None),
-        }
-    }
-
-    /// Only a step that finds nothing to do proves it.
-    pub(super) fn is_settled(&self, waker: &Waker) -> bool {
-        let activity = self.step();
-        if activity.is_none() {
-            // The other thread's step may find nothing, and then tells nobody.
-            waker.wake_by_ref();
-        }
-        matches!(activity, Some(Activity::Done | Activity::Idle { settled: true, .. }))
     }
 
     /// Steps a worker, unless another thread is doing so.
-    fn step(&self) -> Option<Activity> {
-        let activity = self.try_state()?.step_one();
-        if activity == Activity::Worked {
+    fn step(&self) -> Option<WorkerStep> {
+        let outcome = &self.waker.outcome;
+        self.waker.arm();
+        let step = self.workers.try_with(Workers::step_one, || outcome.wake_waiters())?;
+        if step == WorkerStep::Worked {
             // It may have been the last work, or what somebody on another thread waits for.
-            self.lifecycle.report_progress();
+            outcome.report_progress();
         }
-        Some(activity)
-    }
-
-    fn try_state(&self) -> Option<MutexGuard<'_, State>> {
-        match self.state.try_lock() {
-            Ok(state) => Some(state),
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) => None,
-        }
+        Some(step)
     }
 }
 
-impl State {
-    /// Steps workers until one has worked, or all have proved idle.
-    fn step_one(&mut self) -> Activity {
-        let count = self.workers.len();
-        if count == 0 {
-            return Activity::Done;
+impl Driver for Caller {
+    fn lend_thread(&self) -> Lent {
+        match self.step() {
+            None => Lent::NotNeeded(None),
+            Some(WorkerStep::Worked) => Lent::Worked,
+            Some(_) if self.is_simulated => Lent::Stuck,
+            Some(WorkerStep::Idle { timeout, .. }) => Lent::NotNeeded(timeout),
+            Some(WorkerStep::Done) => Lent::NotNeeded(None),
         }
-        let first = match &mut self.chance {
-            Some((rng, loyalty)) => match rng.u8(..8) < *loyalty && self.next < count {
-                true => self.next,
-                false => rng.usize(..count),
-            },
-            None => self.next.wrapping_add(1),
+    }
+
+    fn wake_after(&self, timeout: Duration, waker: &Waker) {
+        self.alarm.set(timeout, &self.waker.outcome, waker);
+    }
+
+    /// Only a step that finds nothing to do proves it.
+    fn is_settled(&self) -> bool {
+        matches!(self.step(), Some(WorkerStep::Done | WorkerStep::Idle { settled: true, .. }))
+    }
+
+    fn is_worker_thread(&self) -> bool {
+        self.workers.is_with_this_thread()
+    }
+}
+
+impl Workers {
+    /// Steps workers until one has worked, or all have proved idle.
+    fn step_one(&mut self) -> WorkerStep {
+        let count = self.alive.len();
+        if count == 0 {
+            return WorkerStep::Done;
+        }
+        let first = match &mut self.simulation {
+            Some(simulation) => simulation.next_worker(self.last, count),
+            None => self.last.wrapping_add(1),
         };
-        let (mut shortest, mut all_settled) = (None, true);
+        let mut shortest = None;
+        let mut all_settled = true;
         for index in (first..first + count).map(|index| index % count) {
-            self.next = index;
-            match self.workers[index].step() {
-                Activity::Worked => return Activity::Worked,
-                Activity::Done => {
-                    self.workers.remove(index);
-                    return Activity::Worked;
+            self.last = index;
+            match self.alive[index].step() {
+                WorkerStep::Worked => return WorkerStep::Worked,
+                WorkerStep::Done => {
+                    self.alive.remove(index);
+                    return WorkerStep::Worked;
                 }
-                Activity::Idle { timeout, settled } => {
-                    shortest = timeout.into_iter().chain(shortest).min();
+                WorkerStep::Idle { timeout, settled } => {
+                    shortest = earlier(shortest, timeout);
                     all_settled &= settled;
                 }
             }
         }
-        Activity::Idle { timeout: shortest, settled: all_settled }
+        WorkerStep::Idle { timeout: shortest, settled: all_settled }
     }
 }

@@ -1,15 +1,13 @@
 //! Ending a stream in a live iterator.
 
-use std::convert::Infallible;
-use std::task::Poll;
-
 use catchment_collect::engine::{self, Writer, Writers};
 use catchment_collect::{CollectIter, Collector, JobError, Misuse};
 use catchment_core::BoxError;
-use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
 
 use crate::DataStream;
-use crate::graph::{Parallelism, Role, Stage};
+use crate::job::StageId;
+use crate::plan::{Parallelism, Role, Setup, Stage};
+use crate::task::{SinkContext, SinkLogic};
 
 impl<T: Send + 'static> DataStream<T> {
     /// An iterator over the stream's records, which yields them once the job is executed. A job
@@ -47,19 +45,22 @@ impl<T: Send + 'static> DataStream<T> {
     /// ```
     #[track_caller]
     pub fn collect_async_into(self, collector: &Collector<T>) {
-        let (stage, state) = (Stage::new("collect"), self.env.state());
-        let Some(writers) = engine::attach(collector, &state.graph.job, state.settings.buffering)
+        let stage = Stage::new("collect");
+        let env = self.env.lock();
+        let (job, is_real_time) = (env.draft.job.0.reference(), !env.settings.mode.is_simulated());
+        let Some(writers) = engine::attach(collector, job, env.settings.buffering, is_real_time)
         else {
-            return state.graph.refuse(Misuse::CollectorReused, stage.origin);
+            return env.draft.refuse(Misuse::CollectorReused, stage.origin);
         };
-        drop(state);
+        drop(env);
         self.collect(stage, writers);
     }
 
     /// Collects this stream and starts the job.
     ///
-    /// No handle is returned, so if all the job's sources feed this stream, the iterator stands in
-    /// for one: it ends only when the other sinks have finished too, and reports their failure.
+    /// If all the job's sources feed this stream, the iterator ends only when the other sinks have
+    /// finished too, and reports their failure. To stop or cancel the job, or to see its result, get
+    /// its handle with [`JobHandle::of`](crate::JobHandle::of).
     ///
     /// ```
     /// # use catchment::Environment;
@@ -73,7 +74,8 @@ impl<T: Send + 'static> DataStream<T> {
     #[track_caller]
     #[doc(alias = "executeAndCollect")]
     pub fn execute_and_collect(self) -> Result<CollectIter<T>, JobError> {
-        let (env, (mut writers, output)) = (self.env.clone(), self.open_output());
+        let env = self.env.clone();
+        let (writers, output) = self.open_output();
         if self.is_fed_by_all_sources() {
             writers.end_with_job();
         }
@@ -82,55 +84,65 @@ impl<T: Send + 'static> DataStream<T> {
     }
 
     fn is_fed_by_all_sources(&self) -> bool {
-        let graph = &self.env.state().graph;
-        let feeding = graph.upstream_of(self.producers(graph.nodes.len()));
-        let nodes = graph.nodes.iter().zip(graph.live_nodes()).zip(feeding);
-        nodes
-            .into_iter()
-            .all(|((node, live), feeds)| feeds || !live || node.stage.role != Role::Source)
+        let graph = &self.env.lock().draft.graph;
+        let feeds_this = graph.upstream_of(self.producers(graph.nodes.len()));
+        let is_live = graph.live_stages();
+        graph.with_role(Role::Source).all(|source| feeds_this[source] || !is_live[source])
     }
 
-    /// The nodes that the stream comes from. A stale stream may name some that are not there.
-    fn producers(&self, nodes: usize) -> impl Iterator<Item = usize> {
-        self.edges.iter().map(|edge| edge.from.node).filter(move |&node| node < nodes)
+    /// The stages that the stream comes from. A stale stream may name some that are not there.
+    fn producers(&self, stages: usize) -> impl Iterator<Item = StageId> {
+        self.edges.iter().map(|edge| edge.from.stage).filter(move |&id| id < stages)
     }
 
     fn open_output(&self) -> (Writers<T>, CollectIter<T>) {
-        let state = self.env.state();
-        engine::output(&state.graph.job, state.settings.buffering)
+        let env = self.env.lock();
+        let is_real_time = !env.settings.mode.is_simulated();
+        engine::output(env.draft.job.0.reference(), env.settings.buffering, is_real_time)
     }
 
-    fn collect(self, mut stage: Stage, mut writers: Writers<T>) {
-        let state = self.env.state();
-        if state.settings.mode.is_simulated() {
-            writers.ignore_recent_reads();
-        }
+    fn collect(self, mut stage: Stage, writers: Writers<T>) {
         // An output goes by the name of its stream, if the user gave one.
-        let mut producers =
-            self.producers(state.graph.nodes.len()).map(|n| &state.graph.nodes[n].stage);
-        if let Some(producer) = producers.find(|producer| producer.named) {
-            stage.origin.name = format!("collect {}", producer.origin.name).into();
+        let env = self.env.lock();
+        let nodes = &env.draft.graph.nodes;
+        if let Some(named) = self.producers(nodes.len()).find(|&id| nodes[id].stage.named) {
+            stage.origin.name = format!("collect {}", nodes[named].stage.origin.name).into();
         }
-        drop(producers);
-        drop(state);
+        drop(env);
         let stage = stage.parallelism(Parallelism::LikeInput);
-        self.end(stage, move |setup| Collect(writers.writer(setup.origin.clone())));
+        self.end(stage, move |setup| Collect::new(&writers, setup));
     }
 }
 
 struct Collect<T>(Writer<T>);
 
-impl<T> Operator<T, Infallible> for Collect<T> {
-    fn process(
-        &mut self,
-        input: &mut Batch<T>,
-        _: &mut Outlet<Infallible>,
-        cx: &Context<'_>,
-    ) -> Result<Progress, BoxError> {
-        Ok(match self.0.poll_write(input.untimed(), cx.waker) {
-            Poll::Ready(()) => Progress::Done,
-            Poll::Pending => Progress::Waiting,
-        })
+impl<T> Collect<T> {
+    fn new(writers: &Writers<T>, setup: &Setup<'_>) -> Self {
+        if setup.place.subtask == 0 {
+            // When the stream has finished so have the stages before it, and their losses are final.
+            let feeds_this = setup.graph.upstream_of([setup.stage]);
+            let losses = setup.losses.clone();
+            writers.set_verdict(Box::new(move || losses.error(|stage| feeds_this[stage])));
+        }
+        Self(writers.writer(setup.place.subtasks, setup.origin().clone(), setup.waker))
+    }
+}
+
+impl<T: Send + 'static> SinkLogic for Collect<T> {
+    type Record = T;
+
+    fn write(&mut self, records: &mut Vec<T>, cx: &mut SinkContext<'_>) -> Result<(), BoxError> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        match self.0.write(records, cx.cost_behind, cx.control.is_failing()) {
+            Ok(written) => {
+                cx.retry = written.retry;
+                cx.cost_ahead = written.reader_cost;
+            }
+            Err(unread) => cx.control.halt(unread),
+        }
+        Ok(())
     }
 
     fn is_closed(&self) -> bool {

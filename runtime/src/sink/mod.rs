@@ -4,13 +4,14 @@ mod collect;
 mod user;
 
 use std::convert::Infallible;
+use std::marker::PhantomData;
 
-use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
 use catchment_core::{BoxError, CollectingSink};
 
 pub use self::user::Sink;
 use crate::DataStream;
-use crate::graph::{Parallelism, Role, Setup, Stage};
+use crate::plan::{Factory, Parallelism, Role, Setup, Stage};
+use crate::task::{SinkContext, SinkLogic, box_sink};
 
 /// A sink that has been added to a job, for setting its options.
 #[derive(Debug)]
@@ -71,11 +72,11 @@ impl<T: Send + 'static> DataStream<T> {
     where
         T: Sync,
     {
-        self.env.state().graph.sinks.push(sink.id());
+        self.env.lock().draft.sinks.push(sink.id());
         let sink = sink.clone();
         self.end(Stage::new("sink_to").parallelism(Parallelism::LikeInput), move |_| {
             let mut writer = sink.writer();
-            Consume(move |records: &mut Vec<T>| {
+            consume(move |records: &mut Vec<T>| {
                 writer.append(records);
                 Ok(())
             })
@@ -100,7 +101,7 @@ impl<T: Send + 'static> DataStream<T> {
     {
         self.end(Stage::new("for_each"), move |_| {
             let mut function = function.clone();
-            Consume(move |records: &mut Vec<T>| {
+            consume(move |records: &mut Vec<T>| {
                 records.drain(..).for_each(&mut function);
                 Ok(())
             })
@@ -123,31 +124,40 @@ impl<T: Send + 'static> DataStream<T> {
     {
         self.end(Stage::new("try_for_each"), move |_| {
             let mut function = function.clone();
-            Consume(move |records: &mut Vec<T>| {
+            consume(move |records: &mut Vec<T>| {
                 records.drain(..).try_for_each(&mut function).map_err(Into::into)
             })
         })
     }
 
-    fn end<O: Operator<T, Infallible> + Send + 'static>(
+    /// Adds a sink. `make` gives the logic of each subtask.
+    fn end<S: SinkLogic<Record = T>>(
         self,
         stage: Stage,
-        make: impl FnMut(&mut Setup<'_>) -> O + Send + 'static,
+        make: impl Fn(&mut Setup<'_>) -> S + Send + 'static,
     ) -> DataStreamSink {
-        DataStreamSink(self.apply(stage.role(Role::Sink), make))
+        let factory = Factory::Sink(Box::new(move |setup| box_sink(make(setup))));
+        DataStreamSink(self.add_stage(stage.role(Role::Sink), factory))
     }
 }
 
-/// A sink that empties every batch that it is given.
-struct Consume<F>(F);
+/// A sink whose `function` empties every batch that it is given.
+fn consume<T, F>(function: F) -> Consume<T, F> {
+    Consume { function, records: PhantomData }
+}
 
-impl<T, F: FnMut(&mut Vec<T>) -> Result<(), BoxError>> Operator<T, Infallible> for Consume<F> {
-    fn process(
-        &mut self,
-        input: &mut Batch<T>,
-        _: &mut Outlet<Infallible>,
-        _: &Context<'_>,
-    ) -> Result<Progress, BoxError> {
-        (self.0)(input.untimed()).map(|()| Progress::Done)
+struct Consume<T, F> {
+    function: F,
+    records: PhantomData<fn(T)>,
+}
+
+impl<T: Send + 'static, F> SinkLogic for Consume<T, F>
+where
+    F: FnMut(&mut Vec<T>) -> Result<(), BoxError> + Send + 'static,
+{
+    type Record = T;
+
+    fn write(&mut self, records: &mut Vec<T>, _: &mut SinkContext<'_>) -> Result<(), BoxError> {
+        (self.function)(records)
     }
 }

@@ -1,12 +1,12 @@
 //! Sinks that users write.
 
-use std::convert::Infallible;
+use std::marker::PhantomData;
 use std::vec::Drain;
 
 use catchment_core::BoxError;
-use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
 
-use crate::graph::Stage;
+use crate::plan::Stage;
+use crate::task::{SinkContext, SinkLogic};
 use crate::{DataStream, DataStreamSink};
 
 /// One subtask of a sink, for [`DataStream::add_sink`]. An error from any method fails the job.
@@ -72,34 +72,35 @@ impl<T: Send + 'static> DataStream<T> {
         S: Sink<T>,
         F: FnOnce(usize, usize) -> Result<S, BoxError> + Clone + Send + 'static,
     {
-        self.end(Stage::new("add_sink"), move |_| Write { open: Some(open.clone()), sink: None })
+        self.end(Stage::new("add_sink"), move |_| Write {
+            open: Some(open.clone()),
+            sink: None,
+            records: PhantomData,
+        })
     }
 }
 
-struct Write<F, S> {
+struct Write<T, F, S> {
     open: Option<F>,
     sink: Option<S>,
+    records: PhantomData<fn(T)>,
 }
 
-impl<T, S, F> Operator<T, Infallible> for Write<F, S>
+impl<T: Send + 'static, S, F> SinkLogic for Write<T, F, S>
 where
     S: Sink<T>,
-    F: FnOnce(usize, usize) -> Result<S, BoxError>,
+    F: FnOnce(usize, usize) -> Result<S, BoxError> + Send + 'static,
 {
-    fn process(
-        &mut self,
-        input: &mut Batch<T>,
-        _: &mut Outlet<Infallible>,
-        cx: &Context<'_>,
-    ) -> Result<Progress, BoxError> {
+    type Record = T;
+
+    fn write(&mut self, records: &mut Vec<T>, cx: &mut SinkContext<'_>) -> Result<(), BoxError> {
         if let Some(open) = self.open.take() {
-            self.sink = Some(open(cx.subtask, cx.subtasks)?);
+            self.sink = Some(open(cx.place.subtask, cx.place.subtasks)?);
         }
-        let records = input.untimed();
         if let Some(sink) = self.sink.as_mut().filter(|_| !records.is_empty()) {
             sink.write(records.drain(..))?;
         }
-        Ok(Progress::Done)
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<(), BoxError> {

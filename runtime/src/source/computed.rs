@@ -1,11 +1,14 @@
 //! Sources that only compute, and so run on the workers.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
+use catchment_collect::EngineError;
 use catchment_core::BoxError;
-use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
+use catchment_core::plumbing::Batch;
 
-use crate::graph::{Parallelism, Stage};
+use crate::plan::{Parallelism, Stage};
+use crate::task::{Read, SourceContext, SourceLogic};
 use crate::{DataStream, Environment};
 
 impl Environment {
@@ -24,19 +27,16 @@ impl Environment {
         &self,
         records: impl IntoIterator<Item = T>,
     ) -> DataStream<T> {
-        let mut shares = vec![Vec::from_iter(records)];
-        self.source(Stage::new("from_data").parallelism(Parallelism::Fixed(1)), move |setup| {
-            if shares.len() < setup.subtasks {
-                let all = shares.remove(0);
-                shares.resize_with(setup.subtasks, || {
-                    Vec::with_capacity(all.len() / setup.subtasks + 1)
-                });
-                all.into_iter()
-                    .zip((0..setup.subtasks).cycle())
-                    .for_each(|(x, i)| shares[i].push(x));
+        let shares = RefCell::new(vec![Some(Vec::from_iter(records))]);
+        let stage = Stage { is_fixed_data: true, ..Stage::new("from_data") };
+        self.source(stage.parallelism(Parallelism::Fixed(1)), move |setup| {
+            let mut shares = shares.borrow_mut();
+            if shares.len() < setup.place.subtasks {
+                *shares = deal(shares[0].take().unwrap_or_default(), setup.place.subtasks);
             }
-            let share = std::mem::take(&mut shares[setup.subtask]);
-            Generate::new(|_, _| share)
+            // The records are moved out, so a later attempt finds none.
+            let share = shares[setup.place.subtask].take();
+            Generate { open: share.map(|share| |_, _| share), records: None, is_stopped: false }
         })
     }
 
@@ -54,7 +54,8 @@ impl Environment {
         let Range { start, end } = range;
         self.source(Stage::new("from_sequence"), move |_| {
             Generate::new(move |subtask, subtasks| {
-                let (first, step) = (start.saturating_add(subtask as u64), subtasks as u64);
+                let first = start.saturating_add(subtask as u64);
+                let step = subtasks as u64;
                 (0..end.saturating_sub(first).div_ceil(step)).map(move |index| first + index * step)
             })
         })
@@ -83,36 +84,51 @@ impl Environment {
     }
 }
 
+/// Gives the records to so many subtasks in turn.
+fn deal<T>(records: Vec<T>, subtasks: usize) -> Vec<Option<Vec<T>>> {
+    let share_len = records.len() / subtasks + 1;
+    let mut shares: Vec<_> = (0..subtasks).map(|_| Vec::with_capacity(share_len)).collect();
+    for (record, subtask) in records.into_iter().zip((0..subtasks).cycle()) {
+        shares[subtask].push(record);
+    }
+    shares.into_iter().map(Some).collect()
+}
+
 struct Generate<F, I: IntoIterator> {
     open: Option<F>,
     records: Option<I::IntoIter>,
+    is_stopped: bool,
 }
 
 impl<F: FnOnce(usize, usize) -> I, I: IntoIterator> Generate<F, I> {
     fn new(open: F) -> Self {
-        Self { open: Some(open), records: None }
+        Self { open: Some(open), records: None, is_stopped: false }
     }
 }
 
-impl<F: FnOnce(usize, usize) -> I, I: IntoIterator> Operator<(), I::Item> for Generate<F, I> {
-    fn process(
-        &mut self,
-        _: &mut Batch<()>,
-        out: &mut Outlet<I::Item>,
-        cx: &Context<'_>,
-    ) -> Result<Progress, BoxError> {
+impl<F, I> SourceLogic for Generate<F, I>
+where
+    F: FnOnce(usize, usize) -> I + Send + 'static,
+    I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
+{
+    type Record = I::Item;
+
+    fn read(&mut self, out: &mut Batch<I::Item>, cx: &SourceContext<'_>) -> Result<Read, BoxError> {
+        if self.is_stopped {
+            return Ok(Read::Finished);
+        }
         if let Some(open) = self.open.take() {
-            self.records = Some(open(cx.subtask, cx.subtasks).into_iter());
+            self.records = Some(open(cx.place.subtask, cx.place.subtasks).into_iter());
         }
         // As a local, the iterator can stay in registers.
-        let Some(mut records) = self.records.take() else { return Ok(Progress::Done) };
-        let room = out.room();
-        out.batch().untimed().extend(records.by_ref().take(room));
-        self.records = out.is_full().then_some(records);
-        Ok(if self.records.is_some() { Progress::Paused } else { Progress::Done })
+        let mut records = self.records.take().ok_or(EngineError::SourceConsumed)?;
+        let out = out.untimed();
+        out.extend(records.by_ref().take(cx.limit));
+        self.records = (out.len() == cx.limit).then_some(records);
+        Ok(if self.records.is_some() { Read::More } else { Read::Finished })
     }
 
     fn stop(&mut self) {
-        (self.open, self.records) = (None, None);
+        self.is_stopped = true;
     }
 }

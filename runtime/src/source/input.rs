@@ -1,19 +1,23 @@
 //! Feeding a job by hand.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use catchment_collect::engine::{Blocked, Job, Parker};
+use catchment_collect::engine::sync::Mutex;
+use catchment_collect::engine::{JobRef, Subscription, YieldBudget};
+use catchment_collect::{EngineError, JobError};
 use catchment_core::BoxError;
-use catchment_core::plumbing::Batch;
+use catchment_core::plumbing::{Batch, LegalMarks};
 
-use super::feed::{Fault, Feed, Intake, wake};
-use super::output::{Marks, TimeKind, timestamps};
-use crate::graph::Stage;
-use crate::util::lock;
-use crate::{DataStream, Environment, SendError, Timed, Untimed};
+use super::feed::{Fault, Feed, wake};
+use super::intake::{FeedReader, Intake};
+use super::output::timestamps;
+use crate::job::Job;
+use crate::plan::{RecordType, Stage};
+use crate::{DataStream, Environment, SendError, TimeKind, Timed, Untimed};
 
 impl Environment {
     /// A stream, and the [`Input`] that feeds it.
@@ -57,30 +61,29 @@ impl Environment {
         &self,
         stage: Stage,
     ) -> (Input<T, Time>, DataStream<T>) {
-        let state = self.state();
-        let (feed, job) =
-            (Feed::new(state.settings.batch_size::<T>()), state.graph.job.built_here());
-        drop(state);
+        let env = self.lock();
+        let batch_size = RecordType::of::<T>().batch_size(&env.settings);
+        let feed = Feed::new(batch_size, !env.settings.mode.is_simulated());
+        let job = env.draft.job.0.clone();
+        drop(env);
         // Made now, so that the feed closes if the job is dropped without running.
-        let mut intake = Some(Intake::new(feed.clone()));
+        let reader = Arc::new(FeedReader(feed.clone()));
         let stage = stage.single().timestamps(timestamps::<Time>());
-        let stream = self
-            .source(stage, move |setup| intake.take().expect("there is one subtask").set_up(setup));
-        (
-            Input {
-                senders: Arc::new(Senders { feed, job, parker: Mutex::default() }),
-                time: PhantomData,
-            },
-            stream,
-        )
+        let stream = self.source(stage, move |setup| Intake::new(reader.clone(), setup));
+        let senders =
+            Senders { feed, reference: job.reference(), job, yield_budget: Mutex::default() };
+        (Input { senders: Arc::new(senders), time: PhantomData }, stream)
     }
 }
 
 /// Feeds a stream from any thread or task, before its job starts or while it runs.
 ///
-/// It holds a few batches, and then pushes back; a sender that waits counts as waiting on the job.
-/// Before the job starts, `send` on the thread that built it never waits. Clones feed the same
-/// stream, which ends when one is [closed](Self::close) or the last is dropped.
+/// It holds a few milliseconds of the job's work, and then pushes back; a sender that waits counts
+/// as waiting on the job. A send never waits where that could only hang: on the thread that has yet
+/// to start the job, or in the job's own operators and sinks.
+///
+/// Clones feed the same stream, which ends when one is [closed](Self::close) or the last is
+/// dropped. If a thread panics while it holds one, the job fails.
 pub struct Input<T, Time = Untimed> {
     senders: Arc<Senders<T>>,
     time: PhantomData<fn() -> Time>,
@@ -88,8 +91,9 @@ pub struct Input<T, Time = Untimed> {
 
 struct Senders<T> {
     feed: Arc<Feed<T>>,
-    job: Job,
-    parker: Mutex<Parker>,
+    job: Arc<Job>,
+    reference: JobRef,
+    yield_budget: Mutex<YieldBudget>,
 }
 
 impl<T> Input<T> {
@@ -116,14 +120,16 @@ impl<T> Input<T> {
     /// # Errors
     /// If the input is closed or the job wants no more. What was not sent stays in the vector.
     pub fn send_batch(&self, records: &mut Vec<T>) -> Result<(), SendError<()>> {
-        let batch_size = self.senders.feed.lock().batch_size;
-        let batches = records.len().div_ceil(batch_size);
+        let mut left = records.len();
         let mut records = records.extract_if(.., |_| true);
-        (0..batches).try_for_each(|_| {
+        while left > 0 {
+            let count = self.senders.feed.lock().batch_len().min(left);
             self.put((), |(), batch, marks| {
-                records.by_ref().take(batch_size).for_each(|next| marks.record(batch, next, None));
-            })
-        })
+                records.by_ref().take(count).for_each(|next| marks.record(batch, next, None));
+            })?;
+            left -= count;
+        }
+        Ok(())
     }
 
     /// Sends a record if there is room.
@@ -131,7 +137,7 @@ impl<T> Input<T> {
     /// # Errors
     /// Hands the record back if the input is full or closed.
     pub fn try_send(&self, record: T) -> Result<(), SendError<T>> {
-        self.offer(record, false, at(None))
+        self.try_put(record, None)
     }
 
     /// Sends a record, on any executor. If the future is dropped unfinished, the record is dropped
@@ -159,7 +165,7 @@ impl<T> Input<T, Timed> {
     /// # Errors
     /// Hands the record back if the input is full or closed.
     pub fn try_send_at(&self, record: T, timestamp: i64) -> Result<(), SendError<T>> {
-        self.offer(record, false, at(Some(timestamp)))
+        self.try_put(record, Some(timestamp))
     }
 
     /// Like [`send_async`](Input::send_async), with a timestamp.
@@ -173,13 +179,14 @@ impl<T> Input<T, Timed> {
     /// Declares that records at or before `time` are late from now on. It never waits. A
     /// watermark that is no higher than the last is ignored.
     pub fn watermark(&self, time: i64) {
-        self.mark(|batch, marks| marks.watermark(batch, time));
+        self.mark(|batch, marks| marks.raise(batch, time));
     }
 }
 
 impl<T, Time> Input<T, Time> {
     /// Waits until there is room or the input is closed. Cancel-safe.
     pub async fn ready(&self) {
+        self.let_other_tasks_run().await;
         self.room().await.unwrap_or_default();
     }
 
@@ -199,10 +206,10 @@ impl<T, Time> Input<T, Time> {
         self.senders.feed.close(Some(Fault::Error(error.into())));
     }
 
-    fn mark(&self, add: impl FnOnce(&mut Batch<T>, &mut Marks)) {
-        let mut state = self.senders.feed.lock();
-        let worker = if state.closed { None } else { state.send(add) };
-        drop(state);
+    fn mark(&self, add: impl FnOnce(&mut Batch<T>, &mut LegalMarks)) {
+        let mut contents = self.senders.feed.lock();
+        let worker = if contents.is_closed { None } else { contents.mark(add) };
+        drop(contents);
         wake(worker);
     }
 
@@ -212,19 +219,27 @@ impl<T, Time> Input<T, Time> {
         &self,
         load: L,
         force: bool,
-        mut add: impl FnMut(L, &mut Batch<T>, &mut Marks),
+        mut add: impl FnMut(L, &mut Batch<T>, &mut LegalMarks),
     ) -> Result<(), SendError<L>> {
-        let mut state = self.senders.feed.lock();
-        if state.closed {
+        let mut contents = self.senders.feed.lock();
+        if contents.is_closed {
             return Err(SendError::Closed(load));
         }
-        if state.is_full() && !force {
+        if !force && contents.is_full() {
             return Err(SendError::Full(load));
         }
-        let worker = state.send(|batch, marks| add(load, batch, marks));
-        drop(state);
+        let worker = contents.send(|batch, marks| add(load, batch, marks));
+        drop(contents);
         wake(worker);
         Ok(())
+    }
+
+    fn try_put(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
+        let sent = self.offer(record, false, at(time));
+        if let Err(SendError::Full(_)) = sent {
+            self.senders.job.outcome.note_poll();
+        }
+        sent
     }
 
     /// Like `offer`, but waits for room.
@@ -232,7 +247,7 @@ impl<T, Time> Input<T, Time> {
     fn put<L>(
         &self,
         load: L,
-        mut add: impl FnMut(L, &mut Batch<T>, &mut Marks),
+        mut add: impl FnMut(L, &mut Batch<T>, &mut LegalMarks),
     ) -> Result<(), SendError<L>> {
         match self.offer(load, false, &mut add) {
             // Other senders may take the room first, but each overshoots by one load at most.
@@ -241,53 +256,78 @@ impl<T, Time> Input<T, Time> {
         }
     }
 
+    /// Whether room can come only if this thread goes on.
+    fn would_wait_for_itself(&self) -> bool {
+        self.senders.reference.is_waiting_for_this_thread() || self.senders.job.is_worker_thread()
+    }
+
     /// Says whether the sender may go on.
     #[cold]
     fn wait_for_room(&self) -> bool {
-        let job = &self.senders.job;
-        job.is_waiting_for_this_thread() || {
-            // One sender at a time waits on the parker, and the others wait for it.
-            let parker = lock(&self.senders.parker);
-            let _waiter = job.lifecycle().wait(parker.waker());
-            job.block_on(&parker, None, |waker| self.poll_room(waker)).is_ok()
-        }
+        let mut subscription = None;
+        let poll = |waker: &Waker| self.poll_room(waker, &mut subscription);
+        self.would_wait_for_itself() || self.senders.reference.wait_until(None, poll).is_ok()
     }
 
     async fn put_async(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
+        self.let_other_tasks_run().await;
         match self.offer(record, false, at(time)) {
             Err(SendError::Full(record)) => {
-                let force = self.room().await.is_ok();
+                let force = self.would_wait_for_itself() || self.room().await.is_ok();
                 self.offer(record, force, at(time))
             }
             sent => sent,
         }
     }
 
-    async fn room(&self) -> Result<(), Blocked> {
-        self.senders.job.until(|waker| self.poll_room(waker)).await
+    async fn let_other_tasks_run(&self) {
+        poll_fn(|cx| {
+            // A copy, so that the task is not woken under the lock.
+            let mut budget = *self.senders.yield_budget.lock();
+            let polled = budget.poll(cx);
+            *self.senders.yield_budget.lock() = budget;
+            polled
+        })
+        .await;
     }
 
-    fn poll_room(&self, waker: &Waker) -> Poll<()> {
-        let mut state = self.senders.feed.lock();
-        if state.closed || !state.is_full() {
-            return Poll::Ready(());
+    async fn room(&self) -> Result<(), JobError> {
+        let mut subscription = None;
+        self.senders.reference.until(|waker| self.poll_room(waker, &mut subscription)).await
+    }
+
+    /// The waiter owns its `subscription`, so one that gives up leaves no waker behind.
+    fn poll_room(
+        &self,
+        waker: &Waker,
+        subscription: &mut Option<(Waker, Subscription)>,
+    ) -> Poll<()> {
+        if !subscription.as_ref().is_some_and(|(known, _)| known.will_wake(waker)) {
+            *subscription = Some((waker.clone(), self.senders.feed.subscribe(waker)));
         }
-        state.wake_later(waker);
-        Poll::Pending
+        let mut contents = self.senders.feed.lock();
+        if contents.is_closed || !contents.is_full() { Poll::Ready(()) } else { Poll::Pending }
     }
 }
 
 /// Appends one record with this timestamp.
 #[inline]
-fn at<T>(time: Option<i64>) -> impl FnMut(T, &mut Batch<T>, &mut Marks) {
+fn at<T>(time: Option<i64>) -> impl FnMut(T, &mut Batch<T>, &mut LegalMarks) {
     move |record, batch, marks| marks.record(batch, record, time)
 }
 
 impl<T> Drop for Senders<T> {
     fn drop(&mut self) {
+        self.feed.close(None);
+    }
+}
+
+impl<T, Time> Drop for Input<T, Time> {
+    fn drop(&mut self) {
         // A producer that dies must not look like one that has finished.
-        let panicked = std::thread::panicking().then(|| "the thread that fed it panicked".into());
-        self.feed.close(panicked.map(Fault::Error));
+        if std::thread::panicking() {
+            self.fail(EngineError::SenderPanicked);
+        }
     }
 }
 
@@ -299,6 +339,6 @@ impl<T, Time> Clone for Input<T, Time> {
 
 impl<T, Time> fmt::Debug for Input<T, Time> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Input").field("job", &self.senders.job).finish_non_exhaustive()
+        f.debug_struct("Input").field("job", &self.senders.reference).finish_non_exhaustive()
     }
 }

@@ -4,15 +4,15 @@ use std::convert::Infallible;
 
 use catchment_core::BoxError;
 
-use crate::graph::Stage;
+use crate::plan::Stage;
 use crate::{DataStream, Environment, Source, SourceOutput, SourceStatus};
 
 impl Environment {
     /// A stream of the records of an iterator that may block or never end.
     ///
     /// It is read on a thread of its own, and each record goes on before the next is asked for.
-    /// The job's outcome never waits for it: if it is blocked when the job ends, the thread exits
-    /// once the call returns, and drops what that gave.
+    /// [`stop`](crate::JobHandle::stop) waits a grace for a call in flight. If it is blocked when
+    /// the job ends, the thread exits once the call returns, and drops what that gave.
     ///
     /// ```
     /// # use catchment::Environment;

@@ -1,31 +1,35 @@
 //! The starts of streams.
 //!
 //! Sources that only compute (`computed`) and those that are polled (`user`) run on the workers.
-//! Records from other threads, be they a blocking source's or an [`Input`]'s, cross a `feed`.
+//! Records from other threads, be they a blocking source's (`pump`) or an [`Input`]'s, cross a
+//! `feed`, which a worker empties through an `intake`.
 
 mod computed;
-mod feed;
+pub(crate) mod feed;
 mod input;
+mod intake;
 mod iterators;
 mod output;
+pub(crate) mod pump;
 mod send_error;
 mod user;
 
-use catchment_core::plumbing::Operator;
-
 pub use self::input::Input;
-pub use self::output::{SourceOutput, Timed, Untimed};
+pub use self::output::{SourceOutput, TimeKind, Timed, Untimed};
 pub use self::send_error::SendError;
 pub use self::user::{Source, SourceStatus};
-use crate::graph::{Role, Setup, Stage};
+use crate::plan::{Factory, Role, Setup, Stage};
+use crate::task::{SourceLogic, box_source};
 use crate::{DataStream, Environment};
 
 impl Environment {
-    fn source<T: Send + 'static, O: Operator<(), T> + Send + 'static>(
+    /// Adds a source. `make` gives the logic of each subtask.
+    fn source<S: SourceLogic>(
         &self,
         stage: Stage,
-        make: impl FnMut(&mut Setup<'_>) -> O + Send + 'static,
-    ) -> DataStream<T> {
-        DataStream::<()>::nothing(self).apply(stage.role(Role::Source), make)
+        make: impl Fn(&mut Setup<'_>) -> S + Send + 'static,
+    ) -> DataStream<S::Record> {
+        let factory = Factory::Source(Box::new(move |setup| box_source(make(setup))));
+        DataStream::<()>::nothing(self).add_stage(stage.role(Role::Source), factory)
     }
 }

@@ -4,9 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::task::Waker;
 
-use catchment_core::plumbing::{Batch, Mark};
+use catchment_core::plumbing::{Batch, LegalMarks};
 
-use crate::graph::Timestamps;
+use crate::plan::Timestamps;
 
 /// Marks a [`Source`](crate::Source) or [`Input`](crate::Input) whose records have no timestamps.
 #[derive(Clone, Copy, Debug)]
@@ -17,69 +17,45 @@ pub enum Untimed {}
 #[derive(Clone, Copy, Debug)]
 pub enum Timed {}
 
-/// [`Timed`] or [`Untimed`]. It cannot be named outside this crate, so there are no others.
-#[allow(unreachable_pub)]
-pub trait TimeKind: 'static {
-    const IS_TIMED: bool;
-}
+/// [`Timed`] or [`Untimed`], for use in bounds. There are no others.
+pub trait TimeKind: sealed::Sealed + 'static {}
 
-impl TimeKind for Untimed {
-    const IS_TIMED: bool = false;
-}
+impl TimeKind for Untimed {}
+impl TimeKind for Timed {}
 
-impl TimeKind for Timed {
-    const IS_TIMED: bool = true;
+mod sealed {
+    #[allow(unnameable_types, unreachable_pub, reason = "it seals `TimeKind`")]
+    pub trait Sealed {
+        const IS_TIMED: bool;
+    }
+
+    impl Sealed for super::Untimed {
+        const IS_TIMED: bool = false;
+    }
+
+    impl Sealed for super::Timed {
+        const IS_TIMED: bool = true;
+    }
 }
 
 pub(super) fn timestamps<Time: TimeKind>() -> Timestamps {
     if Time::IS_TIMED { Timestamps::Assigns } else { Timestamps::Drops }
 }
 
-/// Keeps a source's marks legal, whatever its user asks for.
-#[derive(Debug)]
-pub(super) struct Marks {
-    watermark: i64,
-    idle: bool,
-}
-
-impl Marks {
-    pub(super) fn new() -> Self {
-        Self { watermark: i64::MIN, idle: false }
-    }
-
-    #[inline]
-    pub(super) fn record<T>(&mut self, batch: &mut Batch<T>, record: T, time: Option<i64>) {
-        self.set_idle(batch, false);
-        batch.push(record, time);
-    }
-
-    pub(super) fn watermark<T>(&mut self, batch: &mut Batch<T>, time: i64) {
-        if time > self.watermark {
-            self.set_idle(batch, false);
-            self.watermark = time;
-            batch.mark(Mark::Watermark(time));
-        }
-    }
-
-    #[inline]
-    pub(super) fn set_idle<T>(&mut self, batch: &mut Batch<T>, idle: bool) {
-        if self.idle != idle {
-            self.idle = idle;
-            batch.mark(if idle { Mark::Idle } else { Mark::Active });
-        }
-    }
-}
-
 /// Where a [`Source`](crate::Source) puts what it has read.
 pub struct SourceOutput<'a, T, Time = Untimed> {
     batch: &'a mut Batch<T>,
-    marks: &'a mut Marks,
+    marks: &'a mut LegalMarks,
     waker: &'a Waker,
     time: PhantomData<Time>,
 }
 
 impl<'a, T, Time> SourceOutput<'a, T, Time> {
-    pub(super) fn new(batch: &'a mut Batch<T>, marks: &'a mut Marks, waker: &'a Waker) -> Self {
+    pub(super) fn new(
+        batch: &'a mut Batch<T>,
+        marks: &'a mut LegalMarks,
+        waker: &'a Waker,
+    ) -> Self {
         Self { batch, marks, waker, time: PhantomData }
     }
 
@@ -113,7 +89,7 @@ impl<T> SourceOutput<'_, T, Timed> {
     /// Declares that records at or before `time` are late from now on. A watermark that is no
     /// higher than the last is ignored.
     pub fn watermark(&mut self, time: i64) {
-        self.marks.watermark(self.batch, time);
+        self.marks.raise(self.batch, time);
     }
 }
 

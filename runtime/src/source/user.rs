@@ -1,16 +1,20 @@
 //! Sources that users write, and the two ways to run one.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
-use catchment_collect::engine::Parker;
+use catchment_collect::EngineError;
 use catchment_core::BoxError;
-use catchment_core::plumbing::{Batch, Context, Operator, Outlet, Progress};
+use catchment_core::plumbing::{Batch, LegalMarks};
 
-use super::feed::{Fault, Feed, Intake, wake};
-use super::output::{Marks, TimeKind, timestamps};
-use crate::graph::Stage;
-use crate::{DataStream, Environment, SourceOutput, Untimed};
+use super::feed::Feed;
+use super::intake::{FeedReader, Intake};
+use super::output::timestamps;
+use super::pump::pump;
+use crate::plan::Stage;
+use crate::task::{Place, Read, SourceContext, SourceLogic};
+use crate::{DataStream, Environment, SourceOutput, TimeKind, Untimed};
 
 /// One subtask of a source, for [`Environment::add_source`].
 ///
@@ -21,7 +25,7 @@ pub trait Source<Time = Untimed>: Send + 'static {
     type Item: Send + 'static;
 
     /// Whether opening or reading may block. If so, each subtask gets a thread of its own, what a
-    /// read emits goes on before the next read, and the job's outcome never waits for one. If
+    /// read emits goes on before the next read, and only `stop` waits for one, for a grace. If
     /// not, the source runs on the workers, which is faster.
     const MAY_BLOCK: bool = true;
 
@@ -82,17 +86,17 @@ impl Environment {
 
     /// A stream from a source that is there already, and so has one subtask.
     pub(super) fn single_source<S: Source>(&self, stage: Stage, source: S) -> DataStream<S::Item> {
-        let mut source = Some(source);
+        let source = Cell::new(Some(source));
         self.run_source(stage.single(), move || {
-            let source = source.take().expect("there is one subtask");
-            |_, _| Ok(source)
+            let source = source.take();
+            |_, _| source.ok_or_else(|| EngineError::SourceConsumed.into())
         })
     }
 
     fn run_source<S, Time, F>(
         &self,
         stage: Stage,
-        mut opener: impl FnMut() -> F + Send + 'static,
+        opener: impl Fn() -> F + Send + 'static,
     ) -> DataStream<S::Item>
     where
         S: Source<Time>,
@@ -100,80 +104,23 @@ impl Environment {
         F: FnOnce(usize, usize) -> Result<S, BoxError> + Send + 'static,
     {
         let stage = stage.timestamps(timestamps::<Time>());
-        let simulated = self.state().settings.mode.is_simulated();
+        let simulated = self.lock().settings.mode.is_simulated();
         if !S::MAY_BLOCK || simulated {
             return self.source(stage, move |_| Polled {
                 open: Some(opener()),
                 source: None,
-                marks: Marks::new(),
+                marks: LegalMarks::new(),
                 time: PhantomData,
             });
         }
         self.source(stage, move |setup| {
-            let (subtask, subtasks, open) = (setup.subtask, setup.subtasks, opener());
-            let feed = Feed::new(setup.batch_size);
-            let intake = Intake::new(feed.clone()).set_up(setup);
-            setup.feeders.push(Box::new(move || {
-                let pumped =
-                    catch_unwind(AssertUnwindSafe(|| pump(|| open(subtask, subtasks), &feed)));
-                feed.close(
-                    pumped.map_or_else(|p| Some(Fault::Panic(p)), |r| r.err().map(Fault::Error)),
-                );
-            }));
+            let Place { subtask, subtasks } = setup.place;
+            let open = opener();
+            let feed = Feed::new(setup.batch_size(), true);
+            let intake = Intake::new(Arc::new(FeedReader(feed.clone())), setup);
+            setup.feeders.push(Box::new(move || pump(|| open(subtask, subtasks), &feed)));
             intake
         })
-    }
-}
-
-/// The thread of a source that may block. It reads only when the feed has room, so that it is
-/// never left holding a record.
-fn pump<S: Source<Time>, Time>(
-    open: impl FnOnce() -> Result<S, BoxError>,
-    feed: &Feed<S::Item>,
-) -> Result<(), BoxError> {
-    let parker = Parker::new();
-    let await_room = || loop {
-        let mut state = feed.lock();
-        if state.closed || (state.started && !state.is_full()) {
-            return !state.closed;
-        }
-        state.wake_later(parker.waker());
-        drop(state);
-        if !parker.spin() {
-            parker.park(None);
-        }
-    };
-    if !await_room() {
-        return Ok(());
-    }
-
-    let (mut source, mut batch, mut marks) = (open()?, Batch::new(), Marks::new());
-    loop {
-        let status = source.read(&mut SourceOutput::new(&mut batch, &mut marks, parker.waker()));
-        let mut state = feed.lock();
-        if state.closed {
-            return Ok(());
-        }
-        let worker =
-            if batch.is_empty() { None } else { state.send(|last, _| last.append(&mut batch)) };
-        let mut must_ask = state.is_full();
-        if matches!(status, Ok(SourceStatus::Pending)) {
-            state.wake_later(parker.waker());
-        }
-        drop(state);
-        wake(worker);
-        match status? {
-            SourceStatus::Finished => return Ok(()),
-            SourceStatus::More => {}
-            SourceStatus::Pending => {
-                parker.park(None);
-                // The feed's closing wakes it too.
-                must_ask = true;
-            }
-        }
-        if must_ask && !await_room() {
-            return Ok(());
-        }
     }
 }
 
@@ -181,38 +128,36 @@ fn pump<S: Source<Time>, Time>(
 struct Polled<F, S, Time> {
     open: Option<F>,
     source: Option<S>,
-    marks: Marks,
+    marks: LegalMarks,
     time: PhantomData<fn() -> Time>,
 }
 
-impl<F, S, Time> Operator<(), S::Item> for Polled<F, S, Time>
+impl<F, S, Time: 'static> SourceLogic for Polled<F, S, Time>
 where
-    F: FnOnce(usize, usize) -> Result<S, BoxError>,
+    F: FnOnce(usize, usize) -> Result<S, BoxError> + Send + 'static,
     S: Source<Time>,
 {
-    fn process(
-        &mut self,
-        _: &mut Batch<()>,
-        out: &mut Outlet<S::Item>,
-        cx: &Context<'_>,
-    ) -> Result<Progress, BoxError> {
+    type Record = S::Item;
+
+    fn read(&mut self, out: &mut Batch<S::Item>, cx: &SourceContext<'_>) -> Result<Read, BoxError> {
         if let Some(open) = self.open.take() {
-            self.source = Some(open(cx.subtask, cx.subtasks)?);
+            self.source = Some(open(cx.place.subtask, cx.place.subtasks)?);
         }
-        let Some(source) = &mut self.source else { return Ok(Progress::Done) };
-        // Counting reads too bounds the turn of a source whose reads emit nothing.
-        for _ in 0..out.room() {
-            match source.read(&mut SourceOutput::new(out.batch(), &mut self.marks, cx.waker))? {
-                SourceStatus::More if out.is_full() => break,
+        let Some(source) = &mut self.source else { return Ok(Read::Finished) };
+        // Counting reads too bounds the call for a source whose reads emit nothing.
+        for _ in 0..cx.limit {
+            match source.read(&mut SourceOutput::new(out, &mut self.marks, cx.waker))? {
+                SourceStatus::More if out.records().len() >= cx.limit => break,
                 SourceStatus::More => {}
-                SourceStatus::Pending => return Ok(Progress::Waiting),
-                SourceStatus::Finished => return Ok(Progress::Done),
+                SourceStatus::Pending => return Ok(Read::Pending(None)),
+                SourceStatus::Finished => return Ok(Read::Finished),
             }
         }
-        Ok(Progress::Paused)
+        Ok(Read::More)
     }
 
     fn stop(&mut self) {
-        (self.open, self.source) = (None, None);
+        self.open = None;
+        self.source = None;
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use catchment_core::ops;
 
 use super::process::{refuse_timer, stage};
+use crate::plan::Stage;
 use crate::{
     DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult, Timer,
 };
@@ -25,7 +26,9 @@ impl<T: Send + 'static> DataStream<T> {
     /// `update` takes it into a state that starts as the default, and that the function reads
     /// through [`broadcast_state`](ProcessContext::broadcast_state).
     ///
-    /// The two streams interleave freely, so a record may come before a rule that was sent earlier.
+    /// Rules that all come from [`from_data`](crate::Environment::from_data), or are marked
+    /// [`read_first`](Self::read_first), apply before any record. Others interleave freely with the
+    /// records, so a record may come before a rule that was sent earlier.
     /// The result has timestamps if both have, and its watermark is the lesser of theirs.
     ///
     /// ```
@@ -113,7 +116,7 @@ where
     {
         let Self { main, rules, update } = self;
         let both = main.connect(rules.broadcast());
-        both.apply(stage(), move |_| {
+        both.apply(Stage { has_rules: true, ..stage() }, move || {
             ops::process(ops::admit_left(update.clone()), function.clone())
         })
     }
@@ -161,7 +164,7 @@ where
     {
         let Self { main, rules, update } = self;
         let key = main.selector.clone();
-        main.into_stream().connect(rules.broadcast()).apply(stage(), move |_| {
+        main.into_stream().connect(rules.broadcast()).apply(stage(), move || {
             let admit = ops::admit_left(update.clone());
             ops::keyed_process(admit, key.clone(), on_record.clone(), on_timer.clone())
         })

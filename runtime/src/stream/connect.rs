@@ -1,10 +1,9 @@
 //! Two streams of different types as one.
 
 use catchment_core::ops;
-use catchment_core::plumbing::{Batch, Route};
 
-use crate::graph::{Parallelism, Stage};
-use crate::worker::BoxedRoute;
+use crate::exchange::wrapping_router;
+use crate::plan::{Parallelism, Stage};
 use crate::{DataStream, Either, KeySelector, KeyedStream};
 
 impl<L: Send + 'static> DataStream<L> {
@@ -38,22 +37,20 @@ impl<L: Send + 'static> DataStream<L> {
     /// next operator, whatever its parallelism.
     #[track_caller]
     fn wrap<E: Send + 'static>(
-        self,
+        mut self,
         wrap: impl Fn(L) -> E + Copy + Send + 'static,
         unwrap: impl Fn(E) -> L + Copy + Send + 'static,
     ) -> DataStream<E> {
-        let Self { env, generation, edges } = self;
         let stage = Stage::new("connect").parallelism(Parallelism::LikeInput);
-        let wrapped = edges.into_iter().flat_map(|mut edge| {
-            let routing = edge.routing.take().map(|routing| {
-                routing.adapted(move |route| Unwrapped { route, wrap, unwrap, bare: Vec::new() })
-            });
-            let one = Self { env: env.clone(), generation, edges: vec![edge] };
-            let mut one = one.apply(stage.clone(), move |_| ops::map(wrap));
-            one.edges[0].routing = routing;
-            one.edges
+        let wrapped = std::mem::take(&mut self.edges).into_iter().flat_map(|mut edge| {
+            let routing = edge.routing.take();
+            let bare: Self = self.with_edges(vec![edge]);
+            let mut wrapped = bare.apply(stage.clone(), move || ops::map(wrap));
+            let adapt = move |router| wrapping_router(router, wrap, unwrap);
+            wrapped.edges[0].routing = routing.map(|routing| routing.adapted(adapt));
+            wrapped.edges
         });
-        DataStream { edges: wrapped.collect(), env, generation }
+        self.with_edges(wrapped.collect())
     }
 }
 
@@ -83,26 +80,5 @@ impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
     {
         let selector = (self.selector, right.selector);
         KeyedStream { stream: self.stream.connect(right.stream), selector }
-    }
-}
-
-/// Routes wrapped records as `route` would the bare ones.
-struct Unwrapped<T, W, U> {
-    route: BoxedRoute<T>,
-    wrap: W,
-    unwrap: U,
-    /// A batch for each target, and one for the input.
-    bare: Vec<Batch<T>>,
-}
-
-impl<T, E, W: Fn(T) -> E, U: Fn(E) -> T> Route<E> for Unwrapped<T, W, U> {
-    fn route(&mut self, input: &mut Batch<E>, targets: &mut [Batch<E>]) {
-        self.bare.resize_with(targets.len() + 1, Batch::new);
-        let (bare_targets, bare_input) = self.bare.split_at_mut(targets.len());
-        bare_input[0].append_mapped(input, &self.unwrap);
-        self.route.route(&mut bare_input[0], bare_targets);
-        for (target, bare) in targets.iter_mut().zip(bare_targets) {
-            target.append_mapped(bare, &self.wrap);
-        }
     }
 }

@@ -1,11 +1,12 @@
 //! Pairing the records of two streams by key and time.
 
+use std::any::TypeId;
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
 
 use catchment_core::ops::{self, window};
 
-use crate::graph::{Stage, Timestamps};
+use crate::plan::{Late, Stage, Timestamps};
 use crate::windows::{Assigner, Window};
 use crate::{DataStream, Either, KeySelector, KeyedStream, Output, OutputTag, WindowedStream};
 
@@ -17,7 +18,8 @@ use crate::{DataStream, Either, KeySelector, KeyedStream, Output, OutputTag, Win
 pub struct IntervalJoin<L, R, S> {
     both: KeyedStream<Either<L, R>, S>,
     between: (Bound<i64>, Bound<i64>),
-    late: Option<OutputTag<Either<L, R>>>,
+    late_tag: Option<OutputTag<Either<L, R>>>,
+    late: Late,
 }
 
 impl<L: Clone + Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
@@ -49,7 +51,7 @@ impl<L: Clone + Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
         Z: KeySelector<R, Key = S::Key, Borrowed = S::Borrowed>,
     {
         let between = (between.start_bound().cloned(), between.end_bound().cloned());
-        IntervalJoin { both: self.connect(right), between, late: None }
+        IntervalJoin { both: self.connect(right), between, late_tag: None, late: Late::Fails }
     }
 }
 
@@ -78,7 +80,14 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
     /// ```
     #[doc(alias = "sideOutputLeftLateData", alias = "sideOutputRightLateData")]
     pub fn side_output_late_data(self, tag: OutputTag<Either<L, R>>) -> Self {
-        Self { late: Some(tag), ..self }
+        let late = Late::Side(tag.name(), TypeId::of::<Either<L, R>>());
+        Self { late_tag: Some(tag), late, ..self }
+    }
+
+    /// Drops the records from before the watermark, as
+    /// [for windows](WindowedStream::drop_late_data). Otherwise they end the job in an error.
+    pub fn drop_late_data(self) -> Self {
+        Self { late_tag: None, late: Late::Dropped, ..self }
     }
 
     /// Emits what `function` makes of each pair, as soon as both records have come.
@@ -89,10 +98,11 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
         U: Send + 'static,
         F: FnMut(&L, &R) -> U + Clone + Send + 'static,
     {
-        let Self { both, between, late } = self;
-        let stage = Stage::new("interval_join").timestamps(Timestamps::Needs);
-        let stage = if late.is_some() { stage.with_side_outputs() } else { stage };
-        both.try_apply(stage, move |key| ops::interval_join(key, between, late, function.clone()))
+        let Self { both, between, late_tag, late } = self;
+        let stage = Stage::new("interval_join").timestamps(Timestamps::Needs).late(late);
+        both.try_apply(stage, move |key| {
+            ops::interval_join(key, between, late_tag, function.clone())
+        })
     }
 }
 

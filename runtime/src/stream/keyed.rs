@@ -6,7 +6,7 @@ use catchment_core::plumbing::{ByKey, Operator};
 use catchment_core::{KeySelector, ops};
 
 use crate::DataStream;
-use crate::graph::{Routing, Stage};
+use crate::plan::{RouteKind, Routing, Stage};
 
 /// A stream whose records are grouped by key, from [`DataStream::key_by`].
 ///
@@ -88,21 +88,21 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// ```
     pub fn into_stream(self) -> DataStream<T> {
         let selector = self.selector;
-        self.stream.routed(Routing::new("hash", move |_| ByKey(selector.clone())))
+        self.stream.routed(Routing::new(RouteKind::Hash, move |_| ByKey(selector.clone())))
     }
 
-    /// Adds a node that reads this stream by key. `make` gets a selector for each subtask.
+    /// Adds a stage that reads this stream by key. `make` gets a selector for each subtask.
     pub(crate) fn apply<U, O>(
         self,
         stage: Stage,
-        mut make: impl FnMut(S) -> O + Send + 'static,
+        make: impl Fn(S) -> O + Send + 'static,
     ) -> DataStream<U>
     where
         U: Send + 'static,
         O: Operator<T, U> + Send + 'static,
     {
         let selector = self.selector.clone();
-        self.into_stream().apply(stage, move |_| make(selector.clone()))
+        self.into_stream().apply(stage, move || make(selector.clone()))
     }
 }
 

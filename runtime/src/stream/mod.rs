@@ -1,4 +1,4 @@
-//! The fluent API. Each method adds a node to the environment's graph.
+//! The fluent API. Each method adds a stage to the environment's draft.
 
 mod broadcast;
 mod connect;
@@ -13,19 +13,20 @@ mod window_functions;
 
 use std::any::TypeId;
 use std::fmt;
-use std::sync::{Arc, MutexGuard};
 
 use catchment_collect::{Misuse, Origin};
 use catchment_core::OutputTag;
-use catchment_core::plumbing::Operator;
+use catchment_core::plumbing::{Batch, Operator};
 
 pub use self::broadcast::BroadcastConnected;
 pub use self::join::IntervalJoin;
 pub use self::keyed::KeyedStream;
 pub use self::window::WindowedStream;
-use crate::Environment;
-use crate::environment::State;
-use crate::graph::{Edge, Node, Parallelism, Port, Setup, Side, SideOutput, Stage, blueprint};
+use crate::environment::{Environment, JobBuilder};
+use crate::exchange::{CopyBatch, CopyTyped, Precedence, erase_copy};
+use crate::job::StageId;
+use crate::plan::{Edge, Factory, Node, Parallelism, Port, PortId, RecordType, Role, Stage};
+use crate::task::{box_operator, side_batch};
 
 /// A stream of records in a job that is being built.
 ///
@@ -34,13 +35,16 @@ use crate::graph::{Edge, Node, Parallelism, Port, Setup, Side, SideOutput, Stage
 /// and then only what leads to a sink.
 ///
 /// Neighbouring operators of equal parallelism run on one thread, with no queue between them.
-/// Where the parallelism changes, records are dealt out in turn.
+/// Where the parallelism changes, the records are shared out so that those of one source subtask
+/// still reach each key in their order.
 #[must_use = "a stream does nothing until it reaches a sink"]
 pub struct DataStream<T> {
     pub(crate) env: Environment,
     /// Which of the environment's jobs it belongs to.
     generation: u64,
-    pub(crate) edges: Vec<Edge<T>>,
+    pub(crate) edges: Vec<Edge>,
+    /// Kept here so that `clone` need not ask for `T: 'static`.
+    erase_copy: fn(CopyTyped<T>) -> CopyBatch,
 }
 
 impl<T: Send + 'static> DataStream<T> {
@@ -78,8 +82,7 @@ impl<T: Send + 'static> DataStream<T> {
     }
 
     /// Sets the most records in a batch that the operator which produces this stream emits, in
-    /// place of the [environment's](Environment::set_batch_size). Queues are counted in batches, so
-    /// this bounds what a stream of records that own much memory holds in flight.
+    /// place of the [environment's](Environment::set_batch_size).
     #[track_caller]
     pub fn set_batch_size(self, records: usize) -> Self {
         self.configure("set_batch_size", |stage| stage.batch_size = Some(records));
@@ -106,27 +109,21 @@ impl<T: Send + 'static> DataStream<T> {
     #[track_caller]
     #[doc(alias = "getSideOutput")]
     pub fn side_output<S: Send + 'static>(&self, tag: OutputTag<S>) -> DataStream<S> {
-        let (copier, id) = (Arc::default(), (tag.name(), TypeId::of::<S>()));
         let mut edges = Vec::new();
-        self.with_producer("side_output", |index, node| {
+        self.with_producer("side_output", |stage, node| {
             if !node.stage.has_side_outputs {
-                return Err(Misuse::argument(
-                    "the operator before it has no side outputs: it must directly follow one that \
-                     can call push_to, or that was given side_output_late_data",
-                ));
+                return Err(Misuse::NoSideOutputs);
             }
-            if node.sides.iter().any(|side| side.tag == id) {
-                return Err(Misuse::argument(
-                    "this side output is read already: clone that stream",
-                ));
+            if node.ports.iter().any(|port| port.is_side(tag.name(), TypeId::of::<S>())) {
+                return Err(Misuse::SideOutputReused);
             }
-            let typed = Box::new(SideOutput::<T>::new(tag, Arc::clone(&copier)));
-            node.sides.push(Side { tag: id, typed });
-            let from = Port { node: index, index: node.sides.len() };
-            edges.push(Edge { from, copier, routing: None, timed: node.output_is_timed() });
+            edges
+                .push(Edge::new(PortId { stage, index: node.ports.len() }, node.output_is_timed()));
+            let side = Some((tag.name(), side_batch::<T, S>(tag)));
+            node.ports.push(Port { records: RecordType::of::<S>(), side });
             Ok(())
         });
-        DataStream { env: self.env.clone(), generation: self.generation, edges }
+        self.with_edges(edges)
     }
 
     /// The environment that the stream belongs to.
@@ -135,29 +132,42 @@ impl<T: Send + 'static> DataStream<T> {
         &self.env
     }
 
-    /// Adds a node that reads this stream. `make` gives the operator of each subtask.
+    /// Adds an operator that reads this stream. `make` gives that of each subtask.
     pub(crate) fn apply<U, O>(
-        mut self,
+        self,
         stage: Stage,
-        make: impl FnMut(&mut Setup<'_>) -> O + Send + 'static,
+        make: impl Fn() -> O + Send + 'static,
     ) -> DataStream<U>
     where
         U: Send + 'static,
         O: Operator<T, U> + Send + 'static,
     {
-        let mut state = self.env.state();
-        let stale = self.is_stale(&state, &stage.origin);
-        let _stale_edges = stale.then(|| self.edges.split_off(0));
-        let from = Port { node: state.graph.nodes.len(), index: 0 };
-        let node =
-            Node { stage, inputs: self.edges.iter().map(Edge::wire).collect(), sides: Vec::new() };
-        let edge =
-            Edge { from, copier: Arc::default(), routing: None, timed: node.output_is_timed() };
-        state.graph.nodes.push(node);
-        state.graph.blueprints.push(blueprint(self.edges, edge.copier.clone(), make));
-        let generation = state.generation;
-        drop(state);
-        DataStream { env: self.env, generation, edges: vec![edge] }
+        self.add_stage(stage, Factory::Operator(Box::new(move |_| box_operator(make()))))
+    }
+
+    /// Adds a stage that reads this stream and emits `U`.
+    pub(crate) fn add_stage<U: Send + 'static>(
+        mut self,
+        stage: Stage,
+        factory: Factory,
+    ) -> DataStream<U> {
+        let mut builder = self.env.lock();
+        let is_stale = self.is_stale(&builder, &stage.origin);
+        // Their key functions are dropped outside the lock.
+        let _stale_edges = is_stale.then(|| self.edges.split_off(0));
+        let port = (stage.role != Role::Sink).then(|| Port::main(RecordType::of::<U>()));
+        let node = Node::new(stage, self.edges, Vec::from_iter(port));
+        let is_side_input = |edge: &Edge| edge.precedence == Precedence::First;
+        let stays_side_input = !node.inputs.is_empty() && node.inputs.iter().all(is_side_input);
+        let timed = node.output_is_timed();
+        let mut edge =
+            Edge::new(PortId { stage: builder.draft.add(node, factory), index: 0 }, timed);
+        if stays_side_input {
+            edge.precedence = Precedence::First;
+        }
+        let generation = builder.generation;
+        drop(builder);
+        DataStream { env: self.env, generation, edges: vec![edge], erase_copy }
     }
 
     /// Changes the stage of the operator that produces this stream.
@@ -173,46 +183,52 @@ impl<T: Send + 'static> DataStream<T> {
     fn with_producer(
         &self,
         method: &str,
-        visit: impl FnOnce(usize, &mut Node) -> Result<(), Misuse>,
+        visit: impl FnOnce(StageId, &mut Node) -> Result<(), Misuse>,
     ) {
-        let (mut state, origin) = (self.env.state(), Origin::here(method));
-        if self.is_stale(&state, &origin) {
+        let origin = Origin::here(method);
+        let mut builder = self.env.lock();
+        if self.is_stale(&builder, &origin) {
             return;
         }
         let visited = match self.edges[..] {
-            [Edge { from: Port { node, index: 0 }, routing: None, .. }] => {
-                visit(node, &mut state.graph.nodes[node])
+            [Edge { from: PortId { stage, index: 0 }, routing: None, .. }] => {
+                visit(stage, &mut builder.draft.graph.nodes[stage])
             }
-            _ => Err(Misuse::argument(
-                "it must directly follow an operator, not a union, partitioning or side output",
-            )),
+            _ => Err(Misuse::NotAnOperator),
         };
-        visited.unwrap_or_else(|misuse| state.graph.refuse(misuse, origin));
+        visited.unwrap_or_else(|misuse| builder.draft.refuse(misuse, origin));
     }
 
     /// Whether the stream's job was executed already. If so, using it dooms the next job, since it
     /// would otherwise go unnoticed.
-    fn is_stale(&self, state: &MutexGuard<'_, State>, user: &Origin) -> bool {
-        let stale = self.generation != state.generation;
-        if stale {
-            state.graph.refuse(Misuse::StaleStream, user.clone());
+    fn is_stale(&self, builder: &JobBuilder, user: &Origin) -> bool {
+        let is_stale = self.generation != builder.generation;
+        if is_stale {
+            builder.draft.refuse(Misuse::StaleStream, user.clone());
         }
-        stale
+        is_stale
     }
 }
 
-impl<T> DataStream<T> {
+impl<T: 'static> DataStream<T> {
     /// A stream with no edges, which is what a source reads.
     pub(crate) fn nothing(env: &Environment) -> Self {
-        let generation = env.state().generation;
-        Self { env: env.clone(), generation, edges: Vec::new() }
+        let generation = env.lock().generation;
+        Self { env: env.clone(), generation, edges: Vec::new(), erase_copy }
+    }
+
+    /// Another stream of the same job.
+    fn with_edges<U: 'static>(&self, edges: Vec<Edge>) -> DataStream<U> {
+        DataStream { env: self.env.clone(), generation: self.generation, edges, erase_copy }
     }
 }
 
 /// Forks the stream: both get every record.
 impl<T: Clone> Clone for DataStream<T> {
     fn clone(&self) -> Self {
-        Self { env: self.env.clone(), generation: self.generation, edges: self.edges.clone() }
+        let copy = (self.erase_copy)(Batch::extend_from);
+        let edges = self.edges.iter().map(|edge| Edge { copy: Some(copy.clone()), ..edge.clone() });
+        Self { env: self.env.clone(), edges: edges.collect(), ..*self }
     }
 }
 

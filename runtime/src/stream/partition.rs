@@ -6,7 +6,8 @@ use catchment_collect::{Misuse, Origin};
 use catchment_core::plumbing::{Broadcast, InTurn};
 use catchment_core::{ByRef, ByValue, KeySelector};
 
-use crate::graph::Routing;
+use crate::exchange::Precedence;
+use crate::plan::{RouteKind, Routing};
 use crate::{DataStream, KeyedStream};
 
 impl<T: Send + 'static> DataStream<T> {
@@ -16,8 +17,8 @@ impl<T: Send + 'static> DataStream<T> {
     /// `key` may be called more than once for a record. It cannot return a reference into the
     /// record: for that, and to spare a clone, use [`key_by_ref`](Self::key_by_ref).
     ///
-    /// A key's records keep their order if they all come from one subtask. An operator of higher
-    /// parallelism between the source and `key_by` lets them overtake each other.
+    /// The records of one source subtask reach each key in their order, at any parallelism, unless
+    /// there is a [`rebalance`](Self::rebalance) on the way.
     ///
     /// ```
     /// # use catchment::Environment;
@@ -58,7 +59,8 @@ impl<T: Send + 'static> DataStream<T> {
         KeyedStream { stream: self, selector: ByRef(key) }
     }
 
-    /// Deals the records out to the next operator's subtasks, one by one and in turn.
+    /// Deals the records out to the next operator's subtasks, one by one and in turn. This gives up
+    /// their order, so that nothing before or after it has to keep it.
     ///
     /// ```
     /// # use catchment::Environment;
@@ -71,10 +73,11 @@ impl<T: Send + 'static> DataStream<T> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     pub fn rebalance(self) -> Self {
-        self.routed(Routing::new("rebalance", InTurn))
+        self.routed(Routing::new::<T, _>(RouteKind::Rebalance, InTurn))
     }
 
-    /// Sends every record to every subtask of the next operator.
+    /// Sends every record to every subtask of the next operator. If the records all come from
+    /// [`from_data`](crate::Environment::from_data), it [reads them first](Self::read_first).
     ///
     /// ```
     /// # use catchment::Environment;
@@ -86,7 +89,7 @@ impl<T: Send + 'static> DataStream<T> {
     where
         T: Clone,
     {
-        self.routed(Routing::new("broadcast", |_| Broadcast))
+        self.routed(Routing::new::<T, _>(RouteKind::Broadcast, |_| Broadcast))
     }
 
     /// The records of both streams, each in its own order. The result has timestamps if both
@@ -104,16 +107,36 @@ impl<T: Send + 'static> DataStream<T> {
         let origin = Origin::here("union");
         if !self.env.is(&other.env) {
             for env in [&self.env, &other.env] {
-                env.state().graph.refuse(Misuse::ForeignStream, origin.clone());
+                env.lock().draft.refuse(Misuse::ForeignStream, origin.clone());
             }
-        } else if ![&self, &other].iter().any(|stream| stream.is_stale(&self.env.state(), &origin))
-        {
+        } else if ![&self, &other].iter().any(|stream| stream.is_stale(&self.env.lock(), &origin)) {
             self.edges.append(&mut other.edges);
         }
         self
     }
 
-    pub(crate) fn routed(mut self, routing: Routing<T>) -> Self {
+    /// Makes this a side input: where it meets another stream, in a `connect`, a `union` or a
+    /// broadcast, it is read to its end before any of the other. So it must be finite.
+    ///
+    /// ```
+    /// # use catchment::{Either, Environment};
+    /// let env = Environment::new().set_parallelism(2);
+    /// let prices = env.from_iter([("tea", 3)]).read_first().key_by(|price| price.0);
+    /// let orders = env.from_data([("tea", 2)]).key_by(|order| order.0);
+    /// let bills = orders.connect(prices).process(|price: &mut Option<u32>, either, cx| match either {
+    ///     Either::Left((_, cups)) => cx.push(price.map(|price| price * cups)),
+    ///     Either::Right((_, new)) => *price = Some(new),
+    /// });
+    /// assert_eq!(bills.execute_and_collect()?.try_to_vec()?, [Some(6)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "side_input")]
+    pub fn read_first(mut self) -> Self {
+        self.edges.iter_mut().for_each(|edge| edge.precedence = Precedence::First);
+        self
+    }
+
+    pub(crate) fn routed(mut self, routing: Routing) -> Self {
         self.edges.iter_mut().for_each(|edge| edge.routing = Some(routing.clone()));
         self
     }

@@ -2,7 +2,7 @@
 
 use catchment_core::ops;
 
-use crate::graph::Stage;
+use crate::plan::{Order, Stage};
 use crate::{
     BoxError, DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult,
     Timer,
@@ -34,7 +34,7 @@ impl<T: Send + 'static> DataStream<T> {
         R: ProcessResult + 'static,
         F: FnMut(T, &mut ProcessContext<'_, U>) -> R + Clone + Send + 'static,
     {
-        self.apply(stage(), move |_| ops::process(ops::admit_all(), function.clone()))
+        self.apply(stage(), move || ops::process(ops::admit_all(), function.clone()))
     }
 }
 
@@ -116,7 +116,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
 
 #[track_caller]
 pub(super) fn stage() -> Stage {
-    Stage::new("process").with_side_outputs()
+    Stage::new("process").order(Order::SeesWatermark).with_side_outputs()
 }
 
 pub(super) fn refuse_timer<State, K, U, B>(

@@ -1,17 +1,19 @@
 //! Giving records timestamps, and reading them back.
 
+use std::sync::Arc;
+
 use catchment_collect::Misuse;
 use catchment_core::ops;
 use catchment_core::plumbing::Operator;
 
-use crate::graph::{Parallelism, Stage, Timestamps};
+use crate::plan::{Order, Parallelism, Stage, Timestamps};
 use crate::{DataStream, KeySelector, KeyedStream, TimeError, WatermarkGenerator, Watermarks};
 
 impl<T: Send + 'static> DataStream<T> {
     /// Gives each record a timestamp in milliseconds, and replaces the stream's watermarks.
     ///
-    /// It has the parallelism of its input, and each subtask's watermark follows the records that
-    /// it sees. So put it straight after the source, before anything mixes their order.
+    /// Each source subtask's records get watermarks of their own, whatever stateless operators
+    /// they have been through. Put it before any `key_by`, `rebalance` or `union`, which mix them.
     ///
     /// ```
     /// # use catchment::{Environment, Watermarks};
@@ -30,10 +32,30 @@ impl<T: Send + 'static> DataStream<T> {
         F: FnMut(&T) -> i64 + Clone + Send + 'static,
         G: WatermarkGenerator<T> + Clone + Send + 'static,
     {
-        let stage = Stage::new("assign_timestamps").parallelism(Parallelism::LikeInput);
+        let order = if watermarks.is_silent() { Order::Blind } else { Order::Serial };
+        let stage = Stage { may_idle: watermarks.may_idle(), ..Stage::new("assign_timestamps") };
+        let stage = stage.parallelism(Parallelism::LikeInput).order(order);
         self.try_apply(stage.timestamps(Timestamps::Assigns), move || {
             ops::assign_timestamps(timestamp.clone(), watermarks.clone())
         })
+    }
+
+    /// Never holds back this source, or this `assign_timestamps`, for being ahead in event time.
+    ///
+    /// Otherwise it is paused while windows, joins or timers hold some hundreds of thousands of
+    /// entries because it is ahead of another input, and that input's watermark is rising.
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks};
+    /// let live = Environment::new().from_iter([7]).without_alignment();
+    /// let times = live.assign_timestamps(|&time| time, Watermarks::monotonic());
+    /// assert_eq!(times.execute_and_collect()?.try_to_vec()?, [7]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn without_alignment(self) -> Self {
+        self.configure("without_alignment", |stage| stage.is_aligned = false);
+        self
     }
 
     /// Pairs each record with its timestamp, for instance to collect both.
@@ -58,18 +80,18 @@ impl<T: Send + 'static> DataStream<T> {
         })
     }
 
-    /// Adds a node whose operator may refuse its arguments. The job is then refused as a whole.
+    /// Adds a stage whose operator may refuse its arguments. The job is then refused as a whole.
     fn try_apply<U, O>(
         self,
         mut stage: Stage,
-        mut make: impl FnMut() -> Result<O, TimeError> + Send + 'static,
+        make: impl Fn() -> Result<O, TimeError> + Send + 'static,
     ) -> DataStream<U>
     where
         U: Send + 'static,
         O: Operator<T, U> + Send + 'static,
     {
-        stage.misuse = make().err().map(Misuse::argument);
-        self.apply(stage, move |_| make().expect("a job with a bad argument is never built"))
+        stage.misuse = make().err().map(|error| Misuse::Argument(Arc::new(error)));
+        self.apply(stage, move || make().expect("a job with a bad argument is never built"))
     }
 }
 
@@ -78,7 +100,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     pub(super) fn try_apply<U, O>(
         self,
         stage: Stage,
-        mut make: impl FnMut(S) -> Result<O, TimeError> + Send + 'static,
+        make: impl Fn(S) -> Result<O, TimeError> + Send + 'static,
     ) -> DataStream<U>
     where
         U: Send + 'static,

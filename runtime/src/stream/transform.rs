@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use catchment_core::{BoxError, Output, ops};
 
 use crate::DataStream;
-use crate::graph::Stage;
+use crate::plan::Stage;
 
 impl<T: Send + 'static> DataStream<T> {
     /// Turns each record into one other.
@@ -22,7 +22,7 @@ impl<T: Send + 'static> DataStream<T> {
         U: Send + 'static,
         F: FnMut(T) -> U + Clone + Send + 'static,
     {
-        self.apply(Stage::new("map"), move |_| ops::map(function.clone()))
+        self.apply(Stage::new("map"), move || ops::map(function.clone()))
     }
 
     /// Like [`map`](Self::map), but an error fails the job, and can be downcast from its error.
@@ -44,7 +44,7 @@ impl<T: Send + 'static> DataStream<T> {
         F: FnMut(T) -> Result<U, E> + Clone + Send + 'static,
     {
         let function = move |record| function(record).map(Some).map_err(Into::<BoxError>::into);
-        self.apply(Stage::new("try_map"), move |_| ops::try_filter_map(function.clone()))
+        self.apply(Stage::new("try_map"), move || ops::try_filter_map(function.clone()))
     }
 
     /// Keeps the records that `keep` approves of.
@@ -60,7 +60,7 @@ impl<T: Send + 'static> DataStream<T> {
     where
         F: FnMut(&T) -> bool + Clone + Send + 'static,
     {
-        self.apply(Stage::new("filter"), move |_| ops::filter(keep.clone()))
+        self.apply(Stage::new("filter"), move || ops::filter(keep.clone()))
     }
 
     /// Turns each record into one other, or none.
@@ -78,7 +78,7 @@ impl<T: Send + 'static> DataStream<T> {
         F: FnMut(T) -> Option<U> + Clone + Send + 'static,
     {
         let function = move |record| Ok::<_, Infallible>(function(record));
-        self.apply(Stage::new("filter_map"), move |_| ops::try_filter_map(function.clone()))
+        self.apply(Stage::new("filter_map"), move || ops::try_filter_map(function.clone()))
     }
 
     /// Turns each record into any number of others. The iterator is read only as fast as the
@@ -98,7 +98,7 @@ impl<T: Send + 'static> DataStream<T> {
         I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
         F: FnMut(T) -> I + Clone + Send + 'static,
     {
-        self.apply(Stage::new("flat_map"), move |_| ops::flat_map(function.clone()))
+        self.apply(Stage::new("flat_map"), move || ops::flat_map(function.clone()))
     }
 
     /// Like [`flat_map`](Self::flat_map), but the function emits through an [`Output`], so it can
@@ -166,17 +166,17 @@ impl<T: Send + 'static> DataStream<T> {
             function(record);
             true
         };
-        self.apply(Stage::new("inspect"), move |_| ops::filter(keep.clone()))
+        self.apply(Stage::new("inspect"), move || ops::filter(keep.clone()))
     }
 
-    /// Adds a node that calls `function` with each record and an output.
+    /// Adds a stage that calls `function` with each record and an output.
     pub(crate) fn emit<U, E, F>(self, stage: Stage, function: F) -> DataStream<U>
     where
         U: Send + 'static,
         E: Into<BoxError>,
         F: FnMut(T, &mut Output<'_, U>) -> Result<(), E> + Clone + Send + 'static,
     {
-        self.apply(stage, move |_| {
+        self.apply(stage, move || {
             let mut function = function.clone();
             ops::emit(move |record, out| function(record, out).map_err(Into::into))
         })

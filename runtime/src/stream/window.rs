@@ -1,12 +1,13 @@
 //! Grouping a stream into windows.
 
+use std::any::TypeId;
 use std::fmt;
 use std::time::Duration;
 
 use catchment_core::ByValue;
 use catchment_core::ops::window::{Options, WindowFunction};
 
-use crate::graph::{Stage, Timestamps};
+use crate::plan::{Late, Order, Stage, Timestamps};
 use crate::windows::{Assigner, Count};
 use crate::{DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain};
 
@@ -21,6 +22,7 @@ pub struct WindowedStream<T, S, A> {
     keyed: KeyedStream<T, S>,
     assigner: A,
     options: Options<T>,
+    late: Late,
     /// Whether all records have the one key, so that a second subtask would have nothing to do.
     single: bool,
 }
@@ -42,7 +44,13 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     pub fn window<A: Assigner<T>>(self, assigner: A) -> WindowedStream<T, S, A> {
-        WindowedStream { keyed: self, assigner, options: Options::default(), single: false }
+        WindowedStream {
+            keyed: self,
+            assigner,
+            options: Options::default(),
+            late: Late::Fails,
+            single: false,
+        }
     }
 
     /// Groups each key's records into windows of `size` records. [`Count`] has sliding ones too.
@@ -123,6 +131,30 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     #[doc(alias = "sideOutputLateData")]
     pub fn side_output_late_data(mut self, tag: OutputTag<T>) -> Self {
         self.options.late = Some(tag);
+        self.late = Late::Side(tag.name(), TypeId::of::<T>());
+        self
+    }
+
+    /// Drops the records that are too late for all their windows, and only counts them in
+    /// [`JobResult::late_records`](crate::JobResult::late_records). With neither this nor
+    /// [`side_output_late_data`](Self::side_output_late_data), a job that drops any delivers all its
+    /// results and then ends in [`JobError::Late`](crate::JobError::Late).
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks, windows::Tumbling};
+    /// # use std::time::Duration;
+    /// let sums = Environment::new()
+    ///     .from_data([10, 200, 15])
+    ///     .assign_timestamps(|&time| time, Watermarks::monotonic())
+    ///     .window_all(Tumbling::of(Duration::from_millis(30)))
+    ///     .drop_late_data()
+    ///     .reduce(|a, b| a + b);
+    /// assert_eq!(sums.execute_and_collect()?.try_to_vec()?, [10, 200]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    pub fn drop_late_data(mut self) -> Self {
+        self.options.late = None;
+        self.late = Late::Dropped;
         self
     }
 
@@ -148,18 +180,26 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         self
     }
 
+    /// The stage of a function that [`in_any_order`](Self::in_any_order) applies to.
+    #[track_caller]
+    pub(super) fn fold_stage(&self, name: &str) -> Stage {
+        Stage::new(name).order(if self.options.any_order { Order::Commutes } else { Order::Serial })
+    }
+
     /// Adds the window operator. `make` gives the function of each subtask.
     pub(super) fn apply<F>(
         self,
         stage: Stage,
-        mut make: impl FnMut() -> F + Send + 'static,
+        make: impl Fn() -> F + Send + 'static,
     ) -> DataStream<F::Out>
     where
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
     {
-        let Self { keyed, assigner, options, single } = self;
-        let stage = if options.late.is_some() { stage.with_side_outputs() } else { stage };
-        let stage = stage.timestamps(match A::DOMAIN {
+        let Self { keyed, assigner, options, late, single } = self;
+        // Which records make up a count window depends on their order.
+        let commutes = A::DOMAIN.is_some() && stage.order == Order::Commutes;
+        let stage = stage.order(if commutes { Order::Commutes } else { Order::Serial });
+        let stage = stage.late(late).timestamps(match A::DOMAIN {
             Some(TimeDomain::EventTime) => Timestamps::Needs,
             Some(TimeDomain::ProcessingTime) => Timestamps::Stamps,
             None => Timestamps::Keeps,

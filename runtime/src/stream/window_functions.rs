@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use catchment_core::ops::window;
 
-use crate::graph::Stage;
+use crate::plan::{Order, Stage};
 use crate::windows::{Aggregate, Assigner, Window, Windowed};
 use crate::{DataStream, KeySelector, Output, WindowedStream};
 
@@ -30,7 +30,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         T: Clone,
         F: FnMut(T, T) -> T + Clone + Send + 'static,
     {
-        self.apply(Stage::new("window_reduce"), move || {
+        let stage = self.fold_stage("window_reduce");
+        self.apply(stage, move || {
             window::reduce(function.clone(), |result: Windowed<S::Key, T>| result.value)
         })
     }
@@ -55,7 +56,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         T: Clone,
         F: FnMut(T, T) -> T + Clone + Send + 'static,
     {
-        self.apply(Stage::new("window_reduce"), move || window::reduce(function.clone(), |r| r))
+        let stage = self.fold_stage("window_reduce");
+        self.apply(stage, move || window::reduce(function.clone(), |r| r))
     }
 
     /// Folds each window's records into an accumulator of another type, as they arrive.
@@ -86,7 +88,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     where
         F: Aggregate<T, Output: Send + 'static>,
     {
-        self.apply(Stage::new("window_aggregate"), move || window::aggregate(aggregate.clone()))
+        let stage = self.fold_stage("window_aggregate");
+        self.apply(stage, move || window::aggregate(aggregate.clone()))
     }
 
     /// Counts each window's records.
@@ -99,7 +102,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     /// ```
     #[track_caller]
     pub fn count(self) -> DataStream<Windowed<S::Key, u64>> {
-        self.apply(Stage::new("window_count"), || window::sum(|_| 1))
+        self.apply(Stage::new("window_count").order(Order::Commutes), || window::sum(|_| 1))
     }
 
     /// Adds up what `term` gives for each of a window's records, with `+=`. Sliding windows share
@@ -120,7 +123,9 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         N: AddAssign + Default + Clone + Send + 'static,
         F: FnMut(&T) -> N + Clone + Send + 'static,
     {
-        self.apply(Stage::new("window_sum"), move || window::sum(term.clone()))
+        self.apply(Stage::new("window_sum").order(Order::Commutes), move || {
+            window::sum(term.clone())
+        })
     }
 
     /// Emits each window's record with the least `measure`. Of equals the first to arrive wins,

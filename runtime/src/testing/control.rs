@@ -1,15 +1,14 @@
 //! What a test does with a job: wait for it, move its clock and look inside.
 
 use std::fmt::Debug;
-use std::task::Poll;
 use std::time::Duration;
 
-use catchment_collect::engine::{Parker, wait_on_sink};
-use catchment_collect::testing::{Assert, WaitError, WaitErrorKind, assert_that};
+use catchment_collect::engine::{wait_for_job, wait_on_sink};
+use catchment_collect::testing::{Assert, WaitError, assert_that};
 use catchment_core::{CollectingSink, Snapshot};
 
-use crate::metrics::next_timer;
-use crate::{Clock, Environment, JobHandle, OperatorMetrics};
+use crate::job::StartedAttempt;
+use crate::{Environment, JobHandle, OperatorMetrics};
 
 /// For tests. The waits give up after the [wait timeout](Environment::set_wait_timeout), or at
 /// once if what they wait for cannot happen.
@@ -25,19 +24,11 @@ impl JobHandle {
     /// If the job fails or is cancelled, or the time runs out.
     #[doc(alias = "run_until_idle")]
     pub fn barrier(&self) -> Result<(), WaitError> {
-        let (lifecycle, parker) = (self.job.lifecycle(), Parker::new());
-        let _waiter = lifecycle.follow(parker.waker());
-        // A send can return while another sender has yet to wake the worker.
-        lifecycle.wake_workers();
-        let reached = self.job.block_on(&parker, Some(self.job.wait_timeout()), |waker| {
-            match (self.running.is_settled(waker), lifecycle.error()) {
-                (_, Some(error)) => Poll::Ready(Err(WaitErrorKind::Failed(error))),
-                (true, None) if !lifecycle.is_halted() => Poll::Ready(Ok(())),
-                _ => Poll::Pending,
-            }
-        });
-        let reached = reached.unwrap_or_else(|blocked| Err(blocked.into()));
-        reached.map_err(|kind| WaitError::new(&self.job, "a barrier", kind))
+        let StartedAttempt { control, driver } = self.attempt();
+        // A send can return while another sender has yet to wake the worker, and a moved clock wakes
+        // nobody.
+        control.wake_workers();
+        wait_for_job(&self.reference, "a barrier", || driver.is_settled() && !control.is_failing())
     }
 
     /// Moves the job's virtual clock forward, between two [barriers](Self::barrier). It stops at
@@ -67,16 +58,16 @@ impl JobHandle {
     /// If the job has no [virtual clock](Environment::use_virtual_clock).
     #[track_caller]
     pub fn advance_clock(&self, by: Duration) -> Result<(), WaitError> {
-        let Some(clock) = &self.running.virtual_clock else {
+        let Some(clock) = &self.execution().clock.movable else {
             panic!("the job has no virtual clock: simulate it, or call use_virtual_clock");
         };
         let target = clock.elapsed().saturating_add(by);
         self.barrier()?;
         while clock.elapsed() < target {
-            let next = next_timer(&self.running.operators, clock.now());
+            let control = self.attempt().control;
+            let next = control.next_timer().filter(|&time| time > control.clock().now());
             let next = next.map(|time| Duration::from_millis(time.unsigned_abs()));
             clock.advance_to(next.map_or(target, |next| next.min(target)));
-            self.job.lifecycle().wake_workers();
             self.barrier()?;
         }
         Ok(())
@@ -103,7 +94,7 @@ impl JobHandle {
         sink: &CollectingSink<T>,
         count: usize,
     ) -> Result<Snapshot<T>, WaitError> {
-        wait_on_sink(&self.job, sink, Some(count), |held| held.len() >= count)
+        wait_on_sink(&self.reference, sink, Some(count), |held| held.len() >= count)
     }
 
     /// Waits until a snapshot of `sink` meets `condition`, and gives that snapshot.
@@ -115,7 +106,7 @@ impl JobHandle {
         sink: &CollectingSink<T>,
         condition: impl FnMut(&Snapshot<T>) -> bool,
     ) -> Result<Snapshot<T>, WaitError> {
-        wait_on_sink(&self.job, sink, None, condition)
+        wait_on_sink(&self.reference, sink, None, condition)
     }
 
     /// The counters of the operator with this name: its watermark, keys, timers and so on.
@@ -124,7 +115,7 @@ impl JobHandle {
     /// Unless exactly one operator has the name.
     #[track_caller]
     pub fn operator(&self, name: &str) -> OperatorMetrics {
-        let operators = &self.running.operators;
+        let operators = &self.execution().report.stages;
         let named: Vec<_> = operators.iter().filter(|o| &*o.origin.name == name).collect();
         let [operator] = named[..] else {
             let names: Vec<_> = operators.iter().map(|operator| &operator.origin.name).collect();
@@ -154,11 +145,11 @@ impl Environment {
         &self,
         sink: &CollectingSink<T>,
     ) -> Assert<Snapshot<T>> {
-        let state = self.state();
-        let executed = state.last_job.as_ref().filter(|_| state.graph.nodes.is_empty());
-        let latest = executed.unwrap_or(state.graph.job.lifecycle()).clone();
-        let attached = state.last_sinks.contains(&sink.id());
-        drop(state);
+        let builder = self.lock();
+        let executed = builder.last_job.as_ref().filter(|_| builder.draft.graph.nodes.is_empty());
+        let latest = executed.unwrap_or(&builder.draft.job.0.outcome).clone();
+        let attached = builder.last_sinks.contains(&sink.id());
+        drop(builder);
         latest.assert_finished();
         assert!(
             attached || !sink.is_empty(),

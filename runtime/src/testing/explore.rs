@@ -3,7 +3,7 @@
 use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use catchment_collect::{Failure, Origin};
+use catchment_collect::engine::panic_message;
 use catchment_core::BoxError;
 
 use crate::Environment;
@@ -25,14 +25,13 @@ pub fn explore(seeds: u64, mut test: impl FnMut(&Environment) -> Result<(), BoxE
         Ok(Err(text)) => panic!("{REPLAY} must be a whole number, not {text:?}"),
         Err(_) => 0..=seeds - 1,
     };
-    let origin = Origin::here("explore");
     for seed in seeds {
         let env = Environment::simulated(seed);
         let message = match catch_unwind(AssertUnwindSafe(|| test(&env))) {
-            Ok(Ok(())) if env.state().last_job.is_some() => continue,
+            Ok(Ok(())) if env.lock().last_job.is_some() => continue,
             Ok(Ok(())) => "the test executed no job".to_owned(),
             Ok(Err(error)) => error.to_string(),
-            Err(panic) => Failure::from_panic(origin, 0, &*panic).message,
+            Err(panic) => panic_message(&*panic),
         };
         panic!(
             "the test failed under seed {seed}: {message}\n\

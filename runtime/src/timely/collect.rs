@@ -3,32 +3,31 @@
 use std::sync::Arc;
 use std::task::Waker;
 use std::thread::{self, ThreadId};
-use std::time::Duration;
 
 use ::timely::dataflow::StreamVec;
 use ::timely::dataflow::channels::pact::Pipeline;
 use ::timely::dataflow::operators::Operator;
 use ::timely::progress::Timestamp;
-use catchment_collect::engine::{self, Engine, Job, Turn};
+use catchment_collect::engine::{self, Cost, Outcome};
 
-use crate::{Buffering, CollectIter, Failure, JobError, Origin};
+use crate::job::{Driver, Job, Lent};
+use crate::{Buffering, CollectIter, EngineError, Failure, JobError, Origin};
 
 #[track_caller]
 pub(super) fn open<Time: Timestamp, T: 'static>(stream: StreamVec<'_, Time, T>) -> CollectIter<T> {
-    let (job, origin) = (Job::new(), Origin::here("collect"));
-    let (writers, output) = engine::output(&job, Buffering::bounded(usize::MAX));
-    let mut writer = writers.writer(origin.clone());
-    job.start(Arc::new(TimelyWorker(thread::current().id())), Vec::new());
+    let job = Job::driven_by(Arc::new(TimelyWorker(thread::current().id())));
+    let origin = Origin::here("collect");
+    let (writers, output) = engine::output(job.reference(), Buffering::bounded(usize::MAX), true);
+    let mut writer = writers.writer(1, origin.clone(), Waker::noop());
 
-    let watch = Watch { job, origin, worker: stream.scope().index() };
+    let watch = Watch { outcome: job.outcome.clone(), origin, worker: stream.scope().index() };
     stream.sink(Pipeline, "CollectIter", move |(input, frontier)| {
         input.for_each(|_, records| {
-            let written = writer.poll_write(records, Waker::noop());
-            debug_assert!(written.is_ready(), "the output has no limit");
+            writer.write(records, Cost::ZERO, false).expect("the output has no limit");
         });
         if frontier.is_empty() {
             writer.finish();
-            watch.job().lifecycle().end();
+            watch.finish();
         }
     });
     output
@@ -36,44 +35,45 @@ pub(super) fn open<Time: Timestamp, T: 'static>(stream: StreamVec<'_, Time, T>) 
 
 /// Tells the reader if the dataflow is dropped before the stream has ended.
 struct Watch {
-    job: Job,
+    outcome: Arc<Outcome>,
     origin: Origin,
     worker: usize,
 }
 
 impl Watch {
-    /// Going through a method makes a closure own all of the watch.
-    fn job(&self) -> &Job {
-        &self.job
+    fn finish(&self) {
+        self.outcome.end();
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.job.refuse(match thread::panicking() {
-            true => Failure::from_error(
-                self.origin.clone(),
-                self.worker,
-                "its timely worker panicked".into(),
-            )
-            .into(),
-            false => JobError::Cancelled,
+        self.outcome.refuse(if thread::panicking() {
+            let error = EngineError::TimelyWorkerPanicked.into();
+            Failure::from_error(self.origin.clone(), self.worker, error).into()
+        } else {
+            JobError::Cancelled
         });
     }
 }
 
+/// The thread that steps the stream, and so cannot wait for it.
 struct TimelyWorker(ThreadId);
 
-impl Engine for TimelyWorker {
-    fn take_turn(&self) -> Turn {
-        if thread::current().id() == self.0 { Turn::Stuck } else { Turn::Idle(None) }
+impl Driver for TimelyWorker {
+    fn lend_thread(&self) -> Lent {
+        if self.is_worker_thread() { Lent::Stuck } else { Lent::NotNeeded(None) }
     }
 
     fn describe(&self) -> String {
         "a timely stream moves only while its worker is stepped".to_owned()
     }
 
-    fn wait_timeout(&self) -> Duration {
-        Job::DEFAULT_WAIT_TIMEOUT
+    fn is_settled(&self) -> bool {
+        false
+    }
+
+    fn is_worker_thread(&self) -> bool {
+        thread::current().id() == self.0
     }
 }

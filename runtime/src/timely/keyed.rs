@@ -16,16 +16,14 @@ use ::timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
 use ::timely::dataflow::operators::vec::Broadcast;
 use catchment_core::plumbing::ByKey;
 
-use crate::metrics::next_timer;
 use crate::{
     BoxError, Buffering, CollectIter, Collector, DataStream, Environment, Input, JobError,
-    JobHandle, KeySelector, KeyedStream, Timed,
+    JobHandle, KeySelector, KeyedStream, Misuse, Timed,
 };
 
 /// The key that timely has partitioned by. Users cannot make one, so a stream that is routed by it
 /// is known to be in the right place already.
 #[derive(Clone, Debug)]
-#[allow(unreachable_pub)]
 pub struct Partitioned<S>(S);
 
 impl<T, S: KeySelector<T>> KeySelector<T> for Partitioned<S> {
@@ -85,9 +83,9 @@ pub(super) fn run<'scope, T: ExchangeData, U: Send + 'static, S: KeySelector<T>>
                 alarm.activate().session(&capabilities[1]).give(error.to_string());
                 failed = true;
             }
-            let running = &share.job.running;
-            if let Some(time) = next_timer(&running.operators, i64::MIN) {
-                let left = time.saturating_sub(running.shared.clock.now());
+            let control = share.job.attempt().control;
+            if let Some(time) = control.next_timer() {
+                let left = time.saturating_sub(control.clock().now());
                 if alarm_clock.replace(time) != Some(time) || left <= 1 {
                     activator.activate_after(Duration::from_millis(left.try_into().unwrap_or(0)));
                 }
@@ -122,9 +120,12 @@ impl<T: Send + 'static, U: Send + 'static, F: FnMut(&T) -> i64> Share<T, U, F> {
         // The union refuses results that come from another environment.
         DataStream::nothing(&env).union(results).collect_async_into(&collector);
 
-        let state = env.state();
-        state.graph.refuse_exchanges(&state.settings, TypeId::of::<ByKey<Partitioned<S>>>());
-        drop(state);
+        let builder = env.lock();
+        let partitioning = TypeId::of::<ByKey<Partitioned<S>>>();
+        if let Some(node) = builder.draft.graph.find_repartition(&builder.settings, partitioning) {
+            builder.draft.refuse(Misuse::NeedsRepartition, node.stage.origin.clone());
+        }
+        drop(builder);
         let job = env.execute_async()?;
         let output = collector.into_output().expect("the collector was attached just now");
         Ok(Self { job, input, timestamp, output })

@@ -42,7 +42,7 @@ use ::timely::dataflow::operators::Operator;
 use ::timely::progress::Timestamp;
 use catchment_core::ByValue;
 
-use self::keyed::Partitioned;
+pub use self::keyed::Partitioned;
 use crate::{CollectIter, CollectingSink, DataStream, JobError, KeyedStream};
 
 /// Methods that catchment adds to timely's streams.

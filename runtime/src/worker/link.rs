@@ -1,55 +1,86 @@
-//! The one batch between two neighbouring tasks of a worker.
+//! The one batch between two neighbouring tasks of a worker, and the control that goes with it.
 
-use std::any::Any;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+use std::time::Duration;
 
-use catchment_core::plumbing::Batch;
+use catchment_collect::engine::Cost;
 
-use crate::util::Apart;
+use super::{AnyBatch, BoxedBatch};
+use crate::job::{GeneratorId, Probe};
+
+/// About how long a batch should hold a worker, all the way to the sinks.
+pub(crate) const BATCH_TIME: Duration = Duration::from_micros(500);
+
+/// What a record is taken to cost until one has been timed, so that every queue starts small.
+pub(crate) const UNTRIED_COST: Cost = Cost::of(1, BATCH_TIME);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LinkId(usize);
 
-/// The writer fills the batch only when it is empty, which is all the back-pressure a chain needs.
+/// The writer fills the batch only when the link is vacant, which is all the back-pressure that a
+/// chain needs. The flags apply after the batch, so no operator has to know of them.
 pub(crate) struct Link {
-    batch: Box<Apart<dyn AnyBatch>>,
+    pub(crate) batch: BoxedBatch,
+    pub(crate) history: History,
+    /// The batch is the last of a turn. The reader clears the flag.
+    pub(crate) turn_ended: bool,
     /// The writer will add no more.
     pub(crate) ended: bool,
     /// The reader wants no more.
-    pub(super) closed: bool,
+    closed: bool,
+    /// What each record will cost from here to the sinks. The reader sets it.
+    pub(crate) cost_ahead: Cost,
+    /// Set if the records are late ones, which are counted there if the reader has gone.
+    pub(crate) late_records_of: Option<Arc<Probe>>,
 }
 
-trait AnyBatch: Any + Send {
-    fn is_empty(&self) -> bool;
-    fn clear(&mut self);
-}
-
-impl<T: Send + 'static> AnyBatch for Batch<T> {
-    fn is_empty(&self) -> bool {
-        Batch::is_empty(self)
-    }
-
-    fn clear(&mut self) {
-        Batch::clear(self);
-    }
+/// What a batch's readers need to know of the way that it came.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct History {
+    /// What each record has cost so far.
+    pub(crate) cost: Cost,
+    /// Whose watermark the stream has.
+    pub(crate) generator: Option<GeneratorId>,
 }
 
 impl Link {
-    pub(super) fn batch<T: 'static>(&mut self) -> &mut Batch<T> {
-        (&mut self.batch.0 as &mut dyn Any).downcast_mut().expect("a link has its stream's type")
+    /// Whether there is nothing for the reader, and so room for the writer.
+    pub(crate) fn is_vacant(&self) -> bool {
+        !self.turn_ended && self.batch.is_empty()
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.batch.is_empty()
+    /// Whether the reader has had all that will ever come.
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.ended && self.is_vacant()
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed
     }
 
     /// Takes what is in `batch`, or drops it if the reader has gone.
-    pub(super) fn put<T: 'static>(&mut self, batch: &mut Batch<T>) {
-        if self.closed { batch.clear() } else { self.batch().append(batch) }
+    pub(crate) fn put(&mut self, batch: &mut dyn AnyBatch, history: History) {
+        self.history = history;
+        self.batch.append(batch);
+        if self.closed {
+            self.close();
+        }
     }
 
-    pub(super) fn close(&mut self) {
+    /// Marks the end of a turn, unless the reader has gone.
+    pub(crate) fn end_turn(&mut self) {
+        self.turn_ended = !self.closed;
+    }
+
+    /// Tells the writer that no more is wanted, and drops what is there.
+    pub(crate) fn close(&mut self) {
         self.closed = true;
+        self.turn_ended = false;
+        self.cost_ahead = Cost::ZERO;
+        if let Some(probe) = &self.late_records_of {
+            probe.count_unread_late(self.batch.record_count());
+        }
         self.batch.clear();
     }
 }
@@ -59,16 +90,21 @@ impl Link {
 pub(crate) struct Links(Vec<Link>);
 
 impl Links {
-    pub(crate) fn add<T: Send + 'static>(&mut self) -> LinkId {
+    /// Adds a link around an empty batch.
+    pub(crate) fn add(&mut self, batch: BoxedBatch) -> LinkId {
         self.0.push(Link {
-            batch: Box::new(Apart(Batch::<T>::new())),
+            batch,
+            history: History::default(),
+            turn_ended: false,
             ended: false,
             closed: false,
+            cost_ahead: UNTRIED_COST,
+            late_records_of: None,
         });
         LinkId(self.0.len() - 1)
     }
 
-    pub(super) fn pair(&mut self, a: LinkId, b: LinkId) -> [&mut Link; 2] {
+    pub(crate) fn pair(&mut self, a: LinkId, b: LinkId) -> [&mut Link; 2] {
         self.0.get_disjoint_mut([a.0, b.0]).expect("a task's links are distinct")
     }
 

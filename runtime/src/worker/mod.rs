@@ -4,83 +4,61 @@
 //! each. A step gives every task one chance to move a batch along. No task ever waits: one whose
 //! output is occupied just does nothing, and the others go on.
 
-mod alignment;
-mod channel;
-mod fork;
-mod gather;
+mod any_batch;
+mod choices;
 mod link;
-mod operator;
-mod pace;
-mod scatter;
 mod task;
 
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use catchment_collect::engine::Parker;
 use catchment_collect::{Failure, JobError, Origin};
 use catchment_core::BoxError;
-use fastrand::Rng;
 
-pub(crate) use alignment::{Alignment, TimeLinks};
-pub(crate) use channel::Channel;
-pub(crate) use fork::{CopyBatch, Fork};
-pub(crate) use gather::Gather;
-pub(crate) use link::{LinkId, Links};
-pub(crate) use operator::{BoxedOperator, OperatorTask, SideLink, Wiring};
-pub(crate) use scatter::{BoxedRoute, Scatter};
-use task::{Pass, Step, Task};
+pub(crate) use self::any_batch::{AnyBatch, BoxedBatch, new_batch};
+pub(crate) use self::choices::{Choices, RealTime};
+pub(crate) use self::link::{BATCH_TIME, History, Link, LinkId, Links, UNTRIED_COST};
+pub(crate) use self::task::{Pass, Task, TaskStep};
+use crate::job::Control;
+use crate::util::{CacheAligned, earlier, ignoring_panic};
 
-use crate::driver::Shared;
-use crate::util::Apart;
+/// How long the records from before a failure may take to reach the sinks.
+const DRAIN_TIME: Duration = Duration::from_millis(250);
 
-/// How long a busy worker lets records lie in partial buffers.
-const FLUSH_INTERVAL: Duration = Duration::from_millis(1);
-/// How long the records from before a failure may take to get through the failed worker.
-const SALVAGE_TIME: Duration = Duration::from_millis(250);
-/// The same for a simulation, in passes.
-const SALVAGE_PASSES: usize = 10_000;
+/// The longest sleep before a timer. Sleep does not count the time that the machine is suspended.
+const MAX_TIMER_SLEEP: Duration = Duration::from_secs(1);
 
-/// The parts of a worker.
+/// The tasks and links of a worker that is being built.
 #[derive(Default)]
-pub(crate) struct Kit {
-    slots: VecDeque<Slot>,
+pub(crate) struct WorkerParts {
+    slots: Vec<Slot>,
     pub(crate) links: Links,
-    pub(crate) parker: Parker,
-    /// Set if the worker is woken by other means than its parker.
-    pub(crate) waker: Option<Waker>,
 }
 
 /// A task, and who is to blame if it fails.
 struct Slot {
-    task: Option<Box<Apart<dyn Task>>>,
+    /// `None` once it has finished.
+    task: Option<Box<CacheAligned<dyn Task>>>,
     origin: Origin,
     subtask: usize,
-    /// In a simulation, how many times in 8 the task is passed over.
-    sloth: u8,
 }
 
-impl Kit {
-    pub(crate) fn prepend(&mut self, origin: &Origin, subtask: usize, task: impl Task + 'static) {
-        let task: Box<Apart<dyn Task>> = Box::new(Apart(task));
-        self.slots.push_front(Slot { task: Some(task), origin: origin.clone(), subtask, sloth: 0 });
+impl WorkerParts {
+    /// Adds a task downstream of those so far.
+    pub(crate) fn push(&mut self, origin: &Origin, subtask: usize, task: impl Task + 'static) {
+        let task: Box<CacheAligned<dyn Task>> = Box::new(CacheAligned(task));
+        self.slots.push(Slot { task: Some(task), origin: origin.clone(), subtask });
     }
 
-    pub(crate) fn waker(&self) -> Waker {
-        self.waker.as_ref().unwrap_or(self.parker.waker()).clone()
-    }
-
-    pub(crate) fn time_links(&mut self, node: usize) -> Option<&mut TimeLinks> {
-        self.slots.iter_mut().find_map(|slot| slot.task.as_mut()?.time_links(node))
+    pub(crate) fn task_count(&self) -> usize {
+        self.slots.len()
     }
 }
 
 /// What came of [`Worker::step`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Activity {
+pub(crate) enum WorkerStep {
     Worked,
     /// Nothing can move until the worker is woken, or `timeout` has passed.
     Idle {
@@ -88,79 +66,120 @@ pub(crate) enum Activity {
         /// Whether all that it was given has been dealt with.
         settled: bool,
     },
-    /// All its tasks have finished, or the job was halted. Drop the worker.
+    /// All its tasks have finished, or the attempt was halted. Drop the worker.
     Done,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PassKind {
+    /// It may leave out tasks, and leave records in partial buffers.
+    Ordinary,
+    /// It does all that can be done, so the worker may sleep if that is nothing.
+    Thorough,
+}
+
 pub(crate) struct Worker {
+    index: usize,
     slots: Vec<Slot>,
     links: Links,
-    waker: Waker,
-    shared: Arc<Shared>,
-    /// Makes a simulation's choices.
-    rng: Option<Rng>,
-    flushed_at: Instant,
-    /// The task that is running.
+    control: Arc<Control>,
+    choices: Box<dyn Choices>,
+    /// The index of the task that is running.
     current: usize,
+    /// The timer that `control` was last told of.
+    next_timer: Option<i64>,
+    /// Set in the worker that failed first: the uptime at which it halts the others.
+    drain_deadline: Option<Duration>,
 }
 
 impl Worker {
-    pub(crate) fn new(kit: Kit, shared: Arc<Shared>, mut rng: Option<Rng>) -> Self {
-        let waker = kit.waker();
-        let mut slots = Vec::from(kit.slots);
-        if let Some(rng) = &mut rng {
-            slots.iter_mut().for_each(|slot| slot.sloth = [0, 2, 4, 7][rng.usize(..4)]);
-        }
-        Self { slots, links: kit.links, waker, shared, rng, flushed_at: Instant::now(), current: 0 }
+    pub(crate) fn new(
+        index: usize,
+        parts: WorkerParts,
+        control: Arc<Control>,
+        choices: Box<dyn Choices>,
+    ) -> Self {
+        let WorkerParts { slots, links } = parts;
+        let (next_timer, drain_deadline) = (None, None);
+        Self { index, slots, links, control, choices, current: 0, next_timer, drain_deadline }
     }
 
-    /// Moves whatever can move by one batch. A failure halts the job.
-    pub(crate) fn step(&mut self) -> Activity {
-        let attempt = self.guarded(|worker| match worker.pass(0, false)? {
-            Activity::Idle { .. } => worker.pass(0, true),
-            activity => Ok(activity),
+    /// Moves whatever can move by one batch.
+    pub(crate) fn step(&mut self) -> WorkerStep {
+        let step = self.guarded(|worker| {
+            if !worker.control.is_failing() {
+                match worker.pass(PassKind::Ordinary)? {
+                    WorkerStep::Idle { .. } => {}
+                    step => return Ok(step),
+                }
+            }
+            worker.pass(PassKind::Thorough)
         });
-        attempt.unwrap_or_else(|failure| {
-            if self.shared.lifecycle.halt(failure.into()) {
-                self.salvage();
-                self.shared.lifecycle.announce();
-            }
-            Activity::Done
-        })
+        let step = step.unwrap_or_else(|failure| self.fail(failure));
+        self.drain_deadline.map_or(step, |deadline| self.watch_drain(step, deadline))
     }
 
-    /// Steps each task from `first` on. A `thorough` pass skips none and flushes partial buffers.
-    fn pass(&mut self, first: usize, thorough: bool) -> Result<Activity, BoxError> {
-        let Self { slots, links, waker, shared, rng, flushed_at, current } = self;
-        let overdue = !thorough && rng.as_mut().map_or_else(|| is_overdue(flushed_at), Rng::bool);
-        let mut pass = Pass::new(shared, waker, rng.as_mut(), thorough, thorough || overdue);
-        let (mut worked, mut settled, mut alive) = (false, true, false);
-        for (index, slot) in slots.iter_mut().enumerate().skip(first) {
+    /// Steps each task once.
+    fn pass(&mut self, kind: PassKind) -> Result<WorkerStep, BoxError> {
+        let is_overdue = kind == PassKind::Ordinary && self.choices.is_flush_due();
+        let mut pass = Pass {
+            control: &self.control,
+            waker: self.control.waker(self.index),
+            choices: &mut *self.choices,
+            flush: kind == PassKind::Thorough || is_overdue,
+            timer: None,
+            retry: None,
+        };
+        let mut worked = false;
+        let mut settled = true;
+        let mut alive = false;
+        for (index, slot) in self.slots.iter_mut().enumerate() {
             let Some(task) = &mut slot.task else { continue };
-            if first == 0 && shared.lifecycle.is_halted() {
-                return Ok(Activity::Done);
+            if self.control.is_halted() {
+                return Ok(WorkerStep::Done);
             }
-            *current = index;
-            let skip = !thorough && pass.rng.as_mut().is_some_and(|rng| rng.u8(..8) < slot.sloth);
-            match if skip { Step::Idle } else { task.step(links, &mut pass)? } {
-                Step::Worked => worked = true,
-                Step::Idle => {}
-                Step::Held => settled = false,
-                Step::Finished => {
+            self.current = index;
+            let is_skipped = kind == PassKind::Ordinary && pass.choices.skips(index);
+            match if is_skipped { TaskStep::Idle } else { task.step(&mut self.links, &mut pass)? } {
+                TaskStep::Worked => worked = true,
+                TaskStep::Idle => {}
+                TaskStep::Held => settled = false,
+                TaskStep::Finished => {
                     worked = true;
                     drop(slot.task.take());
                 }
             }
             alive |= slot.task.is_some();
         }
-        if overdue {
-            shared.lifecycle.report_progress();
+        let Pass { timer, retry, .. } = pass;
+        if is_overdue {
+            self.control.report_progress();
         }
-        Ok(match (alive, worked) {
-            (false, _) => Activity::Done,
-            (true, true) => Activity::Worked,
-            (true, false) => Activity::Idle { timeout: pass.timeout(), settled },
-        })
+        if !alive {
+            return Ok(WorkerStep::Done);
+        }
+        if worked {
+            let tasks = self.slots.iter_mut().rev().filter_map(|slot| slot.task.as_mut());
+            tasks.for_each(|task| task.pass_cost_back(&mut self.links));
+            return Ok(WorkerStep::Worked);
+        }
+        let timeout = match kind {
+            PassKind::Ordinary => None,
+            PassKind::Thorough => earlier(retry, self.time_until(timer)),
+        };
+        Ok(WorkerStep::Idle { timeout, settled })
+    }
+
+    /// How long the worker may sleep before the job's clock reaches `timer`.
+    fn time_until(&mut self, timer: Option<i64>) -> Option<Duration> {
+        if std::mem::replace(&mut self.next_timer, timer) != timer {
+            self.control.set_next_timer(self.index, timer);
+        }
+        let timer = timer?;
+        let clock = self.control.clock();
+        clock.wake_on_jump(self.control.waker(self.index));
+        let left = timer.saturating_sub(clock.now());
+        Some(Duration::from_millis(left.try_into().unwrap_or(0)).min(MAX_TIMER_SLEEP))
     }
 
     /// Runs user code, and turns its panic or error into a failure of the task that was running.
@@ -179,26 +198,39 @@ impl Worker {
         failure(slot.origin.clone(), slot.subtask, cause)
     }
 
-    /// Lets what the failed task had emitted run through the tasks behind it, so that a reader
-    /// gets the records before the failure whatever the batch size was.
-    fn salvage(&mut self) {
-        let (failed, start) = (self.current, Instant::now());
-        let _later_failure = self.guarded(|worker| {
-            if let Some(task) = &mut worker.slots[failed].task {
-                task.salvage(&mut worker.links);
-            }
-            for passes in 1.. {
-                let worked = worker.pass(failed + 1, true)? == Activity::Worked;
-                let spent = match worker.rng {
-                    Some(_) => passes >= SALVAGE_PASSES,
-                    None => start.elapsed() >= SALVAGE_TIME,
-                };
-                if !worked || spent {
-                    break;
-                }
+    /// Stops the task that failed, and the sources. The other tasks run until their inputs end, so
+    /// that a reader gets the records before the failure, whatever the batch size or parallelism.
+    fn fail(&mut self, failure: Failure) -> WorkerStep {
+        if self.control.begin_to_fail(failure.into()) {
+            self.drain_deadline = Some(self.choices.uptime() + DRAIN_TIME);
+        }
+        let aborted = self.guarded(|worker| {
+            if let Some(task) = &mut worker.slots[worker.current].task {
+                task.abort(&mut worker.links);
             }
             Ok(())
         });
+        if let Err(second_failure) = aborted {
+            self.control.halt(second_failure.into());
+        }
+        WorkerStep::Worked
+    }
+
+    /// Keeps the worker that failed first alive until the others have drained, or halts them at the
+    /// deadline. They may all be blocked in user code, and the readers must hear of the failure.
+    fn watch_drain(&mut self, step: WorkerStep, deadline: Duration) -> WorkerStep {
+        let left = deadline.saturating_sub(self.choices.uptime());
+        if left.is_zero() {
+            self.control.halt(JobError::Cancelled);
+        }
+        let is_last = step == WorkerStep::Done && self.control.workers_left() == 1;
+        if is_last || self.control.is_halted() {
+            WorkerStep::Done
+        } else if step == WorkerStep::Worked || !self.choices.is_real_time() {
+            WorkerStep::Worked
+        } else {
+            WorkerStep::Idle { timeout: Some(left), settled: false }
+        }
     }
 }
 
@@ -206,26 +238,14 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         if self.slots.iter().any(|slot| slot.task.is_some()) {
-            self.shared.lifecycle.fail(JobError::Cancelled);
+            self.control.halt(JobError::Cancelled);
         }
-        let tasks = self.slots.iter_mut().filter_map(|slot| slot.task.take());
-        tasks.for_each(discard);
-        self.links.take_all().for_each(discard);
-        self.shared.worker_stopped();
+        for task in self.slots.iter_mut().filter_map(|slot| slot.task.take()) {
+            ignoring_panic(|| drop(task));
+        }
+        for link in self.links.take_all() {
+            ignoring_panic(|| drop(link));
+        }
+        self.control.worker_stopped(self.index);
     }
-}
-
-/// Whether a flush is due, in which case the next interval begins.
-fn is_overdue(flushed_at: &mut Instant) -> bool {
-    let now = Instant::now();
-    let overdue = now - *flushed_at >= FLUSH_INTERVAL;
-    if overdue {
-        *flushed_at = now;
-    }
-    overdue
-}
-
-/// Drops what a halted job leaves behind. The job has its cause already, so a panic is ignored.
-fn discard<T>(leftover: T) {
-    let _later_failure = catch_unwind(AssertUnwindSafe(|| drop(leftover)));
 }

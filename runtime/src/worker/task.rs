@@ -4,31 +4,28 @@ use std::task::Waker;
 use std::time::Duration;
 
 use catchment_core::BoxError;
-use fastrand::Rng;
 
-use super::{Links, TimeLinks};
-use crate::driver::Shared;
+use super::{Choices, Links};
+use crate::job::Control;
+use crate::util::earlier;
 
-/// How often a full output is asked whether it may grow, while the job is waited on.
-const OUTPUT_RETRY: Duration = Duration::from_millis(50);
-
-/// An operator's subtask, or a piece of the plumbing between two.
+/// One subtask of a source, an operator or a sink, or a piece of the exchange between two.
 pub(crate) trait Task: Send {
-    /// Moves at most about one batch.
-    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<Step, BoxError>;
+    /// Moves at most about one batch, and never waits.
+    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError>;
 
-    /// Hands on what was emitted before `step` failed.
-    fn salvage(&mut self, _links: &mut Links) {}
+    /// Tells its input what a record costs from here on, given what its outputs say. A worker calls
+    /// this from its last task to its first.
+    fn pass_cost_back(&mut self, links: &mut Links);
 
-    /// The task's ties to event time, if it runs the operator of this node.
-    fn time_links(&mut self, _node: usize) -> Option<&mut TimeLinks> {
-        None
-    }
+    /// `step` has failed: hands on what was emitted before that, and takes no more input. It is
+    /// stepped again until it has `Finished`, and must run no more of its user's code.
+    fn abort(&mut self, links: &mut Links);
 }
 
 /// What came of [`Task::step`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum TaskStep {
     Worked,
     /// It has nothing to do.
     Idle,
@@ -40,52 +37,32 @@ pub(crate) enum Step {
 
 /// One round over a worker's tasks.
 pub(crate) struct Pass<'a> {
-    pub(super) shared: &'a Shared,
-    pub(super) waker: &'a Waker,
-    pub(super) rng: Option<&'a mut Rng>,
-    thorough: bool,
+    pub(crate) control: &'a Control,
+    pub(crate) waker: &'a Waker,
+    pub(crate) choices: &'a mut dyn Choices,
     /// Whether partial buffers should go out, after whatever this pass adds to them.
-    pub(super) flush: bool,
+    pub(crate) flush: bool,
     /// The earliest processing time that a task waits for.
-    timer: Option<i64>,
+    pub(super) timer: Option<i64>,
     /// The shortest real time after which a task wants another try.
-    retry: Option<Duration>,
-    /// Whether a sink waits for room in its output.
-    pub(super) output_full: bool,
+    pub(super) retry: Option<Duration>,
 }
 
-impl<'a> Pass<'a> {
-    pub(super) fn new(
-        shared: &'a Shared,
-        waker: &'a Waker,
-        rng: Option<&'a mut Rng>,
-        thorough: bool,
-        flush: bool,
-    ) -> Self {
-        Self { shared, waker, rng, thorough, flush, timer: None, retry: None, output_full: false }
+impl Pass<'_> {
+    /// Asks for a pass when the job's clock reaches `time`.
+    pub(crate) fn wake_at(&mut self, time: i64) {
+        self.timer = earlier(self.timer, Some(time));
     }
 
-    pub(super) fn wake_at(&mut self, time: i64) {
-        self.timer = Some(self.timer.map_or(time, |timer| timer.min(time)));
+    /// Asks for a pass after this much real time, if it is some.
+    pub(crate) fn retry_in(&mut self, time: Option<Duration>) {
+        self.retry = earlier(self.retry, time);
     }
 
-    pub(super) fn retry_in(&mut self, time: Duration) {
-        self.retry = Some(self.retry.map_or(time, |retry| retry.min(time)));
-    }
-
-    /// How long the worker may sleep after a pass in which nothing moved.
-    pub(super) fn timeout(mut self) -> Option<Duration> {
-        if !self.thorough {
-            return None;
-        }
-        if self.output_full && self.shared.lifecycle.is_awaited(self.waker) {
-            self.retry_in(OUTPUT_RETRY);
-        }
-        if let Some(timer) = self.timer {
-            self.shared.clock.wake_on_jump(self.waker);
-            let left = timer.saturating_sub(self.shared.clock.now());
-            self.retry_in(Duration::from_millis(left.try_into().unwrap_or(0)));
-        }
-        self.retry
+    /// The step of a task that waits for [`uptime`](Choices::uptime) to pass. Where that passes
+    /// only by asking, the wait is work.
+    pub(crate) fn wait_for(&mut self, time: Duration) -> TaskStep {
+        self.retry_in(Some(time));
+        if self.choices.is_real_time() { TaskStep::Held } else { TaskStep::Worked }
     }
 }

@@ -77,9 +77,11 @@ fn dropped_futures_lose_and_duplicate_nothing() {
     on_every_executor(|env| async move {
         let (input, numbers) = env.set_batch_size(2).input();
         let mut numbers = numbers.collect_async();
-        // The job has not started, so the input fills, and the later sends are abandoned.
-        let sent: Vec<u32> =
-            (0..20).filter(|&n| input.send_async(n).now_or_never().is_some()).collect();
+        // The job has not started, so the input fills, and the later sends are abandoned. On the
+        // thread that builds the job they would not wait.
+        let send =
+            || Vec::from_iter((0..20).filter(|&n| input.send_async(n).now_or_never().is_some()));
+        let sent: Vec<u32> = std::thread::scope(|scope| scope.spawn(send).join().unwrap());
         assert_eq!(sent.len(), 8);
         assert!(
             input.ready().now_or_never().is_none() && numbers.try_next().now_or_never().is_none()

@@ -167,7 +167,7 @@ fn a_read_that_cannot_succeed_says_why() {
         let (env, mut collector) = (Environment::new(), Collector::new());
         assert!(matches!(collector.output(), Err(CollectError::NotAttached)));
         env.from_data([1]).collect_async_into(&collector);
-        assert!(matches!(collector.output(), Err(CollectError::NotStarted)));
+        assert!(matches!(collector.output()?.try_to_vec(), Err(CollectError::NotStarted)));
 
         let mut early = env.from_data([2]).collect_async();
         assert!(matches!(early.next(), Some(Err(CollectError::NotStarted))));

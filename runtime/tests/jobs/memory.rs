@@ -8,10 +8,11 @@ use catchment::{DataStream, Environment, Watermarks};
 use crate::meter::Meter;
 use crate::support::{eventually, within_deadline};
 
-/// An endless job with a fork, a union, two exchanges, keyed state and a window.
+/// An endless job with a fork, a union, exchanges of each kind, keyed state and a window. It has one
+/// watermark, since the windows between two that drift apart are state that grows.
 fn busy(env: &Environment) -> DataStream<u64> {
-    let numbers = env.set_parallelism(2).generate(|subtask, _| (subtask as u64..).step_by(2));
-    let numbers = numbers.assign_timestamps(|&n| n as i64, Watermarks::monotonic());
+    let numbers = env.set_parallelism(2).generate(|_, _| 0_u64..).set_parallelism(1);
+    let numbers = numbers.assign_timestamps(|&n| n as i64, Watermarks::monotonic()).map(|n| n);
     let windows =
         numbers.clone().key_by(|n| n % 16).window(Tumbling::of(Duration::from_millis(256)));
     let rolling = numbers.filter(|n| n % 4 != 0).rebalance().flat_map(|n| [n]).key_by(|n| n % 16);

@@ -24,9 +24,10 @@ fn finds(test: fn(&Environment) -> Outcome) {
 #[test]
 fn a_join_that_assumes_which_side_comes_first() {
     finds(|env| {
-        // Each order is read before its payment, but parallel parsers can swap them.
+        // Each order is read before its payment, but a rebalance can swap them.
         let log = env.from_data((0..4).flat_map(|id| [Either::Left(id), Either::Right(id)]));
-        let paid = log.map(|event| event).key_by(|&(Either::Left(id) | Either::Right(id))| id);
+        let paid =
+            log.rebalance().map(|event| event).key_by(|&(Either::Left(id) | Either::Right(id))| id);
         let paid = paid.flat_map_with_state(|ordered: &mut bool, event| match event {
             Either::Left(_) => {
                 *ordered = true;

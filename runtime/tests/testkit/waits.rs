@@ -65,7 +65,7 @@ fn a_wait_on_a_finished_stream_shows_where_records_were_dropped() {
     on_every_engine(|env| {
         let (input, events) = env.timed_input();
         let tens = events.window_all(Tumbling::of(Duration::from_millis(10)));
-        let mut counts = tens.count().collect_async();
+        let mut counts = tens.drop_late_data().count().collect_async();
         input.watermark(50);
         input.send_at('a', 5)?;
         input.close();

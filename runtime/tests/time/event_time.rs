@@ -28,7 +28,8 @@ fn a_late_record_is_in_the_late_output_or_else_counted() {
     on_every_engine(|env| {
         for (tagged, read) in [(true, true), (true, false), (false, false)] {
             let windows = times(env, &[10, 200, 15]).window_all(Tumbling::of(ms(30)));
-            let windows = if tagged { windows.side_output_late_data(LATE) } else { windows };
+            let windows =
+                if tagged { windows.side_output_late_data(LATE) } else { windows.drop_late_data() };
             let sums = windows.reduce(|a, b| a + b);
             let late = read.then(|| sums.side_output(LATE).collect_async());
             let mut sums = sums.collect_async();

@@ -1,5 +1,6 @@
 //! Event time and processing time, through the public API.
 
+mod alignment;
 mod arguments;
 mod event_time;
 mod flights;

@@ -41,8 +41,9 @@ fn compare<T: Send + 'static>(millis: u64, job: impl Fn(u64) -> DataStream<T>) -
 /// while the last reused buffers grow to size.
 fn is_steady<T: Send + 'static>(job: fn(&Environment, u64) -> DataStream<T>) {
     within_deadline(move || {
-        let (short, long) =
-            compare(32_000, |millis| job(&Environment::inline().set_batch_size(64), millis));
+        // Short queues keep the two sides of a join from drifting apart by chance.
+        let env = || Environment::inline().set_batch_size(64).set_queue_capacity(1);
+        let (short, long) = compare(32_000, |millis| job(&env(), millis));
         assert!(long.allocations <= short.allocations + 300, "{short:?} grew to {long:?}");
         Ok(())
     });
@@ -97,31 +98,5 @@ fn interval_joins() {
     is_steady(|env, millis| {
         let both = events(env, millis, 1);
         both.clone().interval_join(both, -1000..=0).apply(|left, right| left + right)
-    });
-}
-
-/// A source may lead by some 20,000 records, so the sparse one needs more than that to show it.
-/// The lingering windows outweigh the part of that lead which varies from run to run.
-fn lopsided(env: &Environment, millis: u64) -> DataStream<u64> {
-    let both = events(env, millis, 10).connect(events(env, millis, 1));
-    both.window(Tumbling::of(ms(1000)))
-        .allowed_lateness(ms(60_000))
-        .count()
-        .map(|count| count.value)
-}
-
-#[test]
-fn one_source_ten_times_denser_than_the_other() {
-    within_deadline(|| {
-        compare(140_000, |millis| lopsided(&Environment::inline().set_batch_size(256), millis));
-        Ok(())
-    });
-}
-
-#[test]
-fn one_source_ten_times_denser_than_the_other_on_threads() {
-    within_deadline(|| {
-        compare(140_000, |millis| lopsided(&Environment::new().set_batch_size(256), millis));
-        Ok(())
     });
 }

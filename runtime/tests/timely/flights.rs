@@ -32,7 +32,7 @@ pub(crate) fn expected() -> Vec<Record> {
 fn hourly(
     flights: KeyedStream<Record, impl KeySelector<Record, Key = String>>,
 ) -> DataStream<Record> {
-    let hours = flights.window(Tumbling::of(Duration::from_secs(3600)));
+    let hours = flights.window(Tumbling::of(Duration::from_secs(3600))).drop_late_data();
     hours.sum(|flight| 1000 + flight.2).map(|Windowed { key, window, value }| {
         (format!("{key}@{}:{}", window.start(), window.end()), window.max_timestamp(), value)
     })

@@ -1,0 +1,218 @@
+//! Who waits on a job, and whether a full output is in their way.
+//!
+//! A full output holds up the job, which is right while its reader is merely slow or away. It is a
+//! hang if that reader is itself waiting for something behind the output, or if there is no reader
+//! yet. So the job notes who read each output last, and who waits or polls.
+
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::WakeList;
+use super::sync::atomic::{AtomicUsize, Ordering};
+use super::sync::{Instant, Mutex, thread_local};
+
+/// For how long after a poll the poller counts as waiting.
+const POLL_LASTS: Duration = Duration::from_millis(250);
+
+/// A task can wait on the job and read an output at once, as in `join!`. If the wait came first,
+/// the task has left the output only when it has not read it for this long.
+const TASK_HAS_LEFT: Duration = Duration::from_secs(1);
+
+thread_local! {
+    /// It tells threads apart, and whether one has exited.
+    static THREAD: Arc<()> = Arc::new(());
+}
+
+/// A thread, or a task on it.
+#[derive(Clone, Debug)]
+pub(crate) struct Party {
+    thread: Weak<()>,
+    /// The address of the task's waker's data.
+    task: Option<usize>,
+}
+
+impl Party {
+    pub(crate) fn this_thread() -> Self {
+        Self { thread: THREAD.try_with(Arc::downgrade).unwrap_or_default(), task: None }
+    }
+
+    pub(crate) fn task(waker: &Waker) -> Self {
+        Self { task: Some(waker.data().addr()), ..Self::this_thread() }
+    }
+
+    /// Tasks share threads and move between them, so two tasks are compared by their wakers.
+    fn may_be(&self, other: &Self) -> bool {
+        match (self.task, other.task) {
+            (Some(own), Some(theirs)) => own == theirs,
+            _ => self.thread.ptr_eq(&other.thread),
+        }
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.task == other.task && self.thread.ptr_eq(&other.thread)
+    }
+
+    fn is_gone(&self) -> bool {
+        self.task.is_none() && self.thread.strong_count() == 0
+    }
+}
+
+/// A number that changes whenever an output is read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Position(Arc<CachePadded<AtomicUsize>>);
+
+impl Position {
+    #[inline]
+    pub(crate) fn set(&self, position: usize) {
+        // Relaxed: it guards no data. The readings that count are made by the reader's own thread,
+        // or under a lock that it has taken since.
+        self.0.store(position, Ordering::Relaxed);
+    }
+
+    pub(super) fn get(&self) -> usize {
+        // Relaxed: see `set`.
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// What a full output means to those who use the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Need {
+    /// Its reader will come back.
+    None,
+    /// Its reader is a task that waits on the job, and has read lately.
+    NotYet,
+    /// It has no reader, and nobody is known to wait. Somebody may be, on a sink or a channel.
+    Unread,
+    /// Its reader is a task that waits on the job, and has left it or is slow.
+    Likely,
+    /// Somebody waits who will not read it first.
+    Certain,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Demand {
+    parties: Mutex<Parties>,
+    /// The writers of full outputs.
+    pub(super) stalled: WakeList,
+}
+
+#[derive(Debug, Default)]
+struct Parties {
+    /// By the index of each wait's subscription.
+    waiting: Vec<Option<Party>>,
+    outputs: Vec<Output>,
+    last_poll: Option<Instant>,
+}
+
+#[derive(Debug)]
+struct Output {
+    position: Position,
+    /// Who read it last.
+    reader: Option<Party>,
+    /// What has happened since it was last read.
+    since_read: SinceRead,
+}
+
+#[derive(Debug, Default)]
+struct SinceRead {
+    position: usize,
+    /// When a writer first saw it at this position.
+    seen: Option<Instant>,
+    reader_began_to_wait: bool,
+    reader_polls: usize,
+    last_poll: Option<Instant>,
+}
+
+impl Output {
+    fn since_read(&mut self) -> &mut SinceRead {
+        let position = self.position.get();
+        if self.since_read.position != position {
+            self.since_read = SinceRead { position, ..SinceRead::default() };
+        }
+        &mut self.since_read
+    }
+}
+
+impl Parties {
+    fn read_by(&mut self, party: &Party) -> impl Iterator<Item = &mut SinceRead> {
+        let is_theirs =
+            |output: &&mut Output| output.reader.as_ref().is_some_and(|r| r.may_be(party));
+        self.outputs.iter_mut().filter(is_theirs).map(Output::since_read)
+    }
+}
+
+impl Demand {
+    /// Adds an output, and returns its index.
+    pub(super) fn add_output(&self, position: Position) -> usize {
+        let mut parties = self.parties.lock();
+        parties.outputs.push(Output { position, reader: None, since_read: SinceRead::default() });
+        parties.outputs.len() - 1
+    }
+
+    pub(super) fn set_reader(&self, output: usize, reader: Party) {
+        self.parties.lock().outputs[output].reader = Some(reader);
+    }
+
+    /// The caller must then wake the `stalled` writers, holding no lock.
+    pub(super) fn begin_wait(&self, index: usize, party: Party) {
+        let mut parties = self.parties.lock();
+        parties.read_by(&party).for_each(|since| since.reader_began_to_wait = true);
+        if parties.waiting.len() <= index {
+            parties.waiting.resize(index + 1, None);
+        }
+        parties.waiting[index] = Some(party);
+    }
+
+    pub(super) fn end_wait(&self, index: usize) {
+        let mut parties = self.parties.lock();
+        parties.waiting[index] = None;
+        while parties.waiting.pop_if(|party| party.is_none()).is_some() {}
+    }
+
+    /// The calling thread has asked for something, and found that it is not there yet.
+    pub(super) fn poll(&self) {
+        let now = Some(Instant::now());
+        let mut parties = self.parties.lock();
+        parties.last_poll = now;
+        for since in parties.read_by(&Party::this_thread()) {
+            since.reader_polls += 1;
+            since.last_poll = now;
+        }
+        drop(parties);
+        self.stalled.wake_all();
+    }
+
+    /// What a full output means now. Without real time, nothing changes by the clock.
+    pub(super) fn need(&self, output: usize, is_real_time: bool) -> Need {
+        let is_recent = |poll: Option<Instant>| {
+            poll.is_some_and(|time| !is_real_time || time.elapsed() < POLL_LASTS)
+        };
+        let mut parties = self.parties.lock();
+        let Parties { waiting, outputs, last_poll } = &mut *parties;
+        // A loop that asks everything once, and reads this output too, is not waiting.
+        let polls_in_a_round = outputs.len();
+        let output = &mut outputs[output];
+        let Some(reader) = output.reader.as_ref().filter(|reader| !reader.is_gone()) else {
+            let is_awaited = !waiting.is_empty() || is_recent(*last_poll);
+            return if is_awaited { Need::Certain } else { Need::Unread };
+        };
+        let is_waiting = waiting.iter().flatten().any(|party| party.may_be(reader));
+        let since = output.since_read();
+        let is_polling = since.reader_polls > polls_in_a_round && is_recent(since.last_poll);
+        if is_polling || (is_waiting && since.reader_began_to_wait) {
+            Need::Certain
+        } else if !is_waiting {
+            Need::None
+        } else if !is_real_time
+            || since.seen.get_or_insert_with(Instant::now).elapsed() >= TASK_HAS_LEFT
+        {
+            Need::Likely
+        } else {
+            Need::NotYet
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Making what each subtask runs, from the stages' factories.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use catchment_collect::{Failure, JobError};
+use catchment_core::plumbing::{InTurn, Resolution};
+
+use super::Placement;
+use crate::driver::Feeder;
+use crate::exchange::BoxedRouter;
+use crate::job::{Control, Report};
+use crate::plan::{Exchange, Factory, Graph, Node, Plan, Setup};
+use crate::task::{BoxedOperator, BoxedSink, BoxedSource, Place};
+
+pub(super) enum Logic {
+    Source(BoxedSource),
+    Operator(BoxedOperator),
+    Sink(BoxedSink),
+}
+
+/// All that a stage has of its user's code.
+#[derive(Default)]
+pub(super) struct StageLogic {
+    /// By subtask. A relay has none.
+    pub(super) subtasks: Vec<Logic>,
+    /// By input edge and then by sender. An edge that deals needs none.
+    pub(super) routers: Vec<Vec<BoxedRouter>>,
+    /// The watermarks that it can tell apart, for itself or to pass on.
+    pub(super) watermarks: Resolution,
+    /// The timestamps that it can tell apart, if not all.
+    pub(super) timestamps: Option<Resolution>,
+}
+
+/// Goes from the sinks backwards, so that each operator learns which watermarks its consumers can
+/// tell apart. The result is by stage id.
+pub(super) fn instantiate(
+    plan: &Plan,
+    placement: &Placement,
+    control: &Control,
+    report: &Report,
+    feeders: &mut Vec<Feeder>,
+) -> Result<Vec<StageLogic>, JobError> {
+    let Plan { graph, factories, settings } = plan;
+    let mut stages: Vec<StageLogic> = graph.nodes.iter().map(|_| StageLogic::default()).collect();
+    let mut wanted_downstream = vec![Resolution::none(); graph.nodes.len()];
+    for &id in graph.order.iter().rev() {
+        let node = &graph.nodes[id];
+        let stage = &mut stages[id];
+        stage.watermarks = wanted_downstream[id].clone();
+        for subtask in 0..node.width {
+            let Some(factory) = factories.get(id) else { break };
+            let mut setup = Setup {
+                graph,
+                stage: id,
+                place: Place { subtask, subtasks: node.width },
+                settings,
+                waker: control.waker(placement.worker(id, subtask)),
+                losses: &report.losses,
+                feeders,
+            };
+            let mut logic = guarded(node, subtask, || match factory {
+                Factory::Source(make) => Logic::Source(make(&mut setup)),
+                Factory::Operator(make) => Logic::Operator(make(&mut setup)),
+                Factory::Sink(make) => Logic::Sink(make(&mut setup)),
+            })?;
+            if let Logic::Operator(operator) = &mut logic {
+                stage.watermarks = operator.resolve(&wanted_downstream[id]);
+                stage.timestamps = operator.timestamp_resolution();
+            }
+            stage.subtasks.push(logic);
+        }
+        stage.routers = guarded(node, 0, || routers(graph, node))?;
+        for edge in &node.inputs {
+            let wanted = &mut wanted_downstream[edge.from.stage];
+            *wanted = stage.watermarks.clone().union(wanted);
+        }
+    }
+    Ok(stages)
+}
+
+fn routers(graph: &Graph, node: &Node) -> Vec<Vec<BoxedRouter>> {
+    let per_edge = node.inputs.iter().map(|edge| {
+        let needs_none = edge.exchange == Exchange::Deal || node.reads_directly();
+        let senders = if needs_none { 0 } else { graph.nodes[edge.from.stage].width };
+        let router = |sender| match &edge.routing {
+            Some(routing) => routing.router(sender),
+            None => (graph.port(edge.from).records.rotating_router)(InTurn(sender)),
+        };
+        (0..senders).map(router).collect()
+    });
+    per_edge.collect()
+}
+
+/// Runs code that clones the user's functions.
+fn guarded<R>(node: &Node, subtask: usize, make: impl FnOnce() -> R) -> Result<R, JobError> {
+    catch_unwind(AssertUnwindSafe(make))
+        .map_err(|panic| Failure::from_panic(node.stage.origin.clone(), subtask, &*panic).into())
+}

@@ -1,0 +1,32 @@
+//! Making the metrics that all of a job's attempts write to.
+
+use std::sync::Arc;
+
+use catchment_collect::engine::Outcome;
+
+use crate::job::{Generator, Losses, Report, StageMetrics};
+use crate::plan::{Graph, Role};
+
+pub(crate) fn report(graph: &Graph, outcome: Arc<Outcome>) -> Report {
+    let heard = graph.generators_heard();
+    let visible = graph.order.iter().filter(|&&id| graph.nodes[id].stage.role != Role::Relay);
+    let stages = visible.map(|&id| {
+        let node = &graph.nodes[id];
+        StageMetrics {
+            id,
+            origin: node.stage.origin.clone(),
+            timed: node.output_is_timed(),
+            generators: heard[id].iter().copied().collect(),
+            sequences: node.sequences,
+            probes: (0..node.width).map(|_| Arc::default()).collect(),
+        }
+    });
+    let origin = |stage: usize| graph.nodes[stage].stage.origin.clone();
+    let generators = graph.generators().map(|generator| {
+        let sources = graph.sources_of(generator);
+        let [first, last] = [sources.first(), sources.last()].map(|s| s.map(|source| source.stage));
+        let source = origin(first.filter(|_| first == last).unwrap_or(generator.stage));
+        Generator { origin: origin(generator.stage), subtask: generator.index, source }
+    });
+    Report::new(outcome, stages.collect(), Losses::new(generators.collect()))
+}

@@ -1,0 +1,279 @@
+//! Making the tasks, and the links and channels between them.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+
+use catchment_core::plumbing::Resolution;
+
+use super::Placement;
+use super::logic::{Logic, StageLogic};
+use super::ties::Ties;
+use crate::exchange::{
+    BoxedRouter, Channel, Deal, Flight, FlightLimit, Fork, Gather, Inflow, Outbox, Scatter,
+};
+use crate::job::{Control, Report, StageId};
+use crate::plan::{Edge, Exchange, Graph, Late, Node, Plan, PortId, RecordType, Role, Subtask};
+use crate::settings::Settings;
+use crate::task::{
+    Meter, OperatorOutput, OperatorTask, Pace, PacedInput, Place, SinkTask, SourceTask,
+};
+use crate::worker::{LinkId, WorkerParts};
+
+/// Gives each worker its tasks, in stream order.
+pub(super) fn wire(
+    plan: &Plan,
+    placement: &Placement,
+    control: &Control,
+    report: &Report,
+    mut stages: Vec<StageLogic>,
+    ties: &Ties<'_>,
+) -> Vec<WorkerParts> {
+    let graph = &plan.graph;
+    let mut readers = vec![Vec::new(); graph.nodes.len()];
+    for &id in &graph.order {
+        for (index, edge) in graph.nodes[id].inputs.iter().enumerate() {
+            readers[edge.from.stage].push(EdgeId { to: id, index });
+        }
+    }
+    let mut wiring = Wiring {
+        graph,
+        settings: &plan.settings,
+        placement,
+        control,
+        report,
+        ties,
+        workers: (0..placement.workers).map(|_| WorkerParts::default()).collect(),
+        edge_links: BTreeMap::new(),
+    };
+    for &id in &graph.order {
+        wiring.add_stage(id, mem::take(&mut stages[id]), &readers[id]);
+    }
+    wiring.workers
+}
+
+/// An input of a stage.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct EdgeId {
+    to: StageId,
+    index: usize,
+}
+
+struct Wiring<'a> {
+    graph: &'a Graph,
+    settings: &'a Settings,
+    placement: &'a Placement,
+    control: &'a Control,
+    report: &'a Report,
+    ties: &'a Ties<'a>,
+    workers: Vec<WorkerParts>,
+    /// For each edge whose producer has been added, the link that each of its subtasks fills.
+    edge_links: BTreeMap<EdgeId, Vec<LinkId>>,
+}
+
+impl<'a> Wiring<'a> {
+    fn parts(&mut self, stage: StageId, subtask: usize) -> &mut WorkerParts {
+        &mut self.workers[self.placement.worker(stage, subtask)]
+    }
+
+    /// A new link on the worker of each subtask of `stage`.
+    fn new_links(&mut self, stage: StageId, records: RecordType) -> Vec<LinkId> {
+        let subtasks = 0..self.graph.nodes[stage].width;
+        subtasks
+            .map(|subtask| self.parts(stage, subtask).links.add((records.new_batch)()))
+            .collect()
+    }
+
+    fn edge(&self, id: EdgeId) -> &'a Edge {
+        &self.graph.nodes[id.to].inputs[id.index]
+    }
+
+    fn add_stage(&mut self, id: StageId, logic: StageLogic, readers: &[EdgeId]) {
+        let node = &self.graph.nodes[id];
+        let inputs = self.connect_inputs(id, logic.routers, logic.timestamps.as_ref());
+        if node.stage.role == Role::Relay {
+            self.edge_links.insert(readers[0], inputs);
+            return;
+        }
+        let mut ports = Vec::new();
+        for (index, port) in node.ports.iter().enumerate() {
+            let from = PortId { stage: id, index };
+            let edges: Vec<_> =
+                readers.iter().copied().filter(|&e| self.edge(e).from == from).collect();
+            if !edges.is_empty() {
+                ports.push(ReadPort { index, edges, links: self.new_links(id, port.records) });
+            }
+        }
+        for (index, logic) in logic.subtasks.into_iter().enumerate() {
+            self.add_task(Subtask { stage: id, index }, logic, inputs.get(index).copied(), &ports);
+        }
+        ports.into_iter().for_each(|port| self.connect_readers(id, port));
+    }
+
+    fn add_task(&mut self, at: Subtask, logic: Logic, input: Option<LinkId>, ports: &[ReadPort]) {
+        let node = &self.graph.nodes[at.stage];
+        let origin = &node.stage.origin;
+        let place = Place { subtask: at.index, subtasks: node.width };
+        let probe = &self.report.stage(at.stage).probes[at.index];
+        let meter = Meter::new(probe.clone(), origin, at.index);
+        let pace = self.pace(node);
+        let (ties, report) = (self.ties, self.report);
+        let parts = self.parts(at.stage, at.index);
+        let input = |pace| PacedInput::new(input.expect("only a source has no input"), pace);
+        match logic {
+            Logic::Source(logic) => {
+                let output = ports[0].links[at.index];
+                let (generator, hold_signal) = (ties.generator_role(at), ties.hold_signal(at));
+                let task =
+                    SourceTask::new(logic, place, output, pace, meter, generator, hold_signal);
+                parts.push(origin, at.index, task);
+            }
+            Logic::Operator(operator) => {
+                let outputs = ports.iter().map(|read| {
+                    let (port, link) = (&node.ports[read.index], read.links[at.index]);
+                    if matches!(node.stage.late, Late::Side(name, id) if port.is_side(name, id)) {
+                        parts.links[link].late_records_of = Some(probe.clone());
+                    }
+                    OperatorOutput {
+                        link,
+                        side: port.side.as_ref().map(|(_, batch)| batch.clone()),
+                    }
+                });
+                let outputs = outputs.collect();
+                let time = ties.operator_time(at, report);
+                let task = OperatorTask::new(operator, place, input(pace), outputs, time, meter);
+                parts.push(origin, at.index, task);
+            }
+            Logic::Sink(logic) => {
+                parts.push(origin, at.index, SinkTask::new(logic, place, input(pace), meter));
+            }
+        }
+    }
+
+    /// A stage takes no more at a time than fits a batch of its input, or of its output.
+    fn pace(&self, node: &Node) -> Pace {
+        let input = node.inputs.first().map(|edge| self.graph.port(edge.from).records);
+        let input = input.map(|records| records.batch_size(self.settings));
+        let output =
+            node.ports.first().map(|port| node.stage.batch_size(port.records, self.settings));
+        let max = input.into_iter().chain(output).min().unwrap_or(1);
+        Pace::new(max, node.stage.batch_size.or(self.settings.batch_size).is_some())
+    }
+
+    /// Hands a port's links to the edge that reads it, or to a fork if there are several.
+    fn connect_readers(&mut self, id: StageId, port: ReadPort) {
+        if let [edge] = port.edges[..] {
+            self.edge_links.insert(edge, port.links);
+            return;
+        }
+        let node = &self.graph.nodes[id];
+        let copy = port.edges.iter().find_map(|&edge| self.edge(edge).copy.clone());
+        let copy = copy.expect("only a cloned stream has two readers");
+        let records = node.ports[port.index].records;
+        let branches: Vec<_> = port.edges.iter().map(|_| self.new_links(id, records)).collect();
+        for (subtask, input) in port.links.into_iter().enumerate() {
+            let fork = Fork::new(input, branches.iter().map(|links| links[subtask]), copy.clone());
+            self.parts(id, subtask).push(&node.stage.origin, subtask, fork);
+        }
+        self.edge_links.extend(port.edges.into_iter().zip(branches));
+    }
+
+    /// The link that each subtask of a stage reads.
+    fn connect_inputs(
+        &mut self,
+        id: StageId,
+        routers: Vec<Vec<BoxedRouter>>,
+        timestamps: Option<&Resolution>,
+    ) -> Vec<LinkId> {
+        let node = &self.graph.nodes[id];
+        let Some(first) = node.inputs.first() else { return Vec::new() };
+        if node.reads_directly() {
+            return self.take_links(EdgeId { to: id, index: 0 });
+        }
+        let mut inflows: Vec<Vec<Inflow>> = (0..node.width).map(|_| Vec::new()).collect();
+        for (index, routers) in routers.into_iter().enumerate() {
+            self.add_exchange(EdgeId { to: id, index }, routers, timestamps, &mut inflows);
+        }
+        let links = self.new_links(id, self.graph.port(first.from).records);
+        for (subtask, inflows) in inflows.into_iter().enumerate() {
+            let gather = Gather::new(inflows, links[subtask], node.input_is_timed());
+            self.parts(id, subtask).push(&node.stage.origin, subtask, gather);
+        }
+        links
+    }
+
+    fn take_links(&mut self, edge: EdgeId) -> Vec<LinkId> {
+        self.edge_links.remove(&edge).expect("a stage comes after those that it reads")
+    }
+
+    /// Adds the sending tasks of an edge, and what they send to `inflows`, which is by receiver.
+    fn add_exchange(
+        &mut self,
+        id: EdgeId,
+        routers: Vec<BoxedRouter>,
+        timestamps: Option<&Resolution>,
+        inflows: &mut [Vec<Inflow>],
+    ) {
+        let edge = self.edge(id);
+        let (from, to) = (&self.graph.nodes[edge.from.stage], &self.graph.nodes[id.to]);
+        let records = self.graph.port(edge.from).records;
+        let batch_size = from.stage.batch_size(records, self.settings);
+        let (peers, senders_per_receiver) = match edge.exchange {
+            Exchange::Pointwise => (1, 1.0),
+            _ => (from.width.max(to.width), from.width as f32 / to.width as f32),
+        };
+        let capacity = self.settings.queue_capacity(peers);
+        let limit = match self.settings.queue_capacity {
+            Some(_) => FlightLimit::None,
+            None if records.owns_heap => FlightLimit::TimeBothWays,
+            None => FlightLimit::TimeAhead,
+        };
+
+        // By receiver, and then by sender.
+        let mut channels = vec![BTreeMap::new(); to.width];
+        let mut routers = routers.into_iter();
+        for (sender, input) in self.take_links(id).into_iter().enumerate() {
+            let flight = Flight::new();
+            let own = self.graph.receivers(edge, to, sender).into_iter().map(|receiver| {
+                let ends = [(edge.from.stage, sender), (id.to, receiver)];
+                let ends = ends.map(|(stage, subtask)| self.placement.worker(stage, subtask));
+                let wakers =
+                    (ends[0] != ends[1]).then(|| ends.map(|w| self.control.waker(w).clone()));
+                let channel = Arc::new(Channel::new(capacity, flight.clone(), wakers));
+                channels[receiver].insert(sender, channel.clone());
+                channel
+            });
+            let outbox = Outbox::new(own.collect(), flight, senders_per_receiver, limit);
+            // A panic in a key function is blamed on the operator that the key is for.
+            let (origin, parts) = (&to.stage.origin, self.parts(edge.from.stage, sender));
+            match routers.next() {
+                Some(router) => {
+                    let scatter =
+                        Scatter::new(input, router, outbox, batch_size, timestamps.cloned());
+                    parts.push(origin, sender, scatter);
+                }
+                None => {
+                    let deal = Deal::new(input, outbox, batch_size, (records.new_batch)());
+                    parts.push(origin, sender, deal);
+                }
+            }
+        }
+
+        let passes_turns_on =
+            to.takes_turns() && matches!(edge.exchange, Exchange::Deal | Exchange::Pointwise);
+        for (receiver, channels) in channels.iter().enumerate() {
+            for senders in self.graph.senders(edge, to, receiver) {
+                let channels = senders.iter().map(|sender| channels[sender].clone()).collect();
+                inflows[receiver].push(Inflow::new(channels, passes_turns_on, edge.precedence));
+            }
+        }
+    }
+}
+
+/// An output of a stage that something reads.
+struct ReadPort {
+    index: usize,
+    edges: Vec<EdgeId>,
+    /// By subtask.
+    links: Vec<LinkId>,
+}

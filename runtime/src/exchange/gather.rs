@@ -1,0 +1,236 @@
+//! The receiving side of an exchange or a union.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use catchment_core::BoxError;
+use catchment_core::plumbing::{Frontier, LegalMarks};
+
+use super::outbox::Label;
+use super::{Channel, Parcel, Received};
+use crate::job::GeneratorId;
+use crate::worker::{BoxedBatch, Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
+
+/// One ordered stream that reaches a [`Gather`].
+pub(crate) struct Inflow {
+    /// Several if the stream was dealt: those of the subtasks that take turns, in their order.
+    channels: Vec<Arc<Channel<Parcel>>>,
+    turn: usize,
+    /// Whether the receiver is itself one of those that take turns at this stream.
+    passes_turns_on: bool,
+    precedence: Precedence,
+    /// What was received before it could be passed on.
+    stash: VecDeque<Parcel>,
+    marks: LegalMarks,
+    generator: Option<GeneratorId>,
+}
+
+/// When an inflow is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Precedence {
+    /// It is a side input, which is read to its end before the others.
+    First,
+    /// It is left in its channels until the side inputs have ended.
+    Ordinary,
+    /// It is stashed until they have, since pushing back on it might hold one of them up.
+    Stashed,
+}
+
+impl Inflow {
+    pub(crate) fn new(
+        channels: Vec<Arc<Channel<Parcel>>>,
+        passes_turns_on: bool,
+        precedence: Precedence,
+    ) -> Self {
+        Self {
+            channels,
+            turn: 0,
+            passes_turns_on,
+            precedence,
+            stash: VecDeque::new(),
+            marks: LegalMarks::new(),
+            generator: None,
+        }
+    }
+
+    /// Swaps the empty `batch` for the next one in the channels. The oldest turn is always among
+    /// those that are read, so keeping to their order cannot deadlock.
+    fn receive(&mut self, batch: &mut BoxedBatch, label: &mut Label) -> Received {
+        let received = self.channels[self.turn].receive(|parcel| {
+            mem::swap(&mut parcel.batch, batch);
+            *label = parcel.label;
+        });
+        if received == Received::Parcel && label.ends_turn {
+            self.turn = (self.turn + 1) % self.channels.len();
+        }
+        received
+    }
+
+    /// Like `receive`, but the stash comes first.
+    fn next(&mut self, batch: &mut BoxedBatch, label: &mut Label) -> Received {
+        let Some(parcel) = self.stash.pop_front() else { return self.receive(batch, label) };
+        *batch = parcel.batch;
+        *label = parcel.label;
+        Received::Parcel
+    }
+
+    /// Moves a batch to the stash, and says whether there was one. `empty` stays empty.
+    fn stash(&mut self, empty: &mut BoxedBatch) -> bool {
+        let mut label = Label::default();
+        let is_received = self.receive(empty, &mut label) == Received::Parcel;
+        if is_received {
+            let fresh = empty.new_empty();
+            self.stash.push_back(Parcel { batch: mem::replace(empty, fresh), label });
+        }
+        is_received
+    }
+
+    fn close(&self) {
+        self.channels.iter().for_each(|channel| channel.close());
+    }
+}
+
+/// Takes batches from its inflows in turn, and merges their watermarks. Side inputs apart, it never
+/// refuses an inflow, which is why diamonds and self-joins cannot deadlock.
+pub(crate) struct Gather {
+    inflows: Vec<Inflow>,
+    /// The indices of those that have not ended.
+    open: Vec<usize>,
+    /// How many of these are side inputs.
+    open_sides: usize,
+    /// The position in `open` to try first.
+    next: usize,
+    /// The channel that last brought records, until its sender has been told what they cost.
+    to_tell: Option<(usize, usize)>,
+    frontier: Frontier,
+    marks: LegalMarks,
+    output: LinkId,
+    /// Whether all the inflows carry timestamps. If only some do, the merged stream has none.
+    timed: bool,
+}
+
+impl Gather {
+    pub(crate) fn new(inflows: Vec<Inflow>, output: LinkId, timed: bool) -> Self {
+        Self {
+            open: (0..inflows.len()).collect(),
+            open_sides: inflows.iter().filter(|i| i.precedence == Precedence::First).count(),
+            next: 0,
+            to_tell: None,
+            frontier: Frontier::new(inflows.len()),
+            marks: LegalMarks::new(),
+            inflows,
+            output,
+            timed,
+        }
+    }
+
+    /// Makes the batch that inflow `index` has put into `output` a part of the merged stream.
+    fn pass_on(&mut self, index: usize, label: Label, output: &mut Link) {
+        let batch = &mut output.batch.0;
+        let inflow = &mut self.inflows[index];
+        match label.shared_time {
+            _ if !self.timed => batch.strip_timestamps(),
+            Some(time) => batch.stamp_rest(time),
+            None => {}
+        }
+        output.turn_ended = label.ends_turn && inflow.passes_turns_on;
+        output.history.cost = label.history.cost;
+        if batch.mark_count() == 0 {
+            return;
+        }
+        batch.show_marks(&mut inflow.marks);
+        inflow.generator = label.history.generator;
+        batch.merge_marks(&mut self.frontier, index);
+        let before = self.marks.watermark();
+        batch.show_marks(&mut self.marks);
+        if self.marks.watermark() > before {
+            output.history.generator = self.leading_generator(index);
+        }
+    }
+
+    /// Whose watermark the merged stream has: that of the inflow which is just there. Of equals,
+    /// `latest` wins.
+    fn leading_generator(&self, latest: usize) -> Option<GeneratorId> {
+        let inflows = [&self.inflows[latest]].into_iter().chain(&self.inflows);
+        let there = inflows.filter(|inflow| inflow.marks.watermark() >= self.marks.watermark());
+        there.min_by_key(|inflow| inflow.marks.watermark())?.generator
+    }
+
+    /// Forgets the inflow at this position in `open`. The first of its channels to end ends it:
+    /// the others have had no later turn, or have had one that follows a failure.
+    fn forget(&mut self, position: usize) {
+        let inflow = &self.inflows[self.open.remove(position)];
+        self.open_sides -= usize::from(inflow.precedence == Precedence::First);
+        if inflow.channels.len() > 1 {
+            inflow.close();
+        }
+    }
+}
+
+impl Task for Gather {
+    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        let output = &mut links[self.output];
+        if output.is_closed() {
+            self.open.iter().for_each(|&index| self.inflows[index].close());
+            return Ok(TaskStep::Finished);
+        }
+        if !output.is_vacant() {
+            return Ok(TaskStep::Idle);
+        }
+        if !self.open.is_empty() {
+            self.next = pass.choices.first_input(self.next, self.open.len());
+        }
+
+        let mut step = TaskStep::Idle;
+        let mut label = Label::default();
+        for _ in 0..self.open.len() {
+            self.next %= self.open.len();
+            let index = self.open[self.next];
+            let inflow = &mut self.inflows[index];
+            let channel = inflow.turn;
+            if self.open_sides > 0 && inflow.precedence != Precedence::First {
+                if inflow.precedence == Precedence::Stashed && inflow.stash(&mut output.batch) {
+                    step = TaskStep::Worked;
+                }
+                self.next += 1;
+                continue;
+            }
+            match inflow.next(&mut output.batch, &mut label) {
+                Received::Parcel => {
+                    if output.batch.record_count() > 0 {
+                        self.to_tell = Some((index, channel));
+                    }
+                    self.pass_on(index, label, output);
+                    self.next += 1;
+                    return Ok(TaskStep::Worked);
+                }
+                Received::Nothing => self.next += 1,
+                // A side input that a failure has cut short must not let the others in.
+                Received::End if self.open_sides > 0 && pass.control.is_failing() => {
+                    self.abort(links);
+                    return Ok(TaskStep::Worked);
+                }
+                Received::End => {
+                    self.forget(self.next);
+                    step = TaskStep::Worked;
+                }
+            }
+        }
+        output.ended = self.open.is_empty();
+        Ok(if output.ended { TaskStep::Finished } else { step })
+    }
+
+    fn pass_cost_back(&mut self, links: &mut Links) {
+        let Some((index, channel)) = self.to_tell else { return };
+        let output = &links[self.output];
+        if output.cost_ahead != UNTRIED_COST {
+            self.inflows[index].channels[channel].report_cost(output.cost_ahead);
+            self.to_tell.take_if(|_| output.is_vacant());
+        }
+    }
+
+    fn abort(&mut self, _: &mut Links) {
+        mem::take(&mut self.open).into_iter().for_each(|index| self.inflows[index].close());
+    }
+}

@@ -1,0 +1,214 @@
+//! The sending side of an exchange that routes record by record.
+
+use std::mem;
+
+use catchment_core::BoxError;
+use catchment_core::plumbing::{LegalMarks, Resolution};
+
+use super::outbox::Label;
+use super::{BoxedRouter, Outbox};
+use crate::worker::{AnyBatch, BoxedBatch, Link, LinkId, Links, Pass, Task, TaskStep};
+
+/// How many marks all the buffers hold together. Each gets a copy of every one.
+const MAX_BUFFERED_MARKS: usize = 8192;
+
+/// Routes batches into a buffer per receiver, and sends each when it is full or a flush is due.
+pub(crate) struct Scatter {
+    input: LinkId,
+    router: BoxedRouter,
+    outbox: Outbox,
+    /// The length at which a buffer is full.
+    full_len: usize,
+    /// The number of marks at which it is full too.
+    full_marks: usize,
+    /// How many records the buffers hold.
+    buffered: usize,
+    /// The front of an input batch that has too many marks to route at once.
+    part: Option<BoxedBatch>,
+    /// How many receivers have been told that the current turn has ended.
+    told_of_turn: usize,
+    /// What goes with every buffer.
+    label: Label,
+    /// Which timestamps the receivers can tell apart, if not all.
+    resolution: Option<Resolution>,
+    marks: LegalMarks,
+}
+
+/// What came of sending some buffers.
+#[derive(Clone, Copy, Default)]
+struct Sent {
+    any: bool,
+    /// Whether a channel was full.
+    blocked: bool,
+}
+
+impl Scatter {
+    pub(crate) fn new(
+        input: LinkId,
+        router: BoxedRouter,
+        outbox: Outbox,
+        batch_size: usize,
+        resolution: Option<Resolution>,
+    ) -> Self {
+        // Together the buffers hold a few batches, however many receivers there are.
+        let share = (batch_size / outbox.receivers()).saturating_mul(8);
+        Self {
+            input,
+            router,
+            full_marks: MAX_BUFFERED_MARKS / outbox.receivers(),
+            outbox,
+            full_len: (batch_size / 2 + batch_size / 8).min(share).max(1),
+            buffered: 0,
+            part: None,
+            told_of_turn: 0,
+            label: Label::default(),
+            resolution,
+            marks: LegalMarks::new(),
+        }
+    }
+
+    /// Routes the input's batch, or the front of it. Each mark goes to every buffer, so only a
+    /// buffer's worth of them is taken.
+    fn route(&mut self, input: &mut Link) {
+        self.label.history = input.history;
+        let whole = &mut input.batch.0;
+        if whole.mark_count() <= self.full_marks {
+            return self.route_batch(whole);
+        }
+        let mut part = self.part.take().unwrap_or_else(|| whole.new_empty());
+        whole.move_front(whole.records_before_mark(self.full_marks), &mut part.0);
+        self.route_batch(&mut part.0);
+        self.part = Some(part);
+    }
+
+    fn route_batch(&mut self, batch: &mut dyn AnyBatch) {
+        self.share_time(batch);
+        self.router.route(batch);
+        self.count_buffered();
+    }
+
+    fn count_buffered(&mut self) {
+        let buffers = 0..self.outbox.receivers();
+        self.buffered = buffers.map(|receiver| self.router.buffer(receiver).record_count()).sum();
+    }
+
+    /// Lets one timestamp stand for all of `batch`'s if the receivers cannot tell them apart, as
+    /// when they lie in one window. That spares routing them and moving them between cores.
+    fn share_time(&mut self, batch: &mut dyn AnyBatch) {
+        let Some(resolution) = &self.resolution else { return };
+        batch.show_marks(&mut self.marks);
+        let Some(first) = batch.first_timestamp() else { return };
+        let span = resolution.span(first);
+        // A record that may be late keeps its own timestamp, for the error that names it. Only the
+        // receivers of a sender that has been idle can be past its watermark.
+        let may_be_late = *span.end() <= self.marks.watermark();
+        let time = (!may_be_late && batch.lies_within(span.clone())).then_some(*span.start());
+        self.set_shared_time(time);
+        if time.is_some() {
+            batch.strip_timestamps();
+        }
+    }
+
+    fn set_shared_time(&mut self, time: Option<i64>) {
+        let earlier = mem::replace(&mut self.label.shared_time, time);
+        if let Some(earlier) = earlier.filter(|&earlier| Some(earlier) != time) {
+            for receiver in 0..self.outbox.receivers() {
+                self.router.buffer(receiver).stamp_rest(earlier);
+            }
+        }
+    }
+
+    fn send(&mut self, receiver: usize, ends_turn: bool) -> bool {
+        let buffer = self.router.buffer(receiver);
+        let records = buffer.record_count();
+        let sent = self.outbox.send(receiver, buffer, Label { ends_turn, ..self.label });
+        if sent {
+            self.buffered -= records;
+        }
+        sent
+    }
+
+    /// Sends the buffers that hold at least `len` records and marks.
+    fn send_at_least(&mut self, len: usize) -> Sent {
+        let mut sent = Sent::default();
+        let mut next = 0;
+        while let Some(receiver) = self.router.find_filled(next, len, self.full_marks) {
+            let went = self.send(receiver, false);
+            sent.any |= went;
+            sent.blocked |= !went;
+            next = receiver + 1;
+        }
+        sent
+    }
+
+    /// Sends every receiver the rest of the turn, even if that is nothing.
+    fn end_turn(&mut self, input: &mut Link) -> Sent {
+        let told_before = self.told_of_turn;
+        while self.told_of_turn < self.outbox.receivers() && self.send(self.told_of_turn, true) {
+            self.told_of_turn += 1;
+        }
+        let any = self.told_of_turn > told_before;
+        input.turn_ended = self.told_of_turn < self.outbox.receivers();
+        if !input.turn_ended {
+            self.told_of_turn = 0;
+        }
+        Sent { any, blocked: input.turn_ended }
+    }
+}
+
+impl Task for Scatter {
+    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        let input = &mut links[self.input];
+        if self.outbox.is_closed() {
+            input.close();
+            return Ok(TaskStep::Finished);
+        }
+        self.router.open(self.outbox.receivers());
+
+        // Where records are costly, buffers go out early enough to leave room for the next.
+        let budget = self.outbox.budget(input.history);
+        let full_len = self.full_len.min(budget / (2 * self.outbox.receivers())).max(1);
+        let mut worked = false;
+        if !input.batch.is_empty() {
+            let sent = self.send_at_least(full_len);
+            let has_room = !sent.blocked && self.outbox.in_flight() + self.buffered < budget;
+            if has_room {
+                self.route(input);
+            }
+            worked = sent.any || has_room;
+        }
+        if self.marks.is_idle() && self.resolution.take().is_some() {
+            self.set_shared_time(None);
+        }
+
+        let sent = if input.turn_ended && input.batch.is_empty() {
+            self.end_turn(input)
+        } else {
+            self.send_at_least(if pass.flush || input.is_exhausted() { 1 } else { full_len })
+        };
+        if input.is_exhausted() && !sent.blocked {
+            self.outbox.end();
+            return Ok(TaskStep::Finished);
+        }
+        Ok(if worked || sent.any {
+            TaskStep::Worked
+        } else if sent.blocked || !input.is_vacant() {
+            TaskStep::Held
+        } else {
+            TaskStep::Idle
+        })
+    }
+
+    fn pass_cost_back(&mut self, links: &mut Links) {
+        links[self.input].cost_ahead = self.outbox.cost_ahead();
+    }
+
+    fn abort(&mut self, links: &mut Links) {
+        for receiver in 0..self.outbox.receivers() {
+            self.router.buffer(receiver).trim();
+        }
+        self.count_buffered();
+        links[self.input].ended = true;
+        links[self.input].close();
+    }
+}

@@ -1,0 +1,116 @@
+//! What a job reports about itself.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use catchment_collect::Origin;
+
+use super::{Probe, Reading, StageId};
+
+/// What a finished job did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[doc(alias = "JobExecutionResult")]
+pub struct JobResult {
+    /// The time from its start until its last worker stopped.
+    pub duration: Duration,
+    /// Late records that were dropped by `drop_late_data`, or sent to a side output with no reader.
+    pub late_records: u64,
+    /// Processing-time timers that were set by the last firing of timers, at the end of the input,
+    /// and so never fired.
+    pub unfired_timers: usize,
+    /// The sources that were still blocked in a read when the grace of
+    /// [`stop`](crate::JobHandle::stop) ran out. What such a read gives is dropped.
+    pub blocked_sources: Vec<Origin>,
+    /// Each operator's final counters, in the order in which they were added.
+    pub operators: Vec<OperatorMetrics>,
+}
+
+/// An operator's counters, summed over its subtasks. They are updated after every batch.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OperatorMetrics {
+    /// Which operator this is.
+    pub operator: Origin,
+    /// Its number of subtasks.
+    pub parallelism: usize,
+    /// Records that it has taken.
+    pub records_in: u64,
+    /// Records that it has emitted, to its main output and to side outputs that are read.
+    pub records_out: u64,
+    /// Records that its function has pushed to a side output which the job does not read.
+    pub unread_side_records: u64,
+    /// Late records that it has dropped.
+    pub late_records: u64,
+    /// Records that it holds, in windows and joins.
+    pub buffered: usize,
+    /// Entries of keyed state. A key counts once for each window that it is in.
+    pub keys: usize,
+    /// Timers and windows that have yet to fire or be cleared.
+    pub timers: usize,
+    /// The least of its subtasks' watermarks. It is `i64::MIN` until each has seen one.
+    pub watermark: i64,
+    /// Time spent in the operator and its user code.
+    pub busy: Duration,
+    /// Time during which it had work but was held back by a slow consumer, or waited for other
+    /// inputs' watermarks to catch up.
+    pub back_pressured: Duration,
+}
+
+/// A stage as the job's handle sees it.
+#[derive(Debug)]
+pub(crate) struct StageMetrics {
+    pub(crate) id: StageId,
+    pub(crate) origin: Origin,
+    pub(crate) timed: bool,
+    /// The stages whose watermarks reach it.
+    pub(crate) generators: Vec<StageId>,
+    /// How many ordered streams its subtasks carry. Subtask `i` has turns of stream `i % sequences`.
+    pub(crate) sequences: usize,
+    /// One per subtask.
+    pub(crate) probes: Vec<Arc<Probe>>,
+}
+
+impl StageMetrics {
+    pub(super) fn readings(&self) -> impl Iterator<Item = Reading> {
+        self.probes.iter().map(|probe| probe.read())
+    }
+
+    pub(crate) fn metrics(&self) -> OperatorMetrics {
+        let all: Vec<Reading> = self.readings().collect();
+        let held = |r: &Reading| r.held + r.held_since.map_or(Duration::ZERO, |t| t.elapsed());
+        // Of subtasks that take turns, the one with the latest turn has the stream's watermark.
+        let watermarks = (0..self.sequences).filter_map(|sequence| {
+            all[sequence..].iter().step_by(self.sequences).map(|r| r.marks.watermark()).max()
+        });
+        OperatorMetrics {
+            operator: self.origin.clone(),
+            parallelism: all.len(),
+            records_in: all.iter().map(|r| r.records_in).sum(),
+            records_out: all.iter().map(|r| r.records_out).sum(),
+            unread_side_records: all.iter().map(|r| r.unread_side_records).sum(),
+            late_records: all.iter().map(|r| r.gauges.late).sum(),
+            buffered: all.iter().map(|r| r.gauges.buffered).sum(),
+            keys: all.iter().map(|r| r.gauges.keys).sum(),
+            timers: all.iter().map(|r| r.gauges.timers).sum(),
+            watermark: watermarks.min().unwrap_or(i64::MIN),
+            busy: all.iter().map(|r| r.busy).sum(),
+            back_pressured: all.iter().map(held).sum(),
+        }
+    }
+}
+
+impl JobResult {
+    pub(super) fn new(duration: Duration, stages: &[StageMetrics]) -> Self {
+        let operators: Vec<_> = stages.iter().map(StageMetrics::metrics).collect();
+        let readings = stages.iter().flat_map(StageMetrics::readings);
+        let blocked = stages.iter().filter(|stage| stage.readings().any(|r| r.left_blocked));
+        Self {
+            duration,
+            late_records: operators.iter().map(|operator| operator.late_records).sum(),
+            unfired_timers: readings.map(|reading| reading.unfired_timers).sum(),
+            blocked_sources: blocked.map(|stage| stage.origin.clone()).collect(),
+            operators,
+        }
+    }
+}

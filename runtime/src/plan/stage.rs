@@ -1,0 +1,160 @@
+//! What the fluent API says about a stage, apart from its operator.
+
+use std::any::TypeId;
+
+use catchment_collect::{Misuse, Origin};
+
+use super::RecordType;
+use crate::settings::{MAX_PARALLELISM, Settings};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
+    pub(crate) origin: Origin,
+    /// Whether the user chose the name.
+    pub(crate) named: bool,
+    pub(crate) role: Role,
+    pub(crate) parallelism: Parallelism,
+    pub(crate) max_parallelism: usize,
+    pub(crate) batch_size: Option<usize>,
+    pub(crate) timestamps: Timestamps,
+    pub(crate) order: Order,
+    pub(crate) late: Late,
+    pub(crate) has_side_outputs: bool,
+    /// Whether its broadcast inputs only update its state.
+    pub(crate) has_rules: bool,
+    /// Whether it is a source whose records were all there before the job.
+    pub(crate) is_fixed_data: bool,
+    /// Whether it is a watermark generator with an idle timeout.
+    pub(crate) may_idle: bool,
+    /// Whether its records may be held back while its watermark is ahead of others.
+    pub(crate) is_aligned: bool,
+    /// Whether each subtask gets a worker to itself.
+    pub(crate) own_threads: bool,
+    /// Reported when the job is executed, by which time the stage has its final name.
+    pub(crate) misuse: Option<Misuse>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Source,
+    Operator,
+    Sink,
+    /// Added by a rewrite to bring streams together. It has no task of its own.
+    Relay,
+}
+
+/// What a stage can tell of the order of its input. A keyed one can tell all, unless it `Commutes`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// It looks at one record at a time.
+    Blind,
+    /// It looks at one record at a time, and at the watermark there.
+    SeesWatermark,
+    /// What it emits depends on all the records before, so one subtask must see them.
+    Serial,
+    /// It is a window whose function gives the same result in any order.
+    Commutes,
+}
+
+/// What becomes of the late records of a window or a join.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Late {
+    /// They are dropped, and the job ends in an error.
+    Fails,
+    Dropped,
+    /// They go to the side output of this name and type.
+    Side(&'static str, TypeId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Parallelism {
+    /// The environment's.
+    Default,
+    /// That of the widest input, with no exchange, unless the user asked for one.
+    LikeInput,
+    Fixed(usize),
+}
+
+/// What a stage does about event time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Timestamps {
+    /// Its output has timestamps if all its inputs have.
+    Keeps,
+    /// Likewise, and it is a mistake if they have not.
+    Needs,
+    /// It gives records timestamps, and generates watermarks.
+    Assigns,
+    /// It gives records timestamps, and passes on its input's watermarks.
+    Stamps,
+    /// Its output has none.
+    Drops,
+}
+
+impl Stage {
+    /// An operator of the environment's parallelism, added by the caller.
+    #[track_caller]
+    pub(crate) fn new(name: &str) -> Self {
+        Self::at(Origin::here(name))
+    }
+
+    pub(super) fn at(origin: Origin) -> Self {
+        Self {
+            origin,
+            named: false,
+            role: Role::Operator,
+            parallelism: Parallelism::Default,
+            max_parallelism: MAX_PARALLELISM,
+            batch_size: None,
+            timestamps: Timestamps::Keeps,
+            order: Order::Blind,
+            late: Late::Fails,
+            has_side_outputs: false,
+            has_rules: false,
+            is_fixed_data: false,
+            may_idle: false,
+            is_aligned: true,
+            own_threads: false,
+            misuse: None,
+        }
+    }
+
+    pub(crate) fn role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    pub(crate) fn parallelism(self, parallelism: Parallelism) -> Self {
+        Self { parallelism, ..self }
+    }
+
+    /// One subtask, and the user cannot ask for more.
+    pub(crate) fn single(self) -> Self {
+        Self { max_parallelism: 1, ..self.parallelism(Parallelism::Fixed(1)) }
+    }
+
+    pub(crate) fn timestamps(self, timestamps: Timestamps) -> Self {
+        Self { timestamps, ..self }
+    }
+
+    pub(crate) fn order(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    pub(crate) fn late(self, late: Late) -> Self {
+        let has_side_outputs = self.has_side_outputs || matches!(late, Late::Side(..));
+        Self { late, has_side_outputs, ..self }
+    }
+
+    pub(crate) fn with_side_outputs(self) -> Self {
+        Self { has_side_outputs: true, ..self }
+    }
+
+    /// The most records in a batch of this stage's output.
+    pub(crate) fn batch_size(&self, records: RecordType, settings: &Settings) -> usize {
+        self.batch_size.unwrap_or(records.batch_size(settings))
+    }
+
+    pub(crate) fn rename(&mut self, name: &str) {
+        self.origin.name = name.into();
+        self.named = true;
+    }
+}

@@ -1,0 +1,29 @@
+//! The tasks that run user code: one for sources, one for operators and one for sinks.
+//!
+//! Each drives a small contract. [`SourceLogic`] and [`SinkLogic`] are here, and the operators'
+//! is in the core.
+
+mod input;
+mod meter;
+mod operator;
+mod pace;
+mod sink;
+mod source;
+mod typed_operator;
+mod watermarks;
+
+pub(crate) use input::PacedInput;
+pub(crate) use meter::Meter;
+pub(crate) use operator::{OperatorOutput, OperatorTask, OperatorTime};
+pub(crate) use pace::Pace;
+pub(crate) use sink::{BoxedSink, SinkContext, SinkLogic, SinkTask, box_sink};
+pub(crate) use source::{BoxedSource, Read, SourceContext, SourceLogic, SourceTask, box_source};
+pub(crate) use typed_operator::{BoxedOperator, SideBatch, box_operator, side_batch};
+pub(crate) use watermarks::GeneratorRole;
+
+/// Which of a stage's subtasks a task is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub(crate) subtask: usize,
+    pub(crate) subtasks: usize,
+}

@@ -1,0 +1,287 @@
+//! Driving one subtask of an operator.
+
+use std::time::Duration;
+
+use catchment_collect::engine::Cost;
+use catchment_collect::engine::sync::Instant;
+use catchment_core::BoxError;
+use catchment_core::plumbing::{Context, Gauges, LegalMarks, Progress};
+
+use super::pace::RecentWork;
+use super::{BoxedOperator, GeneratorRole, Meter, PacedInput, Place, SideBatch};
+use crate::job::{GeneratorId, LateDrops};
+use crate::time::{HeldEntries, HoldWatch};
+use crate::worker::{BATCH_TIME, History, LinkId, Links, Pass, Task, TaskStep};
+
+/// An output that something reads.
+pub(crate) struct OperatorOutput {
+    pub(crate) link: LinkId,
+    /// `None` for the main output.
+    pub(crate) side: Option<SideBatch>,
+}
+
+/// An operator's ties to event time, each set only if it has that part to play.
+#[derive(Default)]
+pub(crate) struct OperatorTime {
+    pub(crate) generator: Option<GeneratorRole>,
+    /// The sources behind a generator that may go idle.
+    pub(crate) sources: Option<HoldWatch>,
+    /// Where it reports what waits for a watermark, and how to tell that from its gauges.
+    pub(crate) held_entries: Option<(HeldEntries, fn(&Gauges) -> usize)>,
+    /// Where it reports the late records that it drops without leave.
+    pub(crate) late_drops: Option<LateDrops>,
+}
+
+pub(crate) struct OperatorTask {
+    operator: BoxedOperator,
+    place: Place,
+    input: PacedInput,
+    outputs: Vec<OperatorOutput>,
+    time: OperatorTime,
+    meter: Meter,
+    work: RecentWork,
+    /// How many records the last call emitted to each of `outputs`.
+    emitted: Vec<usize>,
+    /// What the last call said.
+    progress: Progress,
+    next_timer: Option<i64>,
+    /// The marks of its output.
+    marks: LegalMarks,
+    /// Whose watermark that is.
+    generator: Option<GeneratorId>,
+    ending: Ending,
+    is_aborted: bool,
+}
+
+/// How far `Operator::end` has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    NotBegun,
+    Begun,
+    Done,
+}
+
+impl OperatorTask {
+    pub(crate) fn new(
+        mut operator: BoxedOperator,
+        place: Place,
+        input: PacedInput,
+        outputs: Vec<OperatorOutput>,
+        time: OperatorTime,
+        meter: Meter,
+    ) -> Self {
+        for output in &outputs {
+            // Looking at a side output opens it.
+            operator.output(output.side.as_ref());
+        }
+        Self {
+            operator,
+            place,
+            input,
+            time,
+            meter,
+            work: RecentWork::new(outputs.len()),
+            emitted: vec![0; outputs.len()],
+            outputs,
+            // Every operator is called once, even with no input, so that it can open itself.
+            progress: Progress::Paused,
+            next_timer: None,
+            marks: LegalMarks::new(),
+            generator: None,
+            ending: Ending::NotBegun,
+            is_aborted: false,
+        }
+    }
+
+    fn is_drained(&self, links: &Links) -> bool {
+        self.progress == Progress::Done && self.input.is_empty(links)
+    }
+
+    /// Whether the input is over, and not just cut short by a failure, and `end` is still to do.
+    fn must_end(&self, links: &Links, pass: &Pass<'_>) -> bool {
+        links[self.input.link].ended && self.ending != Ending::Done && !pass.control.is_failing()
+    }
+
+    /// Whether the operator has something to do. If it only waits for a timer, notes that.
+    fn is_due(&self, links: &Links, pass: &mut Pass<'_>) -> bool {
+        if !self.is_drained(links) || self.must_end(links, pass) {
+            return true;
+        }
+        let Some(time) = self.next_timer else { return false };
+        let is_due = time <= pass.control.clock().now();
+        if !is_due {
+            pass.wake_at(time);
+        }
+        is_due
+    }
+
+    /// Calls the operator once.
+    fn run(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        let limit = self.input.pace.next_limit(pass.choices);
+        self.operator.set_limit(limit);
+        if let Some(OperatorOutput { link, side: None }) = self.outputs.first() {
+            // Both are empty, and the link's buffer is the one that is still in the cache.
+            self.operator.output(None).swap(&mut links[*link].batch.0);
+        }
+        let start = Instant::now();
+        let (control, is_real_time) = (pass.control, pass.choices.is_real_time());
+        let cx = Context {
+            subtask: self.place.subtask,
+            subtasks: self.place.subtasks,
+            clock: control.clock(),
+            waker: pass.waker,
+            held_back: self.time.sources.as_mut().is_some_and(HoldWatch::any_was_held),
+            out_of_time: &|| control.is_halted() || (is_real_time && start.elapsed() >= BATCH_TIME),
+        };
+
+        let input = self.input.front(links, limit);
+        let (records, marks) = (input.record_count(), input.mark_count());
+        if self.ending == Ending::NotBegun {
+            self.progress = self.operator.process(input, &cx)?;
+        }
+        let taken = records - input.record_count();
+        let took_any = taken > 0 || marks != input.mark_count();
+        if self.ending == Ending::Begun || (self.is_drained(links) && self.must_end(links, pass)) {
+            self.progress = self.operator.end(&cx)?;
+            self.ending =
+                if self.progress == Progress::Done { Ending::Done } else { Ending::Begun };
+        }
+        self.next_timer = self.operator.wake_at();
+        if self.progress == Progress::Waiting && !took_any && self.operator.output(None).is_empty()
+        {
+            // It waits for something outside the job, which will wake the worker.
+            return Ok(TaskStep::Held);
+        }
+
+        let took = self.meter.record_call(start, pass);
+        let gauges = self.operator.gauges();
+        self.report_time(&gauges, links);
+        self.deliver(links, taken, took);
+        let reading = &mut self.meter.reading;
+        reading.records_in += taken as u64;
+        reading.unread_side_records += self.operator.take_unread();
+        reading.gauges = gauges;
+        reading.marks = self.marks;
+        reading.next_timer = self.next_timer;
+        self.meter.publish();
+        Ok(TaskStep::Worked)
+    }
+
+    /// Tells the rest of the job what the last call has done to event time.
+    fn report_time(&mut self, gauges: &Gauges, links: &Links) {
+        let latest_generator = links[self.input.link].history.generator;
+        if let Some((drops, first)) = self.time.late_drops.as_mut().zip(gauges.first_late) {
+            let met_earlier_watermark = first.watermark <= self.marks.watermark();
+            let earlier_generator = self.generator.filter(|_| met_earlier_watermark);
+            drops.report(gauges.late, first, earlier_generator.or(latest_generator));
+        }
+        if let Some((held, count)) = &mut self.time.held_entries {
+            held.report(count(gauges));
+        }
+        let batch = self.operator.output(None);
+        batch.show_marks(&mut self.marks);
+        self.generator = latest_generator;
+        if let Some(generator) = &mut self.time.generator {
+            generator.report(batch, self.marks);
+        }
+    }
+
+    /// Moves the outlet's batches to their links, and learns from the call that made them.
+    fn deliver(&mut self, links: &mut Links, taken: usize, took: Duration) {
+        let mut work_ahead = Cost::ZERO;
+        for (output, emitted) in self.outputs.iter().zip(&mut self.emitted) {
+            *emitted = self.operator.output(output.side.as_ref()).record_count();
+            work_ahead = work_ahead + links[output.link].cost_ahead * *emitted as f32;
+        }
+        let unread_main = match self.outputs[0].side {
+            Some(_) => self.operator.output(None).record_count(),
+            None => 0,
+        };
+        let emitted = self.emitted.iter().sum::<usize>() + unread_main;
+        self.meter.reading.records_out += emitted as u64;
+
+        let own_work = Cost::of(1, took);
+        self.work.add(took, work_ahead, taken, &self.emitted);
+        if let records @ 1.. = taken.max(emitted) {
+            self.input.pace.adapt(records, (own_work + work_ahead) * (records as f32).recip());
+        }
+        let behind = links[self.input.link].history;
+        let work_so_far = own_work + behind.cost * taken as f32;
+        let history = History {
+            cost: work_so_far * (emitted.max(1) as f32).recip(),
+            generator: self.time.generator.as_ref().map(|role| role.id).or(behind.generator),
+        };
+        for output in &self.outputs {
+            links[output.link].put(self.operator.output(output.side.as_ref()), history);
+        }
+        if self.outputs[0].side.is_some() {
+            self.operator.output(None).clear();
+        }
+    }
+
+    /// Passes on the end of a turn, once the outputs' readers have seen the last one.
+    fn pass_turn_on(&self, links: &mut Links) -> TaskStep {
+        if self.outputs.iter().any(|output| links[output.link].turn_ended) {
+            return TaskStep::Held;
+        }
+        self.outputs.iter().for_each(|output| links[output.link].end_turn());
+        links[self.input.link].turn_ended = false;
+        TaskStep::Worked
+    }
+
+    fn finish(&mut self, links: &mut Links) -> TaskStep {
+        links[self.input.link].close();
+        self.outputs.iter().for_each(|output| links[output.link].ended = true);
+        if self.ending == Ending::Done {
+            self.meter.reading.unfired_timers = self.operator.gauges().timers;
+        }
+        self.meter.finish()
+    }
+}
+
+impl Task for OperatorTask {
+    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        if self.is_aborted || self.outputs.iter().all(|output| links[output.link].is_closed()) {
+            return Ok(self.finish(links));
+        }
+        let mut step = if !self.is_due(links, pass) {
+            TaskStep::Idle
+        } else if !self.outputs.iter().all(|output| links[output.link].is_vacant()) {
+            self.meter.hold()
+        } else if let Some(pause) = self.time.generator.as_mut().and_then(|role| role.pause(pass)) {
+            self.meter.hold();
+            pause
+        } else {
+            self.run(links, pass)?
+        };
+
+        if !self.is_drained(links) {
+            return Ok(step);
+        }
+        if links[self.input.link].turn_ended {
+            let passed = self.pass_turn_on(links);
+            if step != TaskStep::Worked {
+                step = passed;
+            }
+        }
+        if links[self.input.link].is_exhausted() && !self.must_end(links, pass) {
+            return Ok(self.finish(links));
+        }
+        Ok(step)
+    }
+
+    fn pass_cost_back(&mut self, links: &mut Links) {
+        let ahead = self.outputs.iter().map(|output| links[output.link].cost_ahead);
+        if let Some(cost) = self.work.cost(ahead) {
+            links[self.input.link].cost_ahead = cost;
+        }
+    }
+
+    fn abort(&mut self, links: &mut Links) {
+        self.is_aborted = true;
+        for output in &self.outputs {
+            self.operator.output(output.side.as_ref()).trim();
+        }
+        self.deliver(links, 0, Duration::ZERO);
+    }
+}

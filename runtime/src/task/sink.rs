@@ -1,0 +1,193 @@
+//! Driving one subtask of a sink.
+
+use std::mem;
+use std::time::Duration;
+
+use catchment_collect::engine::Cost;
+use catchment_collect::engine::sync::Instant;
+use catchment_core::BoxError;
+
+use super::pace::RecentWork;
+use super::{Meter, PacedInput, Place};
+use crate::job::Control;
+use crate::util::CacheAligned;
+use crate::worker::{AnyBatch, Links, Pass, Task, TaskStep};
+
+/// One subtask of a sink.
+pub(crate) trait SinkLogic: Send + 'static {
+    type Record: Send + 'static;
+
+    /// Takes the records. It is called once at the start, even with none.
+    ///
+    /// If it leaves some, it must see to it that its worker is woken when it has room, or set
+    /// `cx.retry`.
+    fn write(
+        &mut self,
+        records: &mut Vec<Self::Record>,
+        cx: &mut SinkContext<'_>,
+    ) -> Result<(), BoxError>;
+
+    /// Writes out what it buffers. It is called after a write, when the worker runs out of work and
+    /// at intervals while it does not.
+    fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Whether it wants no more, ever.
+    fn is_closed(&self) -> bool {
+        false
+    }
+
+    /// The stream has ended and is all written. It is not called if the attempt fails.
+    fn finish(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+/// What a sink may know during one write, and what it may say.
+pub(crate) struct SinkContext<'a> {
+    pub(crate) place: Place,
+    pub(crate) control: &'a Control,
+    /// What each of the records has cost so far.
+    pub(crate) cost_behind: Cost,
+    /// For the sink to set: what a record costs whoever it is handed to.
+    pub(crate) cost_ahead: Cost,
+    /// For the sink to set: when to offer it again what it has left.
+    pub(crate) retry: Option<Duration>,
+}
+
+pub(crate) type BoxedSink = Box<CacheAligned<dyn AnySink>>;
+
+pub(crate) fn box_sink(logic: impl SinkLogic) -> BoxedSink {
+    Box::new(CacheAligned(logic))
+}
+
+/// A [`SinkLogic`], whatever its record type.
+pub(crate) trait AnySink: Send {
+    fn write(&mut self, batch: &mut dyn AnyBatch, cx: &mut SinkContext<'_>)
+    -> Result<(), BoxError>;
+    fn flush(&mut self) -> Result<(), BoxError>;
+    fn is_closed(&self) -> bool;
+    fn finish(&mut self) -> Result<(), BoxError>;
+}
+
+impl<S: SinkLogic> AnySink for S {
+    fn write(
+        &mut self,
+        batch: &mut dyn AnyBatch,
+        cx: &mut SinkContext<'_>,
+    ) -> Result<(), BoxError> {
+        let batch = batch.typed();
+        SinkLogic::write(self, batch.untimed(), cx)?;
+        batch.free_excess();
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<(), BoxError> {
+        SinkLogic::flush(self)
+    }
+
+    fn is_closed(&self) -> bool {
+        SinkLogic::is_closed(self)
+    }
+
+    fn finish(&mut self) -> Result<(), BoxError> {
+        SinkLogic::finish(self)
+    }
+}
+
+pub(crate) struct SinkTask {
+    logic: BoxedSink,
+    place: Place,
+    input: PacedInput,
+    meter: Meter,
+    work: RecentWork,
+    cost_ahead: Cost,
+    is_opened: bool,
+    is_unflushed: bool,
+    is_aborted: bool,
+}
+
+impl SinkTask {
+    pub(crate) fn new(logic: BoxedSink, place: Place, input: PacedInput, meter: Meter) -> Self {
+        Self {
+            logic,
+            place,
+            input,
+            meter,
+            work: RecentWork::new(1),
+            cost_ahead: Cost::ZERO,
+            is_opened: false,
+            is_unflushed: false,
+            is_aborted: false,
+        }
+    }
+
+    fn write(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        let mut cx = SinkContext {
+            place: self.place,
+            control: pass.control,
+            cost_behind: links[self.input.link].history.cost,
+            cost_ahead: self.cost_ahead,
+            retry: None,
+        };
+        let limit = self.input.pace.next_limit(pass.choices);
+        let batch = self.input.front(links, limit);
+        batch.show_marks(&mut self.meter.reading.marks);
+        let offered = batch.record_count();
+        let start = Instant::now();
+        self.logic.write(batch, &mut cx)?;
+        self.is_opened = true;
+        let taken = offered - batch.record_count();
+        if taken == 0 && offered > 0 {
+            pass.retry_in(cx.retry);
+            return Ok(self.meter.hold());
+        }
+
+        let took = self.meter.record_call(start, pass);
+        self.is_unflushed = true;
+        self.cost_ahead = cx.cost_ahead;
+        if taken > 0 {
+            self.work.add(took, self.cost_ahead * taken as f32, taken, &[taken]);
+            self.input.pace.adapt(taken, Cost::of(taken, took));
+        }
+        self.meter.reading.records_in += taken as u64;
+        self.meter.publish();
+        Ok(TaskStep::Worked)
+    }
+}
+
+impl Task for SinkTask {
+    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        if self.is_aborted || self.logic.is_closed() {
+            links[self.input.link].close();
+            return Ok(self.meter.finish());
+        }
+        let is_due = !self.is_opened || !self.input.is_empty(links);
+        let mut step = if is_due { self.write(links, pass)? } else { TaskStep::Idle };
+
+        let is_drained = self.input.is_empty(links);
+        let link = &mut links[self.input.link];
+        // Turns mean nothing here, and a writer may be waiting for the link.
+        if mem::take(&mut link.turn_ended) {
+            step = TaskStep::Worked;
+        }
+        let has_ended = link.ended && is_drained;
+        if has_ended && !pass.control.is_failing() {
+            self.logic.finish()?;
+        } else if (has_ended || pass.flush) && mem::take(&mut self.is_unflushed) {
+            self.logic.flush()?;
+        }
+        Ok(if has_ended { self.meter.finish() } else { step })
+    }
+
+    fn pass_cost_back(&mut self, links: &mut Links) {
+        if let Some(cost) = self.work.cost([self.cost_ahead].into_iter()) {
+            links[self.input.link].cost_ahead = cost;
+        }
+    }
+
+    fn abort(&mut self, _: &mut Links) {
+        self.is_aborted = true;
+    }
+}

@@ -1,0 +1,182 @@
+//! Driving one subtask of a source.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use catchment_collect::engine::Cost;
+use catchment_collect::engine::sync::Instant;
+use catchment_core::BoxError;
+use catchment_core::plumbing::{Batch, LegalMarks};
+
+use super::{GeneratorRole, Meter, Pace, Place};
+use crate::time::HoldSignal;
+use crate::util::CacheAligned;
+use crate::worker::{AnyBatch, History, Link, LinkId, Links, Pass, Task, TaskStep};
+
+/// One subtask of a source. It is dropped when it has finished, or the job wants no more of it.
+pub(crate) trait SourceLogic: Send + 'static {
+    type Record: Send + 'static;
+
+    /// Puts about `cx.limit` records at most into the empty `out`, and never blocks. What it has put
+    /// there still counts if it fails. The last watermark is added for it.
+    fn read(
+        &mut self,
+        out: &mut Batch<Self::Record>,
+        cx: &SourceContext<'_>,
+    ) -> Result<Read, BoxError>;
+
+    /// Reads no more from outside, and finishes once it has handed over what it has read.
+    fn stop(&mut self);
+}
+
+/// What a source may know during one read.
+pub(crate) struct SourceContext<'a> {
+    pub(crate) place: Place,
+    pub(crate) limit: usize,
+    /// What a record will cost from here to the sinks.
+    pub(crate) cost_ahead: Cost,
+    pub(crate) waker: &'a Waker,
+}
+
+/// What came of [`SourceLogic::read`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Read {
+    /// Read again.
+    More,
+    /// Read again. The records were made on another thread, at this cost.
+    MoreMadeElsewhere(Cost),
+    /// Read again when the waker is woken, or after this time.
+    Pending(Option<Duration>),
+    Finished,
+    /// It was stopped, and has finished without a read that is still blocked.
+    LeftBlocked,
+}
+
+pub(crate) type BoxedSource = Box<CacheAligned<dyn AnySource>>;
+
+pub(crate) fn box_source(logic: impl SourceLogic) -> BoxedSource {
+    Box::new(CacheAligned(logic))
+}
+
+/// A [`SourceLogic`], whatever its record type.
+pub(crate) trait AnySource: Send {
+    fn read(&mut self, out: &mut dyn AnyBatch, cx: &SourceContext<'_>) -> Result<Read, BoxError>;
+    fn stop(&mut self);
+}
+
+impl<S: SourceLogic> AnySource for S {
+    fn read(&mut self, out: &mut dyn AnyBatch, cx: &SourceContext<'_>) -> Result<Read, BoxError> {
+        SourceLogic::read(self, out.typed(), cx)
+    }
+
+    fn stop(&mut self) {
+        SourceLogic::stop(self);
+    }
+}
+
+pub(crate) struct SourceTask {
+    logic: BoxedSource,
+    place: Place,
+    output: LinkId,
+    pace: Pace,
+    meter: Meter,
+    marks: LegalMarks,
+    generator: Option<GeneratorRole>,
+    /// Set if a watermark generator downstream may go idle.
+    hold_signal: Option<HoldSignal>,
+}
+
+impl SourceTask {
+    pub(crate) fn new(
+        logic: BoxedSource,
+        place: Place,
+        output: LinkId,
+        pace: Pace,
+        meter: Meter,
+        generator: Option<GeneratorRole>,
+        hold_signal: Option<HoldSignal>,
+    ) -> Self {
+        Self { logic, place, output, pace, meter, marks: LegalMarks::new(), generator, hold_signal }
+    }
+
+    fn signal_hold(&self, is_held: bool) {
+        self.hold_signal.iter().for_each(|signal| signal.set(is_held));
+    }
+
+    fn read(&mut self, output: &mut Link, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        let cx = SourceContext {
+            place: self.place,
+            limit: self.pace.next_limit(pass.choices),
+            cost_ahead: output.cost_ahead,
+            waker: pass.waker,
+        };
+        let start = Instant::now();
+        let read = self.logic.read(&mut output.batch.0, &cx)?;
+        if let Read::Pending(retry) = read {
+            pass.retry_in(retry);
+            if output.batch.is_empty() {
+                self.meter.record_idle(start);
+                return Ok(TaskStep::Idle);
+            }
+        }
+        let took = self.meter.record_call(start, pass);
+
+        let records = output.batch.record_count();
+        let own_cost = Cost::of(records.max(1), took);
+        if records > 0 {
+            self.pace.adapt(records, own_cost + output.cost_ahead);
+        }
+        let cost = if let Read::MoreMadeElsewhere(cost) = read { cost } else { own_cost };
+        output.history = History { cost, generator: self.generator.as_ref().map(|role| role.id) };
+        output.batch.show_marks(&mut self.marks);
+        output.ended = matches!(read, Read::Finished | Read::LeftBlocked);
+        if output.ended {
+            output.batch.catch_up(&mut self.marks, i64::MAX, false);
+        }
+        if let Some(generator) = &mut self.generator {
+            generator.report(&output.batch.0, self.marks);
+        }
+
+        self.meter.reading.records_out += records as u64;
+        self.meter.reading.marks = self.marks;
+        self.meter.reading.left_blocked = read == Read::LeftBlocked;
+        if output.ended {
+            return Ok(self.meter.finish());
+        }
+        self.meter.publish();
+        Ok(TaskStep::Worked)
+    }
+}
+
+impl Task for SourceTask {
+    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        let output = &mut links[self.output];
+        if output.is_closed() || pass.control.is_failing() {
+            output.ended = true;
+            self.signal_hold(false);
+            return Ok(self.meter.finish());
+        }
+        if pass.control.is_stopping() {
+            self.logic.stop();
+        }
+        let wait = match &mut self.generator {
+            _ if !output.is_vacant() => Some(TaskStep::Held),
+            Some(generator) => generator.pause(pass),
+            None => None,
+        };
+        self.signal_hold(wait.is_some());
+        if let Some(step) = wait {
+            self.meter.hold();
+            return Ok(step);
+        }
+        self.read(output, pass)
+    }
+
+    fn pass_cost_back(&mut self, _: &mut Links) {}
+
+    fn abort(&mut self, links: &mut Links) {
+        let output = &mut links[self.output];
+        output.batch.trim();
+        output.history.generator = self.generator.as_ref().map(|role| role.id);
+    }
+}

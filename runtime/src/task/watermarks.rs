@@ -1,0 +1,29 @@
+//! What a source or an operator does besides, if it makes watermarks.
+
+use catchment_core::plumbing::LegalMarks;
+
+use crate::job::GeneratorId;
+use crate::time::AlignedGenerator;
+use crate::worker::{AnyBatch, Pass, TaskStep};
+
+pub(crate) struct GeneratorRole {
+    pub(crate) id: GeneratorId,
+    /// Set if its watermarks meet others.
+    pub(crate) alignment: Option<AlignedGenerator>,
+}
+
+impl GeneratorRole {
+    /// The task's step, if it must wait for other generators to catch up.
+    pub(super) fn pause(&mut self, pass: &mut Pass<'_>) -> Option<TaskStep> {
+        let retry = self.alignment.as_mut()?.pause(|| pass.choices.uptime())?;
+        Some(pass.wait_for(retry))
+    }
+
+    /// The task has emitted `batch`, which leaves its stream at `marks`.
+    pub(super) fn report(&mut self, batch: &dyn AnyBatch, marks: LegalMarks) {
+        if let Some(alignment) = &mut self.alignment {
+            let watermark = (!marks.is_idle()).then_some(marks.watermark());
+            alignment.report(batch.record_count(), batch.first_timestamp(), watermark);
+        }
+    }
+}

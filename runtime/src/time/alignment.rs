@@ -1,0 +1,146 @@
+//! Keeping inputs whose watermarks meet from running far apart.
+//!
+//! What an input emits beyond the slowest one's watermark piles up in windows, joins and timers. So
+//! its watermark generator pauses, and back-pressure pauses the source, while all of these hold:
+//!
+//! - It is ahead: a [`LEAD`] of records ago it had already passed the slowest watermark.
+//! - The operators have come to hold [`MAX_EXCESS`] more entries since it got ahead.
+//! - The slowest watermark is rising, so that waiting helps.
+//!
+//! The last also means that no pause can deadlock. Nobody is woken: a paused generator looks again
+//! after [`RETRY`], in which time the operators cannot use up that many entries.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
+
+/// How many records a generator emits between two looks at the others.
+const STEP: usize = 4096;
+const LEAD: usize = 4 * STEP;
+const MAX_EXCESS: usize = 200_000;
+/// For how long after its last rise a watermark counts as rising.
+const RISING: Duration = Duration::from_millis(250);
+const RETRY: Duration = Duration::from_millis(1);
+
+/// What the generators whose watermarks meet, and the operators that they meet in, share.
+pub(crate) struct Alignment {
+    /// Each generator's watermark, or `MAX` while it is idle or finished.
+    watermarks: Vec<CachePadded<AtomicCell<i64>>>,
+    /// The entries that the operators hold until a watermark comes.
+    held: AtomicCell<usize>,
+}
+
+impl Alignment {
+    pub(crate) fn new(generators: usize) -> Arc<Self> {
+        let watermarks = (0..generators).map(|_| AtomicCell::new(i64::MIN).into()).collect();
+        Arc::new(Self { watermarks, held: 0.into() })
+    }
+}
+
+/// One operator subtask's share of an alignment's held entries.
+pub(crate) struct HeldEntries {
+    alignment: Arc<Alignment>,
+    reported: usize,
+}
+
+impl HeldEntries {
+    pub(crate) fn new(alignment: Arc<Alignment>) -> Self {
+        Self { alignment, reported: 0 }
+    }
+
+    /// Small changes are kept back, since all the subtasks write to one counter.
+    pub(crate) fn report(&mut self, entries: usize) {
+        if entries.abs_diff(self.reported) >= 256 {
+            // Wrapping makes a fall an addition too.
+            self.alignment.held.fetch_add(entries.wrapping_sub(self.reported));
+            self.reported = entries;
+        }
+    }
+}
+
+impl Drop for HeldEntries {
+    fn drop(&mut self) {
+        self.alignment.held.fetch_sub(self.reported);
+    }
+}
+
+/// One generator subtask's place in an alignment.
+pub(crate) struct AlignedGenerator {
+    alignment: Arc<Alignment>,
+    index: usize,
+    /// The generators that it waits for.
+    peers: Vec<usize>,
+    /// How far it had got at every `STEP` of records back to a `LEAD` ago, the oldest first.
+    past: [i64; LEAD / STEP + 1],
+    records_since_step: usize,
+    must_look: bool,
+    /// The least that the operators have held since it was last not ahead.
+    baseline: usize,
+    /// The slowest peer's watermark at the last look, and when it was first seen there.
+    slowest: i64,
+    slowest_since: Duration,
+}
+
+impl AlignedGenerator {
+    pub(crate) fn new(alignment: Arc<Alignment>, index: usize, peers: Vec<usize>) -> Self {
+        Self {
+            alignment,
+            index,
+            peers,
+            past: [i64::MIN; LEAD / STEP + 1],
+            records_since_step: 0,
+            must_look: false,
+            baseline: 0,
+            slowest: i64::MIN,
+            slowest_since: Duration::ZERO,
+        }
+    }
+
+    /// The generator has emitted `records`, one of them at `timestamp`, and is now at `watermark`.
+    /// `None` means that it holds nobody back.
+    pub(crate) fn report(
+        &mut self,
+        records: usize,
+        timestamp: Option<i64>,
+        watermark: Option<i64>,
+    ) {
+        self.alignment.watermarks[self.index].store(watermark.unwrap_or(i64::MAX));
+        self.records_since_step += records;
+        if let Some((timestamp, watermark)) = timestamp.zip(watermark)
+            && self.records_since_step >= STEP
+        {
+            self.records_since_step = 0;
+            self.past.copy_within(1.., 0);
+            // One far-future record puts the watermark ahead for good, but not the later records.
+            self.past[LEAD / STEP] = timestamp.min(watermark);
+            self.must_look = true;
+        }
+    }
+
+    /// If the generator must pause, how soon to ask again. `uptime` is called at most once.
+    pub(crate) fn pause(&mut self, uptime: impl FnOnce() -> Duration) -> Option<Duration> {
+        if !self.must_look {
+            return None;
+        }
+        let now = uptime();
+        let watermarks = self.peers.iter().map(|&peer| self.alignment.watermarks[peer].load());
+        let slowest = watermarks.min().unwrap_or(i64::MAX);
+        if std::mem::replace(&mut self.slowest, slowest) != slowest {
+            self.slowest_since = now;
+        }
+        let held = self.alignment.held.load();
+        let is_ahead = self.past.iter().all(|&position| position > slowest);
+        self.baseline = if is_ahead { self.baseline.min(held) } else { held };
+        let is_rising = now - self.slowest_since < RISING;
+        self.must_look = held - self.baseline >= MAX_EXCESS && is_rising;
+        self.must_look.then_some(RETRY)
+    }
+}
+
+impl Drop for AlignedGenerator {
+    fn drop(&mut self) {
+        self.alignment.watermarks[self.index].store(i64::MAX);
+    }
+}

@@ -1,0 +1,7 @@
+//! What tasks on different workers tell each other about time.
+
+mod alignment;
+mod idleness;
+
+pub(crate) use alignment::{AlignedGenerator, Alignment, HeldEntries};
+pub(crate) use idleness::{HoldSignal, HoldWatch};

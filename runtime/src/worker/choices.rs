@@ -1,0 +1,74 @@
+//! The seam between a worker and whatever decides its timing.
+
+use std::time::Duration;
+
+use catchment_collect::engine::sync::Instant;
+
+/// How long a busy worker lets records lie in partial buffers.
+const FLUSH_INTERVAL: Duration = Duration::from_millis(1);
+
+/// All that a worker does by the real clock or may do in more than one way. A simulation answers
+/// from its seed, and nothing else in a worker differs between it and a real run.
+pub(crate) trait Choices: Send {
+    /// Whether time passes while the worker sleeps. If not, it passes only by asking for it.
+    fn is_real_time(&self) -> bool;
+
+    /// The time since the worker was made.
+    fn uptime(&mut self) -> Duration;
+
+    /// Whether partial buffers should go out now. A yes begins the next interval.
+    fn is_flush_due(&mut self) -> bool;
+
+    /// Whether this pass leaves out the task of this index.
+    fn skips(&mut self, task: usize) -> bool;
+
+    /// The size of the next batch, from 1 to `max`. Measurements suggest `paced`.
+    fn batch_size(&mut self, paced: usize, max: usize) -> usize;
+
+    /// Which of `count` inputs to try first. Taking them in turn suggests `next`.
+    fn first_input(&mut self, next: usize, count: usize) -> usize;
+}
+
+/// The choices of a job that is not simulated.
+pub(crate) struct RealTime {
+    started: Instant,
+    flushed: Instant,
+}
+
+impl RealTime {
+    pub(crate) fn new() -> Self {
+        let now = Instant::now();
+        Self { started: now, flushed: now }
+    }
+}
+
+impl Choices for RealTime {
+    fn is_real_time(&self) -> bool {
+        true
+    }
+
+    fn uptime(&mut self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn is_flush_due(&mut self) -> bool {
+        let now = Instant::now();
+        let is_due = now - self.flushed >= FLUSH_INTERVAL;
+        if is_due {
+            self.flushed = now;
+        }
+        is_due
+    }
+
+    fn skips(&mut self, _: usize) -> bool {
+        false
+    }
+
+    fn batch_size(&mut self, paced: usize, _: usize) -> usize {
+        paced
+    }
+
+    fn first_input(&mut self, next: usize, _: usize) -> usize {
+        next
+    }
+}
