@@ -32,7 +32,8 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // The job's error also names the operator, which is of no use to the user.
-            let failure = error.downcast_ref().and_then(JobError::failure);
+            let failure = error.downcast_ref().and_then(CollectError::job_error);
+            let failure = failure.and_then(JobError::failure);
             eprintln!("wordcount: {}", failure.map_or(&error.to_string(), |f| &f.message));
             ExitCode::FAILURE
         }

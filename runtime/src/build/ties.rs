@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use catchment_core::plumbing::Gauges;
-
 use super::logic::StageLogic;
 use crate::job::{GeneratorId, LateDrops, Report, StageId};
 use crate::plan::{Graph, Late, Subtask, Timestamps};
-use crate::task::{GeneratorRole, OperatorTime};
+use crate::task::{CountHeld, GeneratorRole, OperatorTime};
 use crate::time::{AlignedGenerator, Alignment, HeldEntries, HoldSignal, HoldWatch};
 
 pub(super) struct Ties<'a> {
@@ -69,7 +67,7 @@ impl<'a> Ties<'a> {
                 )
             });
         // All that a window or a join holds waits for a watermark. Other keyed state does not.
-        let count: fn(&Gauges) -> usize = match stage.timestamps {
+        let count: CountHeld = match stage.timestamps {
             Timestamps::Needs => |gauges| gauges.keys.max(gauges.buffered),
             _ => |gauges| gauges.timers,
         };

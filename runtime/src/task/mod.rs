@@ -14,7 +14,7 @@ mod watermarks;
 
 pub(crate) use input::PacedInput;
 pub(crate) use meter::Meter;
-pub(crate) use operator::{OperatorOutput, OperatorTask, OperatorTime};
+pub(crate) use operator::{CountHeld, OperatorOutput, OperatorTask, OperatorTime};
 pub(crate) use pace::Pace;
 pub(crate) use sink::{BoxedSink, SinkContext, SinkLogic, SinkTask, box_sink};
 pub(crate) use source::{BoxedSource, Read, SourceContext, SourceLogic, SourceTask, box_source};

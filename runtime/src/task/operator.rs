@@ -20,14 +20,17 @@ pub(crate) struct OperatorOutput {
     pub(crate) side: Option<SideBatch>,
 }
 
+/// How many of an operator's entries wait for a watermark.
+pub(crate) type CountHeld = fn(&Gauges) -> usize;
+
 /// An operator's ties to event time, each set only if it has that part to play.
 #[derive(Default)]
 pub(crate) struct OperatorTime {
     pub(crate) generator: Option<GeneratorRole>,
     /// The sources behind a generator that may go idle.
     pub(crate) sources: Option<HoldWatch>,
-    /// Where it reports what waits for a watermark, and how to tell that from its gauges.
-    pub(crate) held_entries: Option<(HeldEntries, fn(&Gauges) -> usize)>,
+    /// Where it reports what waits for a watermark.
+    pub(crate) held_entries: Option<(HeldEntries, CountHeld)>,
     /// Where it reports the late records that it drops without leave.
     pub(crate) late_drops: Option<LateDrops>,
 }
