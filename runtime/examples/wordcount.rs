@@ -17,7 +17,8 @@ use std::{env, mem, thread};
 
 use catchment::windows::Tumbling;
 use catchment::{
-    BoxError, Environment, JobError, Output, Source, SourceOutput, SourceStatus, Watermarks,
+    BoxError, CollectError, Environment, JobError, Output, Source, SourceOutput, SourceStatus,
+    Watermarks,
 };
 use foldhash::{HashMap, HashMapExt};
 
