@@ -116,6 +116,7 @@ impl Moment {
         places: &mut [Place<'_, T>],
     ) -> Result<Snapshot<T>, AllocError> {
         let mut runs: Vec<(Rank, Run<T>)> = Vec::new();
+        reserve(&mut runs, places.iter().map(|place| place.segments().count()).sum())?;
         let takes_turns = |place: &Place<'_, T>| place.lane.stamps != Stamps::Tickets;
         let is_contended = places.iter().filter(|place| takes_turns(place)).count() > 1;
         let mut is_first_pass = true;

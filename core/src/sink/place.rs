@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use core::iter;
 use core::ptr::NonNull;
 
 use super::claim::{Claim, Run};
@@ -103,15 +104,17 @@ pub(super) struct Place<'a, T> {
 }
 
 impl<T> Place<'_, T> {
+    /// This segment, and those after it.
+    pub(super) fn segments(&self) -> impl Iterator<Item = &Segment<T>> {
+        let links = iter::successors(Some(self.link.get()), |link| link.next.get().map(Ref::get));
+        links.map(|link| &*link.segment)
+    }
+
     /// How many elements are ahead.
     pub(super) fn remaining(&self) -> usize {
-        let mut remaining = self.link.segment.len() - self.offset.index;
-        let mut link = self.link;
-        while let Some(next) = link.get().next.get() {
-            remaining = remaining.saturating_add(next.segment.len());
-            link = next;
-        }
-        remaining
+        let mut lens = self.segments().map(Segment::len);
+        let here = lens.next().map_or(0, |len| len - self.offset.index);
+        lens.fold(here, usize::saturating_add)
     }
 
     /// Moves on until the lane ends or `admits` refuses a stamp, and gives `keep` each run with

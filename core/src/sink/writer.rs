@@ -3,7 +3,8 @@
 #![allow(unsafe_code)]
 
 use alloc::vec::Vec;
-use core::{fmt, mem};
+use core::fmt;
+use core::mem::{self, ManuallyDrop};
 
 use super::error::AllocError;
 use super::lane::{Extension, Lane, Lease, SegmentLink, Stamps, Tail};
@@ -35,9 +36,28 @@ pub struct SinkWriter<T> {
     /// Full, or the latest pen of the lane's tail. The slow paths never take its address, so that
     /// it can stay in registers.
     pen: Pen<T>,
-    lane: Shared<Lane<T>>,
-    mailbox: Option<Shared<Mailbox<T>>>,
-    _lease: Lease,
+    lane: ManuallyDrop<Shared<Lane<T>>>,
+    mailbox: ManuallyDrop<Option<Shared<Mailbox<T>>>>,
+    lease: ManuallyDrop<Lease>,
+}
+
+/// Passes the fields on by value. Dropping them in place would take the writer's address, and so
+/// keep the pen in memory, which makes each push a fifth slower.
+impl<T> Drop for SinkWriter<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn release<T>(_: Shared<Lane<T>>, _: Option<Shared<Mailbox<T>>>, _: Lease) {}
+
+        // SAFETY: the fields are not used again.
+        unsafe {
+            release(
+                ManuallyDrop::take(&mut self.lane),
+                ManuallyDrop::take(&mut self.mailbox),
+                ManuallyDrop::take(&mut self.lease),
+            );
+        }
+    }
 }
 
 impl<T> SinkWriter<T> {
@@ -48,7 +68,12 @@ impl<T> SinkWriter<T> {
         let ticket = storage.counters.draw_ticket();
         // SAFETY: we hold the lease.
         unsafe { lane.with_tail(|tail| tail.set_stamp(ticket)) };
-        Ok(Self { pen: Pen::FULL, lane, mailbox: None, _lease: lease })
+        Ok(Self {
+            pen: Pen::FULL,
+            lane: ManuallyDrop::new(lane),
+            mailbox: ManuallyDrop::new(None),
+            lease: ManuallyDrop::new(lease),
+        })
     }
 
     /// Adds an element. Every snapshot that begins afterwards shows it.
