@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::WakeList;
 use super::sync::atomic::{AtomicUsize, Ordering};
 use super::sync::{Instant, Mutex, thread_local};
+use super::{Subscription, WakeList};
 
 /// For how long after a poll the poller counts as waiting.
 const POLL_LASTS: Duration = Duration::from_millis(250);
@@ -23,13 +23,23 @@ const TASK_HAS_LEFT: Duration = Duration::from_secs(1);
 
 thread_local! {
     /// It tells threads apart, and whether one has exited.
-    static THREAD: Arc<()> = Arc::new(());
+    static THREAD: Arc<ThreadExit> = Arc::default();
+}
+
+/// Those who are woken when a thread exits, by which time it counts as gone.
+#[derive(Debug, Default)]
+struct ThreadExit(WakeList);
+
+impl Drop for ThreadExit {
+    fn drop(&mut self) {
+        self.0.wake_all();
+    }
 }
 
 /// A thread, or a task on it.
 #[derive(Clone, Debug)]
 pub(crate) struct Party {
-    thread: Weak<()>,
+    thread: Weak<ThreadExit>,
     /// The address of the task's waker's data.
     task: Option<usize>,
 }
@@ -57,6 +67,12 @@ impl Party {
 
     fn is_gone(&self) -> bool {
         self.task.is_none() && self.thread.strong_count() == 0
+    }
+
+    /// Has `list` woken when the party is gone.
+    fn wake_when_gone(&self, list: &WakeList) -> Option<Subscription> {
+        let exit = self.thread.upgrade().filter(|_| self.task.is_none())?;
+        Some(exit.0.subscribe(&list.waker()))
     }
 }
 
@@ -113,6 +129,8 @@ struct Output {
     position: Position,
     /// Who read it last.
     reader: Option<Party>,
+    /// Wakes the stalled writers when that reader is gone, since the output then has none.
+    reader_exit: Option<Subscription>,
     /// What has happened since it was last read.
     since_read: SinceRead,
 }
@@ -149,12 +167,16 @@ impl Demand {
     /// Adds an output, and returns its index.
     pub(super) fn add_output(&self, position: Position) -> usize {
         let mut parties = self.parties.lock();
-        parties.outputs.push(Output { position, reader: None, since_read: SinceRead::default() });
+        let since_read = SinceRead::default();
+        parties.outputs.push(Output { position, reader: None, reader_exit: None, since_read });
         parties.outputs.len() - 1
     }
 
     pub(super) fn set_reader(&self, output: usize, reader: Party) {
-        self.parties.lock().outputs[output].reader = Some(reader);
+        let reader_exit = reader.wake_when_gone(&self.stalled);
+        let output = &mut self.parties.lock().outputs[output];
+        output.reader = Some(reader);
+        output.reader_exit = reader_exit;
     }
 
     /// The caller must then wake the `stalled` writers, holding no lock.

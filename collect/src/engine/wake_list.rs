@@ -1,7 +1,7 @@
 //! The one way to wake several parties.
 
 use std::sync::Arc;
-use std::task::Waker;
+use std::task::{Wake, Waker};
 
 use super::sync::Mutex;
 
@@ -32,6 +32,11 @@ impl WakeList {
         Subscription { list: self.clone(), index }
     }
 
+    /// A waker that wakes the list.
+    pub(super) fn waker(&self) -> Waker {
+        Arc::new(self.clone()).into()
+    }
+
     /// Wakes everybody. It allocates nothing.
     pub fn wake_all(&self) {
         let mut next = 0;
@@ -49,6 +54,12 @@ impl WakeList {
                 return;
             }
         }
+    }
+}
+
+impl Wake for WakeList {
+    fn wake(self: Arc<Self>) {
+        self.wake_all();
     }
 }
 
