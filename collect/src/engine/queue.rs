@@ -246,10 +246,9 @@ impl<T> Contents<T> {
 
 /// Unlocks the queue, and ends the reader's wait if it is in one.
 pub(super) fn wake_reader<T>(mut contents: MutexGuard<'_, Contents<T>>) {
-    let reader = contents.waiting_reader.take();
+    let Some(WaitingReader { waker, wait }) = contents.waiting_reader.take() else { return };
+    // Under the lock, or another writer would take the wait as a reason to grow this output.
+    drop(wait);
     drop(contents);
-    if let Some(WaitingReader { waker, wait }) = reader {
-        drop(wait);
-        waker.wake();
-    }
+    waker.wake();
 }
