@@ -148,7 +148,8 @@ impl<T> Feed<T> {
         } else if contents.is_closed {
             Taken::End(contents.fault.take())
         } else {
-            contents.worker.get_or_insert_with(|| worker.clone());
+            // The waker may be that of an earlier attempt's worker.
+            contents.worker.get_or_insert_with(|| worker.clone()).clone_from(worker);
             Taken::Nothing
         };
         drop(contents);
