@@ -43,6 +43,9 @@ mod time;
 mod util;
 mod worker;
 
+#[cfg(all(loom, feature = "loom"))]
+#[doc(hidden)]
+pub mod modelled;
 pub mod overhead;
 pub mod testing;
 #[cfg(feature = "timely")]
@@ -67,18 +70,6 @@ pub use job::{JobResult, OperatorMetrics};
 pub use sink::{DataStreamSink, Sink};
 pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, TimeKind, Timed, Untimed};
 pub use stream::{BroadcastConnected, DataStream, IntervalJoin, KeyedStream, WindowedStream};
-
-/// The private parts that wait or wake, for this project's own loom models. It is no promise.
-#[cfg(all(loom, feature = "loom"))]
-#[doc(hidden)]
-pub mod modelled {
-    pub use crate::driver::caller::{CallerWaker, Loan};
-    pub use crate::exchange::{Channel, Flight, Received};
-    pub use crate::job::{Control, Supervisor};
-    pub use crate::parker::Parker;
-    pub use crate::source::feed::{Fault, Feed, Taken};
-    pub use crate::source::pump::pump;
-}
 
 /// Compiles and runs the examples in the README and the manual.
 #[cfg(doctest)]

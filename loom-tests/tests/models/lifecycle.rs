@@ -1,101 +1,158 @@
-//! Models of a job's outcome, and of those who wait for it.
+//! Models of an attempt's control, of the job's outcome, and of those who wait for it.
 
+use std::array;
 use std::sync::Arc;
-use std::task::Poll;
-use std::time::Duration;
+use std::task::{Context, Poll, Waker};
 
-use catchment_collect::engine::{Engine, Job, Parker, Turn};
-use catchment_collect::{JobError, JobStatus};
+use catchment::modelled::{self, Channel, Control, Flight, Parker, Received};
+use catchment::{JobError, JobStatus};
+use catchment_collect::engine::{JobRef, wait_for_job};
 use loom::thread;
 use loom_tests::model;
 
-/// An engine whose workers are the model's own threads.
-struct Threads;
+use crate::support::{park_until, running_job, wait};
 
-impl Engine for Threads {
-    fn take_turn(&self) -> Turn {
-        Turn::Idle(None)
-    }
-
-    fn describe(&self) -> String {
-        String::new()
-    }
-
-    fn wait_timeout(&self) -> Duration {
-        Duration::MAX
-    }
-}
-
-/// Starts `job` with one worker, which sleeps on `worker`.
-pub(crate) fn start(job: &Job, worker: &Parker) {
-    job.start(Arc::new(Threads), vec![worker.waker().clone()]);
-}
-
-/// A started job, and the parker of its worker.
-pub(crate) fn running_job() -> (Job, Parker) {
-    let (job, worker) = (Job::new(), Parker::new());
-    start(&job, &worker);
-    (job, worker)
-}
-
-/// What a job's handle does in `wait`.
-pub(crate) fn wait(job: &Job) -> Result<(), JobError> {
-    let (parker, lifecycle) = (Parker::new(), job.lifecycle());
-    let _waiter = lifecycle.wait(parker.waker());
-    job.block_on(&parker, None, |_| lifecycle.outcome().map_or(Poll::Pending, Poll::Ready)).unwrap()
+/// A started job, the control of its attempt, and the parkers of its workers.
+fn attempt<const WORKERS: usize>() -> (JobRef, Arc<Control>, [Parker; WORKERS]) {
+    let job = running_job();
+    let parkers = array::from_fn(|_| Parker::new());
+    let wakers = parkers.iter().map(|parker| parker.waker().clone());
+    let control = modelled::control(&job, wakers.collect());
+    (job, control, parkers)
 }
 
 #[test]
 fn a_cancel_and_the_end_agree_on_the_outcome() {
     model(3, || {
-        let (job, _) = running_job();
-        let (worker, handle) = (job.clone(), job.clone());
-        thread::spawn(move || worker.lifecycle().end());
+        let (job, control, _) = attempt::<1>();
+        let worker = control.clone();
+        thread::spawn(move || worker.worker_stopped(0));
+        let outcome = job.outcome().clone();
         let cancel = thread::spawn(move || {
-            handle.lifecycle().fail(JobError::Cancelled);
-            handle.lifecycle().status()
+            control.halt(JobError::Cancelled);
+            outcome.status()
         });
         let status = match wait(&job) {
             Ok(()) => JobStatus::Finished,
             Err(_) => JobStatus::Cancelled,
         };
-        assert_eq!([cancel.join().unwrap(), job.lifecycle().status()], [status; 2]);
+        assert_eq!([cancel.join().unwrap(), job.outcome().status()], [status; 2]);
     });
 }
 
 #[test]
 fn a_cancel_wakes_a_sleeping_worker() {
     model(3, || {
-        let (job, parker) = running_job();
-        let lifecycle = job.lifecycle().clone();
+        let (job, control, [parker]) = attempt();
+        let worker = control.clone();
         thread::spawn(move || {
-            while !lifecycle.is_halted() {
-                parker.park(None);
-            }
-            lifecycle.end();
+            park_until(&parker, || worker.is_halted());
+            worker.worker_stopped(0);
         });
-        job.lifecycle().fail(JobError::Cancelled);
+        control.halt(JobError::Cancelled);
         assert!(matches!(wait(&job), Err(JobError::Cancelled)));
     });
 }
 
 #[test]
-fn the_first_failure_wins_and_everybody_sees_that_one() {
-    model(3, || {
-        let (job, _) = running_job();
-        let failing = [JobError::Cancelled, JobError::Abandoned].map(|cause| {
-            let lifecycle = job.lifecycle().clone();
+fn the_start_and_a_stop_wake_every_worker() {
+    model(2, || {
+        let (job, control, parkers) = attempt::<2>();
+        for (index, parker) in parkers.into_iter().enumerate() {
+            let control = control.clone();
             thread::spawn(move || {
-                let won = lifecycle.halt(cause.clone());
-                won.then(|| lifecycle.announce()).map(|()| cause.to_string())
+                park_until(&parker, || control.is_started());
+                park_until(&parker, || control.is_stopping());
+                control.worker_stopped(index);
+            });
+        }
+        control.start();
+        control.stop();
+        wait(&job).unwrap();
+    });
+}
+
+#[test]
+fn the_first_failure_wins_and_everybody_sees_that_one() {
+    model(2, || {
+        let (job, control, _) = attempt::<1>();
+        let failing = [JobError::Cancelled, JobError::Abandoned].map(|cause| {
+            let control = control.clone();
+            thread::spawn(move || {
+                let won = control.begin_to_fail(cause.clone());
+                control.halt(cause.clone());
+                won.then(|| cause.to_string())
             })
         });
-        let early = job.lifecycle().error();
+        let early = job.outcome().error();
         let winners = Vec::from_iter(failing.into_iter().filter_map(|t| t.join().unwrap()));
-        assert_eq!(winners, [job.lifecycle().error().unwrap().to_string()]);
-        job.lifecycle().end();
+        assert_eq!(winners, [job.outcome().error().unwrap().to_string()]);
+        control.worker_stopped(0);
         assert_eq!(winners, [wait(&job).unwrap_err().to_string()]);
         assert!(early.is_none_or(|early| winners == [early.to_string()]));
+    });
+}
+
+#[test]
+fn the_worker_that_failed_wakes_when_the_other_has_drained() {
+    model(2, || {
+        let (job, control, [failed, other]) = attempt();
+        let draining = control.clone();
+        thread::spawn(move || {
+            park_until(&other, || draining.is_failing());
+            draining.worker_stopped(1);
+        });
+        thread::spawn(move || {
+            assert!(control.begin_to_fail(JobError::Abandoned));
+            park_until(&failed, || control.workers_left() == 1);
+            control.worker_stopped(0);
+        });
+        assert!(matches!(wait(&job), Err(JobError::Abandoned)));
+    });
+}
+
+/// Otherwise it would fire its windows as if the input were whole.
+#[test]
+fn a_worker_that_finds_an_input_broken_off_knows_of_the_failure() {
+    model(3, || {
+        let (_job, control, _) = attempt::<1>();
+        let channel = Arc::new(Channel::<()>::new(1, Flight::new(), None));
+        let (sender, failing) = (channel.clone(), control.clone());
+        thread::spawn(move || {
+            failing.begin_to_fail(JobError::Abandoned);
+            sender.end();
+        });
+        thread::yield_now();
+        assert!(channel.receive(|()| {}) != Received::End || control.is_failing());
+    });
+}
+
+#[test]
+fn the_end_wakes_two_waiters() {
+    model(2, || {
+        let job = running_job();
+        let (other, outcome) = (job.clone(), job.outcome().clone());
+        thread::spawn(move || wait(&other).unwrap());
+        thread::spawn(move || outcome.end());
+        wait(&job).unwrap();
+    });
+}
+
+#[test]
+fn a_future_that_has_moved_to_another_task_wakes_that_one() {
+    model(3, || {
+        let job = running_job();
+        let outcome = job.outcome().clone();
+        thread::spawn(move || outcome.end());
+        let result = |_: &Waker| job.outcome().result().map_or(Poll::Pending, Poll::Ready);
+        let mut future = Box::pin(job.until(result));
+        let mut is_ready = |parker: &Parker| {
+            future.as_mut().poll(&mut Context::from_waker(parker.waker())).is_ready()
+        };
+        if !is_ready(&Parker::new()) {
+            let second = Parker::new();
+            park_until(&second, || is_ready(&second));
+        }
     });
 }
 
@@ -103,16 +160,12 @@ fn the_first_failure_wins_and_everybody_sees_that_one() {
 #[test]
 fn a_follower_wakes_when_the_worker_settles() {
     model(3, || {
-        let (job, worker) = running_job();
-        let (workers, lifecycle) = ([worker.clone()], job.lifecycle().clone());
+        let (job, control, workers) = attempt::<1>();
+        let worker = workers[0].clone();
         thread::spawn(move || {
             worker.settle();
-            lifecycle.report_progress();
+            control.report_progress();
         });
-        let parker = Parker::new();
-        let _waiter = job.lifecycle().follow(parker.waker());
-        let settled =
-            || if Parker::all_settled(&workers) { Poll::Ready(()) } else { Poll::Pending };
-        job.block_on(&parker, None, |_| settled()).unwrap();
+        wait_for_job(&job, "a barrier", || Parker::all_settled(&workers)).unwrap();
     });
 }

@@ -2,7 +2,13 @@
 
 #![cfg(loom)]
 
+mod caller;
+mod channel;
+mod feed;
+mod growth;
 mod lifecycle;
 mod output;
 mod parker;
 mod sink;
+mod support;
+mod wake_list;

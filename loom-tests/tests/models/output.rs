@@ -1,40 +1,19 @@
-//! Models of an output's writers and its reader. loom's timeouts never expire, so nothing here is
-//! rescued by a retry: a lost wake-up is a deadlock.
+//! Models of an output's writers and its reader.
 
-use std::{array, mem};
+use std::task::Waker;
 
-use catchment_collect::engine::{self, Job, Parker, Writer};
-use catchment_collect::{Buffering, CollectIter, JobError, Origin};
+use catchment::{Buffering, JobError, Origin, modelled};
+use catchment_collect::engine::{self, Cost};
 use loom::thread;
 use loom_tests::model;
 
-use crate::lifecycle::{running_job, start, wait};
-
-fn open<const WRITERS: usize>(
-    job: &Job,
-    buffering: Buffering,
-) -> ([Writer<u8>; WRITERS], CollectIter<u8>) {
-    let (mut writers, output) = engine::output(job, buffering);
-    writers.ignore_recent_reads();
-    (array::from_fn(|_| writers.writer(Origin::here("output"))), output)
-}
-
-/// What a worker does with a batch: it sleeps after a try that moved nothing.
-fn write(writer: &mut Writer<u8>, records: &[u8], worker: &Parker) {
-    let (mut left, mut records) = (records.len(), records.to_vec());
-    while writer.poll_write(&mut records, worker.waker()).is_pending() {
-        if mem::replace(&mut left, records.len()) == records.len() {
-            worker.park(None);
-        }
-    }
-}
+use crate::support::{open, park_until, running_job};
 
 #[test]
 fn a_reader_wakes_for_a_push() {
     model(3, || {
-        let (job, worker) = running_job();
-        let ([mut writer], mut output) = open(&job, Buffering::new());
-        thread::spawn(move || [1, 2].map(|record| write(&mut writer, &[record], &worker)));
+        let ([mut worker], mut output) = open(&running_job(), Buffering::new());
+        thread::spawn(move || [1, 2].map(|record| worker.write(&[record])));
         assert_eq!([(); 2].map(|()| output.next().unwrap().unwrap()), [1, 2]);
     });
 }
@@ -42,12 +21,11 @@ fn a_reader_wakes_for_a_push() {
 #[test]
 fn a_reader_ends_only_after_every_writers_records() {
     model(2, || {
-        let (job, _) = running_job();
-        let (writers, mut output) = open::<2>(&job, Buffering::new());
-        for (mut writer, record) in writers.into_iter().zip(1..) {
+        let (workers, mut output) = open::<2>(&running_job(), Buffering::new());
+        for (mut worker, record) in workers.into_iter().zip(1..) {
             thread::spawn(move || {
-                write(&mut writer, &[record], &Parker::new());
-                writer.finish();
+                worker.write(&[record]);
+                worker.writer.finish();
             });
         }
         assert!(matches!(output.try_to_vec().unwrap()[..], [1, 2] | [2, 1]));
@@ -57,12 +35,15 @@ fn a_reader_ends_only_after_every_writers_records() {
 #[test]
 fn a_reader_gets_the_records_from_before_a_failure_and_then_the_error() {
     model(3, || {
-        let (job, worker) = running_job();
-        let ([mut writer], mut output) = open(&job, Buffering::new().capacity(1));
+        let job = running_job();
+        let ([mut worker], mut output) = open(&job, Buffering::new().capacity(1));
+        let control = modelled::control(&job, vec![worker.parker.waker().clone()]);
         thread::spawn(move || {
-            assert!(job.lifecycle().halt(JobError::Cancelled));
-            assert!(writer.poll_write(&mut vec![1, 2], worker.waker()).is_ready());
-            job.lifecycle().announce();
+            assert!(control.begin_to_fail(JobError::Abandoned));
+            let mut records = vec![1, 2];
+            worker.writer.write(&mut records, Cost::ZERO, control.is_failing()).unwrap();
+            assert!(records.is_empty());
+            control.worker_stopped(0);
         });
         let items = Vec::from_iter(output.by_ref().map(Result::ok));
         assert_eq!(items, [Some(1), Some(2), None]);
@@ -72,17 +53,17 @@ fn a_reader_gets_the_records_from_before_a_failure_and_then_the_error() {
 #[test]
 fn a_reader_that_ends_with_the_job_wakes_for_its_end() {
     model(3, || {
-        let (job, _) = running_job();
-        let (mut writers, mut output) = engine::output::<u8>(&job, Buffering::new());
+        let job = running_job();
+        let (writers, mut output) = engine::output::<u8>(job.clone(), Buffering::new(), false);
         writers.end_with_job();
-        let (mut writer, lifecycle) = (writers.writer(Origin::here("output")), job.lifecycle());
-        let ending = lifecycle.clone();
+        let mut writer = writers.writer(1, Origin::here("output"), Waker::noop());
+        let outcome = job.outcome().clone();
         thread::spawn(move || {
             writer.finish();
-            ending.end();
+            outcome.end();
         });
         assert!(output.next().is_none());
-        assert!(matches!(lifecycle.outcome(), Some(Ok(()))));
+        assert!(matches!(job.outcome().result(), Some(Ok(()))));
     });
 }
 
@@ -90,14 +71,14 @@ fn a_reader_that_ends_with_the_job_wakes_for_its_end() {
 fn a_reader_on_another_thread_waits_for_the_start_or_the_refusal() {
     for starts in [true, false] {
         model(3, move || {
-            let job = Job::new();
-            let ([mut writer], mut output) = open(&job, Buffering::new());
+            let job = modelled::job();
+            let ([mut worker], mut output) = open(&job, Buffering::new());
             let reader = thread::spawn(move || output.try_to_vec());
             if starts {
-                start(&job, &Parker::new());
-                writer.finish();
+                job.outcome().start();
+                worker.writer.finish();
             } else {
-                job.refuse(JobError::Abandoned);
+                job.outcome().refuse(JobError::Abandoned);
             }
             assert_eq!(reader.join().unwrap().is_ok(), starts);
         });
@@ -107,38 +88,45 @@ fn a_reader_on_another_thread_waits_for_the_start_or_the_refusal() {
 #[test]
 fn a_stalled_writer_wakes_for_a_read() {
     model(3, || {
-        let (job, worker) = running_job();
-        let ([mut writer], mut output) = open(&job, Buffering::bounded(1));
+        let ([mut worker], mut output) = open(&running_job(), Buffering::bounded(1));
         thread::spawn(move || {
-            write(&mut writer, &[1, 2, 3], &worker);
-            writer.finish();
+            worker.write(&[1, 2, 3]);
+            worker.writer.finish();
         });
         assert_eq!(output.try_to_vec().unwrap(), [1, 2, 3]);
     });
 }
 
+/// The reader does not come back, so no later wait of its own can wake them.
 #[test]
 fn one_read_wakes_both_stalled_writers() {
     model(2, || {
-        let (job, worker) = running_job();
-        let (mut writers, mut output) = open::<2>(&job, Buffering::bounded(1));
-        write(&mut writers[0], &[0], &worker);
-        for mut writer in writers {
-            thread::spawn(move || write(&mut writer, &[1], &Parker::new()));
-        }
-        assert_eq!([(); 3].map(|()| output.next().unwrap().unwrap()), [0, 1, 1]);
+        let (mut workers, mut output) = open::<2>(&running_job(), Buffering::bounded(2));
+        workers[0].write(&[0, 0]);
+        let writing = workers.map(|mut worker| thread::spawn(move || worker.write(&[1])));
+        assert_eq!(output.next().unwrap().unwrap(), 0);
+        writing.into_iter().for_each(|thread| thread.join().unwrap());
+        assert_eq!(output.try_drain().unwrap(), [0, 1, 1]);
     });
 }
 
 #[test]
 fn a_stalled_writer_wakes_for_a_close() {
     model(3, || {
-        let (job, worker) = running_job();
-        let ([mut writer], mut output) = open(&job, Buffering::bounded(1));
-        let writing = thread::spawn(move || write(&mut writer, &[1, 2], &worker));
+        let ([mut worker], mut output) = open(&running_job(), Buffering::bounded(1));
+        let writing = thread::spawn(move || worker.write(&[1, 2]));
         output.close();
-        assert!(output.next().is_none());
         writing.join().unwrap();
+        assert!(output.next().is_none());
+    });
+}
+
+#[test]
+fn a_closed_output_yields_nothing_that_is_written_meanwhile() {
+    model(3, || {
+        let ([mut worker], mut output) = open(&running_job(), Buffering::bounded(1));
+        thread::spawn(move || worker.write(&[1, 2]));
+        output.close();
         assert!(output.next().is_none());
     });
 }
@@ -146,43 +134,8 @@ fn a_stalled_writer_wakes_for_a_close() {
 #[test]
 fn an_idle_worker_wakes_for_a_close() {
     model(3, || {
-        let (job, worker) = running_job();
-        let ([writer], output) = open(&job, Buffering::new());
-        thread::spawn(move || {
-            while !writer.is_closed() {
-                worker.park(None);
-            }
-        });
+        let ([worker], output) = open(&running_job(), Buffering::new());
+        thread::spawn(move || park_until(&worker.parker, || worker.writer.is_closed()));
         drop(output);
-    });
-}
-
-#[test]
-fn a_stalled_writer_wakes_for_somebody_who_waits_on_the_job() {
-    model(3, || {
-        let (job, worker) = running_job();
-        let ([mut writer], mut output) = open(&job, Buffering::new().capacity(1));
-        let lifecycle = job.lifecycle().clone();
-        thread::spawn(move || {
-            write(&mut writer, &[1, 2], &worker);
-            writer.finish();
-            lifecycle.end();
-        });
-        wait(&job).unwrap();
-        assert_eq!(output.try_to_vec().unwrap(), [1, 2]);
-    });
-}
-
-#[test]
-fn a_stalled_writer_wakes_for_the_reader_of_another_output() {
-    model(3, || {
-        let (job, worker) = running_job();
-        let [([mut full], _unread), ([mut wanted], mut output)] =
-            [(); 2].map(|()| open(&job, Buffering::new().capacity(1)));
-        thread::spawn(move || {
-            write(&mut full, &[1, 2], &worker);
-            write(&mut wanted, &[3], &worker);
-        });
-        assert_eq!(output.next().unwrap().unwrap(), 3);
     });
 }

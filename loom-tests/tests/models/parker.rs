@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use catchment_collect::engine::Parker;
+use catchment::modelled::Parker;
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use loom::thread;
 use loom_tests::model;

@@ -18,7 +18,7 @@ use crate::worker::{RealTime, Worker, WorkerParts, WorkerStep};
 
 /// The waker of all the workers. It wakes the job's waiters, one of whom must step them.
 #[derive(Debug)]
-pub struct CallerWaker {
+pub(crate) struct CallerWaker {
     /// Whether a step has begun since it last woke them.
     is_armed: AtomicBool,
     outcome: Arc<Outcome>,
@@ -26,12 +26,12 @@ pub struct CallerWaker {
 
 impl CallerWaker {
     /// A waker for the waiters of `outcome`.
-    pub fn new(outcome: &Arc<Outcome>) -> Arc<Self> {
+    pub(super) fn new(outcome: &Arc<Outcome>) -> Arc<Self> {
         Arc::new(Self { is_armed: AtomicBool::new(false), outcome: outcome.clone() })
     }
 
     /// A step is about to begin.
-    pub fn arm(&self) {
+    fn arm(&self) {
         // Acquire: pairs with the Release in `wake`, so that the step sees the reason for every
         // wake-up that was left out.
         self.is_armed.swap(true, Ordering::Acquire);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use catchment_collect::engine::sync::Instant;
+use catchment_collect::engine::sync::{IS_MODEL, Instant};
 
 /// How long a busy worker lets records lie in partial buffers.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(1);
@@ -53,7 +53,7 @@ impl Choices for RealTime {
 
     fn is_flush_due(&mut self) -> bool {
         let now = Instant::now();
-        let is_due = now - self.flushed >= FLUSH_INTERVAL;
+        let is_due = !IS_MODEL && now - self.flushed >= FLUSH_INTERVAL;
         if is_due {
             self.flushed = now;
         }

@@ -1,0 +1,80 @@
+//! Models of the channels between two workers, and of the count of what is in flight.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use catchment::modelled::{Channel, Flight, Parker, Received};
+use loom::thread;
+use loom_tests::model;
+
+use crate::support::park_until;
+
+/// The wakers of a channel from `sender` to `receiver`.
+fn between(sender: &Parker, receiver: &Parker) -> Option<[Waker; 2]> {
+    Some([sender.waker().clone(), receiver.waker().clone()])
+}
+
+/// Sleeps until there is a parcel, or the end.
+fn receive(channel: &Channel<u8>, parker: &Parker) -> Option<u8> {
+    let mut parcel = None;
+    park_until(parker, || channel.receive(|next| parcel = Some(*next)) != Received::Nothing);
+    parcel
+}
+
+#[test]
+fn every_parcel_arrives_in_order_and_then_the_end() {
+    for capacity in [1, 2] {
+        model(3, move || {
+            let [sender, receiver] = [(); 2].map(|()| Parker::new());
+            let flight = Flight::new();
+            let channel =
+                Arc::new(Channel::new(capacity, flight.clone(), between(&sender, &receiver)));
+            let sending = channel.clone();
+            thread::spawn(move || {
+                for parcel in 1..=3 {
+                    park_until(&sender, || sending.send(1, |_| parcel));
+                }
+                sending.end();
+            });
+            let parcels = [(); 4].map(|()| receive(&channel, &receiver));
+            assert_eq!(parcels, [Some(1), Some(2), Some(3), None]);
+            assert_eq!(flight.records(), 0);
+        });
+    }
+}
+
+#[test]
+fn a_close_wakes_the_sender_and_leaves_nothing_in_flight() {
+    model(3, || {
+        let sender = Parker::new();
+        let flight = Flight::new();
+        let channel = Arc::new(Channel::new(1, flight.clone(), between(&sender, &Parker::new())));
+        let receiver = channel.clone();
+        thread::spawn(move || receiver.close());
+        for parcel in [1_u8, 2] {
+            park_until(&sender, || channel.send(5, |_| parcel) || channel.is_closed());
+        }
+        assert!(channel.is_closed(), "the second parcel had no room");
+        park_until(&sender, || flight.records() == 0);
+    });
+}
+
+#[test]
+fn a_sender_wakes_when_both_its_channels_have_landed() {
+    model(2, || {
+        let [sender, receiver] = [(); 2].map(|()| Parker::new());
+        let flight = Flight::new();
+        let [read, closed] = [receiver.clone(), Parker::new()]
+            .map(|receiver| Arc::new(Channel::new(1, flight.clone(), between(&sender, &receiver))));
+        let (reading, closing) = (read.clone(), closed.clone());
+        thread::spawn(move || assert_eq!(receive(&reading, &receiver), Some(1)));
+        thread::spawn(move || closing.close());
+        assert!(read.send(3, |_| 1));
+        closed.send(4, |_| 2);
+        park_until(&sender, || {
+            let records = flight.records();
+            assert!(matches!(records, 0 | 3 | 4 | 7), "{records} in flight");
+            records == 0
+        });
+    });
+}
