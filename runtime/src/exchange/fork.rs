@@ -24,6 +24,9 @@ pub(crate) fn erase_copy<T: 'static>(copy: CopyTyped<T>) -> CopyBatch {
 pub(crate) struct Fork {
     input: LinkId,
     branches: Vec<Branch>,
+    /// Whether the current batch ends a turn. An end that comes once some branches have had the
+    /// batch goes to all of them afterwards, with an empty one.
+    ends_turn: bool,
     copy: CopyBatch,
     /// What the last copy cost.
     copy_cost: Cost,
@@ -37,12 +40,15 @@ struct Branch {
 impl Fork {
     pub(crate) fn new(input: LinkId, to: impl Iterator<Item = LinkId>, copy: CopyBatch) -> Self {
         let branches = to.map(|link| Branch { link, served: false }).collect();
-        Self { input, branches, copy, copy_cost: Cost::ZERO }
+        Self { input, branches, ends_turn: false, copy, copy_cost: Cost::ZERO }
     }
 
     /// Serves the branches that have room, and says whether there were any.
     fn serve(&mut self, links: &mut Links, is_timed: bool) -> bool {
         let mut unserved = self.branches.iter().filter(|branch| !branch.served).count();
+        if unserved == self.branches.len() {
+            self.ends_turn = links[self.input].turn_ended;
+        }
         let mut worked = false;
         for branch in self.branches.iter_mut().filter(|branch| !branch.served) {
             let [input, output] = links.pair(self.input, branch.link);
@@ -60,14 +66,14 @@ impl Fork {
                 }
             }
             output.history = History { cost: input.history.cost + self.copy_cost, ..input.history };
-            output.turn_ended = input.turn_ended;
+            output.turn_ended = self.ends_turn;
             branch.served = true;
             worked = true;
         }
         if unserved == 0 {
             // The batch is still there if the last branch to want it has closed.
             links[self.input].batch.clear();
-            links[self.input].turn_ended = false;
+            links[self.input].turn_ended &= !self.ends_turn;
             self.branches.iter_mut().for_each(|branch| branch.served = false);
         }
         worked || unserved == 0
@@ -92,7 +98,9 @@ impl Task for Fork {
         if links[self.input].ended {
             // A branch that has had the last batch need not wait for the others.
             let drained = links[self.input].is_vacant();
-            for branch in self.branches.extract_if(.., |branch| drained || branch.served) {
+            let is_last = self.ends_turn == links[self.input].turn_ended;
+            let is_done = |branch: &mut Branch| drained || (is_last && branch.served);
+            for branch in self.branches.extract_if(.., is_done) {
                 links[branch.link].ended = true;
                 step = TaskStep::Worked;
             }
