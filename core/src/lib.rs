@@ -1,5 +1,7 @@
 //! The thread-free half of catchment: batches, operators, time, windows, state and
 //! `CollectingSink`. Nothing here waits or starts a thread, and all it needs is `alloc`.
+//!
+//! To run the operators without `std`, build a [`chain`]. With it, use the `catchment` crate.
 
 #![no_std]
 #![warn(clippy::std_instead_of_core, clippy::std_instead_of_alloc)]
@@ -20,6 +22,7 @@ pub mod ops;
 #[doc(hidden)]
 pub mod plumbing;
 
+pub mod chain;
 pub mod process;
 pub mod time;
 pub mod windows;

@@ -26,6 +26,21 @@ where
     FlatMap { expand, unfinished: None }
 }
 
+/// Folds `record` into a key's `total`, and returns a copy of that. It makes a keyed `reduce` of
+/// [`flat_map_with_state`].
+#[inline(always)]
+pub fn fold<T: Clone>(
+    total: &mut Option<T>,
+    record: T,
+    function: impl FnOnce(T, T) -> T,
+) -> Option<T> {
+    let next = match total.take() {
+        Some(total) => function(total, record),
+        None => record,
+    };
+    Some(total.insert(next).clone())
+}
+
 /// The part that differs between the two forms.
 trait Expand<T> {
     type Iter: Iterator;

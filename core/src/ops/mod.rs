@@ -1,7 +1,7 @@
 //! The operators, as [state machines over batches](crate::plumbing::Operator).
 //!
 //! This module is public only so that the `catchment` crate can use it. It is no promise, and may
-//! change in any release.
+//! change in any release. To run operators without that crate, use a [`chain`](crate::chain).
 
 mod admit;
 mod assign_timestamps;
@@ -21,8 +21,8 @@ pub use assign_timestamps::assign_timestamps;
 pub use emit::emit;
 pub use filter::filter;
 pub use filter_map::try_filter_map;
-pub use flat_map::{flat_map, flat_map_with_state};
+pub use flat_map::{flat_map, flat_map_with_state, fold};
 pub use interval_join::interval_join;
-pub use keyed_process::keyed_process;
+pub use keyed_process::{keyed_process, refuse_timer};
 pub use map::map;
 pub use process::process;

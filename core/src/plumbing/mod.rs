@@ -5,7 +5,7 @@
 //! batch into several, and a [`Frontier`] merges the watermarks of the batches that meet.
 //!
 //! This module is public only so that the `catchment` crate can use it. It is no promise, and may
-//! change in any release.
+//! change in any release. To run operators without that crate, use a [`chain`](crate::chain).
 //!
 //! ```
 //! use catchment_core::ops::map;

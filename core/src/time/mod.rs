@@ -13,6 +13,14 @@ pub(crate) use schedule::Schedule;
 pub(crate) use timers::Timers;
 pub use watermarks::{Lag, NoWatermarks, WatermarkGenerator, Watermarks};
 
+/// Marks a source or an input whose records have no timestamps.
+#[derive(Clone, Copy, Debug)]
+pub enum Untimed {}
+
+/// Marks a source or an input that sets its own timestamps and watermarks.
+#[derive(Clone, Copy, Debug)]
+pub enum Timed {}
+
 /// The timestamp of a record on a stream that must have them.
 #[inline(always)]
 pub(crate) fn required(time: Option<i64>) -> i64 {

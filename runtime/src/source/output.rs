@@ -5,17 +5,9 @@ use std::marker::PhantomData;
 use std::task::Waker;
 
 use catchment_core::plumbing::{Batch, LegalMarks};
+pub use catchment_core::time::{Timed, Untimed};
 
 use crate::plan::Timestamps;
-
-/// Marks a [`Source`](crate::Source) or [`Input`](crate::Input) whose records have no timestamps.
-#[derive(Clone, Copy, Debug)]
-pub enum Untimed {}
-
-/// Marks a [`Source`](crate::Source) or [`Input`](crate::Input) that sets its own timestamps and
-/// watermarks.
-#[derive(Clone, Copy, Debug)]
-pub enum Timed {}
 
 /// [`Timed`] or [`Untimed`], for use in bounds. There are no others.
 pub trait TimeKind: sealed::Sealed + 'static {}

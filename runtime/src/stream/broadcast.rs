@@ -4,7 +4,7 @@ use std::fmt;
 
 use catchment_core::ops;
 
-use super::process::{refuse_timer, stage};
+use super::process::stage;
 use crate::plan::Stage;
 use crate::{
     DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult, Timer,
@@ -140,7 +140,7 @@ where
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U, B>) -> R,
         F: Clone + Send + 'static,
     {
-        self.process_with_timers(function, refuse_timer)
+        self.process_with_timers(function, ops::refuse_timer)
     }
 
     /// As [`KeyedStream::process_with_timers`].

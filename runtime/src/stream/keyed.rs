@@ -40,13 +40,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
         T: Clone,
         F: FnMut(T, T) -> T + Clone + Send + 'static,
     {
-        let fold = move |total: &mut Option<T>, record| {
-            let next = match total.take() {
-                Some(total) => function(total, record),
-                None => record,
-            };
-            Some(total.insert(next).clone())
-        };
+        let fold = move |total: &mut Option<T>, record| ops::fold(total, record, &mut function);
         self.apply(Stage::new("reduce"), move |key| ops::flat_map_with_state(key, fold.clone()))
     }
 

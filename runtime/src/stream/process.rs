@@ -4,8 +4,7 @@ use catchment_core::ops;
 
 use crate::plan::{Order, Stage};
 use crate::{
-    BoxError, DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult,
-    Timer,
+    DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult, Timer,
 };
 
 impl<T: Send + 'static> DataStream<T> {
@@ -64,7 +63,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R,
         F: Clone + Send + 'static,
     {
-        self.process_with_timers(function, refuse_timer)
+        self.process_with_timers(function, ops::refuse_timer)
     }
 
     /// Like [`process`](Self::process), with a second function for the timers that either sets.
@@ -117,12 +116,4 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
 #[track_caller]
 pub(super) fn stage() -> Stage {
     Stage::new("process").order(Order::SeesWatermark).with_side_outputs()
-}
-
-pub(super) fn refuse_timer<State, K, U, B>(
-    _: &mut Option<State>,
-    _: Timer,
-    _: &mut KeyedContext<'_, K, U, B>,
-) -> Result<(), BoxError> {
-    Err(crate::TimeError::NoTimerFunction.into())
 }

@@ -2,6 +2,7 @@
 
 mod alignment;
 mod arguments;
+mod chain;
 mod event_time;
 mod flights;
 mod joins;

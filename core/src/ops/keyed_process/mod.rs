@@ -8,6 +8,7 @@ use crate::plumbing::{
     Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
 use crate::process::{KeyedContext, ProcessResult, Timer};
+use crate::time::TimeError;
 use crate::{BoxError, KeySelector};
 
 /// Calls `on_record` with each record and `on_timer` with each timer, both with the state of the
@@ -31,6 +32,18 @@ where
     Q: ProcessResult,
 {
     KeyedProcess { admit, selector, on_record, on_timer, keys: Keys::new() }
+}
+
+/// The timer function of a process function that was given none.
+///
+/// # Errors
+/// Always.
+pub fn refuse_timer<S, K, U, B>(
+    _: &mut Option<S>,
+    _: Timer,
+    _: &mut KeyedContext<'_, K, U, B>,
+) -> Result<(), BoxError> {
+    Err(TimeError::NoTimerFunction.into())
 }
 
 struct KeyedProcess<A, K, F, G, Keys> {
