@@ -1,78 +1,116 @@
-//! Sums two sensors' readings per second, on a Cortex-M4 with no operating system and no runtime.
-//! `scripts/portability` runs it in QEMU.
+//! Sums two sensors' readings, and raises an alarm for one that falls silent, on a Cortex-M4 with no
+//! operating system and a heap of 16 KiB. `scripts/portability` runs it in QEMU.
+//!
+//! An interrupt handler pushes the readings into a sink. The main loop feeds them to a chain.
 
 #![no_std]
 #![no_main]
 
+mod heap;
+mod sensors;
+
 use core::time::Duration;
 
-use catchment_core::ops::assign_timestamps;
-use catchment_core::ops::window::{Options, sum};
-use catchment_core::plumbing::{Batch, Context, Mark, Operator, Outlet, Progress};
+use catchment_core::chain::Chain;
 use catchment_core::time::Watermarks;
-use catchment_core::windows::{Assigner, Tumbling, Windowed};
-use catchment_core::{BoxError, ByValue, CollectingSink};
-// Linked for its critical sections, which the allocator takes.
-use cortex_m as _;
-use embedded_alloc::LlffHeap;
+use catchment_core::windows::{Tumbling, Windowed};
+use catchment_core::{BoxError, CollectingSink, OutputTag};
+use cortex_m::peripheral::SYST;
+use heap::HEAP;
+use sensors::Reading;
 
-#[global_allocator]
-static HEAP: LlffHeap = LlffHeap::empty();
+const WINDOW_MILLIS: u32 = 100;
+const SILENCE_MILLIS: i64 = 50;
+const RUN_MILLIS: i64 = 10_200;
 
-struct Reading {
-    sensor: char,
-    millis: i64,
-    value: u32,
+/// The most readings that may come during one turn of the main loop.
+const READINGS_PER_TURN: usize = 32;
+
+/// A sensor that has fallen silent, and the time of the alarm.
+const SILENT: OutputTag<(char, i64)> = OutputTag::new("silent");
+
+fn run(systick: SYST) -> Result<(), BoxError> {
+    let mut sums = 0;
+    let mut alarms = 0;
+    let mut pipeline = Chain::<Reading>::new(sensors::now)
+        .assign_timestamps(|reading| reading.millis.into(), Watermarks::monotonic())
+        .key_by(|reading| reading.sensor)
+        .process_with_timers(
+            |deadline: &mut Option<i64>, reading, cx| {
+                let next = cx.current_processing_time() + SILENCE_MILLIS;
+                if let Some(old) = deadline.replace(next) {
+                    cx.delete_processing_time_timer(old);
+                }
+                cx.register_processing_time_timer(next);
+                cx.push(reading);
+            },
+            |deadline, _, cx| {
+                *deadline = None;
+                cx.push_to(SILENT, (*cx.key(), cx.current_processing_time()));
+            },
+        )
+        .side_output(SILENT, |(sensor, time)| {
+            check_alarm(sensor, time);
+            alarms += 1;
+        })
+        .key_by(|reading| reading.sensor)
+        .window(Tumbling::of(Duration::from_millis(WINDOW_MILLIS.into())))
+        .sum(|reading| reading.value)
+        .for_each(|sum| {
+            check_sum(sum);
+            sums += 1;
+            // As if it went out through a slow port, so that readings pile up meanwhile.
+            sensors::spin(5);
+        })?;
+
+    let readings = CollectingSink::try_new()?;
+    let mut writer = readings.try_writer()?;
+    let mut refiller = writer.try_refiller(READINGS_PER_TURN)?;
+    sensors::start(systick, writer);
+
+    let mut steady_allocations = 0;
+    while sensors::now() < RUN_MILLIS {
+        let taken = readings.try_take()?;
+        refiller.try_refill()?;
+
+        let allocations = HEAP.allocations();
+        taken.iter().try_for_each(|&reading| pipeline.push(reading))?;
+        if pipeline.next_timer().is_some_and(|time| time <= sensors::now()) {
+            pipeline.poll()?;
+        }
+        if (1_000..sensors::last_reading('b')).contains(&sensors::now()) {
+            steady_allocations += HEAP.allocations() - allocations;
+        }
+        // The next tick ends this, so a reading waits for a millisecond at most.
+        cortex_m::asm::wfi();
+    }
+    let overruns = sensors::stop();
+    pipeline.finish()?;
+
+    assert_eq!((sums, alarms), (150, 2));
+    assert_eq!(overruns, 0, "the handler always had room");
+    assert_eq!(steady_allocations, 0, "a steady pipeline allocates nothing");
+    semihosting::println!("{sums} sums, {alarms} alarms, at most {} bytes of heap", HEAP.peak());
+    Ok(())
 }
 
-fn sum_per_second(
-    readings: impl Iterator<Item = Reading>,
-    sink: &CollectingSink<Windowed<char, u32>>,
-) -> Result<(), BoxError> {
-    let mut stamp = assign_timestamps(|r: &Reading| r.millis, Watermarks::monotonic())?;
-    let mut window = Tumbling::of(Duration::from_secs(1)).operator(
-        ByValue(|r: &Reading| r.sensor),
-        sum(|r: &Reading| r.value),
-        Options::default(),
-    )?;
+fn check_sum(Windowed { key, window, value }: Windowed<char, u32>) {
+    let start = u32::try_from(window.start()).unwrap();
+    let readings = (start..start + WINDOW_MILLIS).filter_map(sensors::reading_at);
+    let expected: u32 = readings.filter(|r| r.sensor == key).map(|r| r.value).sum();
+    assert_eq!(value, expected, "the sum of {key} in {window:?}");
+}
 
-    let (mut input, mut stamped, mut sums) = (Batch::new(), Outlet::new(16), Outlet::new(16));
-    let (cx, mut writer) = (Context::default(), sink.writer());
-    for reading in readings.map(Some).chain([None]) {
-        match reading {
-            Some(reading) => input.push(reading, None),
-            None => input.mark(Mark::Watermark(i64::MAX)),
-        }
-        stamp.process(&mut input, &mut stamped, &cx)?;
-        let mut progress = Progress::Paused;
-        while progress == Progress::Paused {
-            progress = window.process(stamped.batch(), &mut sums, &cx)?;
-            writer.append(sums.batch().untimed());
-        }
-    }
-    Ok(())
+fn check_alarm(sensor: char, time: i64) {
+    let delay = time - sensors::last_reading(sensor);
+    assert!((SILENCE_MILLIS..SILENCE_MILLIS + 20).contains(&delay), "{sensor} after {delay} ms");
 }
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
     // SAFETY: this runs once, before anything is allocated.
-    unsafe {
-        embedded_alloc::init!(HEAP, 32 * 1024);
-    }
-
-    // Each second, sensor `a` reads 1 five times, and `b` reads the second's number five times.
-    let readings = (0..1_000_u32).map(|tick| {
-        let (sensor, value) = if tick % 2 == 0 { ('a', 1) } else { ('b', tick / 10) };
-        Reading { sensor, millis: i64::from(tick) * 100, value }
-    });
-    let sink = CollectingSink::new();
-    sum_per_second(readings, &sink).unwrap();
-
-    let sums = sink.take();
-    let expected = (0..100).flat_map(|second| [('a', second, 5), ('b', second, 5 * second)]);
-    assert!(sums.iter().map(|s| (s.key, s.window.start() as u32 / 1_000, s.value)).eq(expected));
-    semihosting::println!("{} sums, the last {:?}", sums.len(), sums.last());
-    drop((sums, sink));
+    unsafe { HEAP.init() };
+    run(cortex_m::Peripherals::take().unwrap().SYST).unwrap();
     assert_eq!(HEAP.used(), 0, "all memory is given back");
     semihosting::process::exit(0)
 }
