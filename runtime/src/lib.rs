@@ -78,6 +78,8 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../../docs/collecting.md")]
     mod collecting {}
+    #[doc = include_str!("../../docs/no-std.md")]
+    mod no_std {}
     #[doc = include_str!("../../docs/testing.md")]
     mod testing {}
     #[doc = include_str!("../../docs/performance.md")]
