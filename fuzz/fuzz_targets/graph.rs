@@ -1,17 +1,28 @@
-//! Whole jobs in simulation, with and without a fault, against a sequential reference.
+//! Whole jobs in simulation: graphs against a sequential reference and chains against parallelism 1,
+//! each with and without a fault, and scripts against a model.
 
 #![no_main]
+#![allow(dead_code, unused_imports)]
 
-#[allow(dead_code, unused_imports)]
+#[path = "../../runtime/tests/random/chain/mod.rs"]
+mod chain;
+#[path = "../../runtime/tests/random/common/mod.rs"]
+mod common;
 #[path = "../../runtime/tests/random/graph/mod.rs"]
 mod graph;
+#[path = "../../runtime/tests/random/script/mod.rs"]
+mod script;
 
-use graph::{Mode, Plan, Scope};
+use common::{Mode, Scope};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Some((first, bytes)) = bytes.split_first() {
         let faulty = first % 2 == 1;
         let scope = Scope { mode: Mode::Simulated, max_parallelism: 4, records: 32, faulty };
-        graph::check(&Plan::new(bytes, scope));
+        match first / 2 % 4 {
+            0 => _ = graph::check(&graph::Plan::new(bytes, scope)),
+            1 => script::check(&script::Plan::new(bytes, scope)),
+            _ => _ = chain::check(&chain::Plan::new(bytes, scope)),
+        }
     }
 });

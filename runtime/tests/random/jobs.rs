@@ -1,46 +1,21 @@
-//! Seeded runs of random jobs. `CATCHMENT_SEED=n` runs only job `n` of each test, and
-//! `CATCHMENT_SCALE=x` runs `x` times as many jobs.
+//! Random graphs give what a sequential reference gives, and faults end them cleanly.
 
 use std::collections::BTreeSet;
-use std::fmt::Debug;
-use std::ops::RangeInclusive;
-use std::str::FromStr;
 
-use crate::graph::{self, Fault, Mode, Plan, Scope};
+use crate::common::{Fault, Mode, Scope};
+use crate::graph::{self, Plan};
+use crate::seeds::{MODES, SMALL, bytes, check_plans, scaled, seeds};
 use crate::with_deadline;
-
-const MODES: [Mode; 3] = [Mode::Threads, Mode::Inline, Mode::Simulated];
-const SMALL: Scope = Scope { mode: Mode::Threads, max_parallelism: 8, records: 64, faulty: false };
 
 /// Enough faults for one to strike at every site, whatever the threads' timing.
 const ENOUGH_FAULTS: usize = 1_000;
 
-fn setting<T: FromStr<Err: Debug>>(name: &str) -> Option<T> {
-    std::env::var(name).ok().map(|text| text.parse().expect(name))
-}
-
-fn scaled(count: usize) -> usize {
-    (count as f64 * setting("CATCHMENT_SCALE").unwrap_or(1.0)).ceil() as usize
-}
-
-fn seeds() -> RangeInclusive<u64> {
-    setting("CATCHMENT_SEED").map_or(0..=u64::MAX, |seed| seed..=seed)
-}
-
 fn plan(seed: u64, scope: Scope) -> Plan {
-    let mut bytes = [0; 512];
-    fastrand::Rng::with_seed(seed).fill(&mut bytes);
-    Plan::new(&bytes, scope)
+    Plan::new(&bytes(seed), scope)
 }
 
 fn check_jobs(count: usize, scope: impl Fn(u64) -> Scope + Send + 'static) {
-    with_deadline(move |announce| {
-        for seed in seeds().take(scaled(count)) {
-            let plan = plan(seed, scope(seed));
-            announce.send(format!("job {seed}: {plan:?}")).unwrap();
-            graph::check(&plan);
-        }
-    });
+    check_plans(count, Plan::new, graph::check, scope);
 }
 
 #[test]
@@ -77,7 +52,7 @@ fn check_faults(count: usize, max_parallelism: usize) {
             jobs += 1;
             if let Some(fault) = graph::check(&plan) {
                 struck.push((fault.site, fault.action));
-                widths.insert(plan.parallelism);
+                widths.insert(plan.engine.parallelism);
             }
             if struck.len() == count {
                 let times = |kind| struck.iter().filter(|&&other| other == kind).count();

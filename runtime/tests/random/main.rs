@@ -1,10 +1,16 @@
-//! Random jobs against a sequential reference, with and without faults.
+//! Random jobs against references, with and without faults.
 
 #![cfg(not(loom))]
 
+mod chain;
+mod common;
 mod graph;
 mod jobs;
 mod leaks;
+mod order;
+mod script;
+mod seeds;
+mod time;
 mod wakers;
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};

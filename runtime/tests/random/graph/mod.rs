@@ -1,9 +1,7 @@
 //! Reads any bytes as a job, runs it, and checks it against a sequential reference.
 //!
-//! It needs only `std` and `catchment`, so that a fuzz target can include it by path.
+//! It needs only `std`, `catchment` and `common`, so that a fuzz target can include it by path.
 
-mod fault;
-mod ledger;
 mod operators;
 mod plan;
 mod reference;
@@ -12,8 +10,9 @@ mod sinks;
 mod sources;
 mod verdict;
 
-pub(crate) use fault::Fault;
-pub(crate) use plan::{Mode, Plan, Scope};
+pub(crate) use plan::Plan;
+
+use crate::common::Fault;
 
 /// Runs the job, and returns its fault if that struck.
 ///

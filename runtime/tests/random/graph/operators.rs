@@ -1,24 +1,19 @@
 //! A plan's operators, as streams.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use catchment::windows::{Assigner, Session, Sliding};
 use catchment::{BoxError, DataStream, KeySelector, KeyedStream, OutputTag, WindowedStream};
 
-use super::fault::Site;
-use super::ledger::{Agent, Key, Record};
 use super::plan::{Node, Op, Routing, Shape};
-use super::reference::{JOIN_SPAN, Row, due, mix};
+use super::reference::{JOIN_SPAN, due};
+use crate::common::fault::Site;
+use crate::common::ledger::{Agent, Key, Record};
+use crate::common::{Row, millis, mix, name};
 
 pub(super) type Stream = DataStream<Record>;
 
 const SIDE: OutputTag<Record> = OutputTag::new("side");
-
-/// The name of every operator that a node stands for.
-pub(super) fn name(node: usize) -> String {
-    format!("node {node}")
-}
 
 pub(super) fn settle<T: Send + 'static>(
     stream: DataStream<T>,
@@ -88,7 +83,6 @@ pub(super) fn add(
             })
         }
         Op::Window { keys, shape, buffered } => {
-            let millis = |time: i64| Duration::from_millis(time as u64);
             let (keyed, at) = (by_value(input, &agent, keys), (index, node));
             match shape {
                 Shape::Sliding { size, slide } => sums(

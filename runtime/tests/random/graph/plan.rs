@@ -1,34 +1,11 @@
 //! A job as plain data, decoded from bytes.
 
-use std::slice;
-
-use super::Fault;
-use super::reference::{self, Row};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
-    Threads,
-    Inline,
-    Simulated,
-}
-
-/// The jobs to choose among.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Scope {
-    pub(crate) mode: Mode,
-    pub(crate) max_parallelism: usize,
-    /// The most records that a source has.
-    pub(crate) records: usize,
-    pub(crate) faulty: bool,
-}
+use super::reference;
+use crate::common::{Choices, Engine, Fault, Mode, Row, Scope};
 
 #[derive(Debug)]
 pub(crate) struct Plan {
-    pub(super) mode: Mode,
-    pub(super) seed: u64,
-    pub(crate) parallelism: usize,
-    pub(super) batch_size: Option<usize>,
-    pub(super) queue_capacity: Option<usize>,
+    pub(crate) engine: Engine,
     pub(super) reading: Reading,
     /// If set, the sources that can stay open do, until a barrier and then this.
     pub(super) finale: Option<Finale>,
@@ -134,40 +111,16 @@ pub(super) enum Sink {
     },
 }
 
-/// Bytes, read as choices. Once they run out, every choice is the first.
-pub(super) struct Choices<'a>(slice::Iter<'a, u8>);
-
-impl Choices<'_> {
-    pub(super) fn below(&mut self, count: usize) -> usize {
-        self.0.next().map_or(0, |&byte| usize::from(byte) % count)
-    }
-
-    pub(super) fn pick<T: Copy>(&mut self, options: &[T]) -> T {
-        options[self.below(options.len())]
-    }
-
-    pub(super) fn flip(&mut self) -> bool {
-        self.below(2) == 1
-    }
-}
-
 impl Plan {
     pub(crate) fn new(bytes: &[u8], scope: Scope) -> Self {
         use Reading::{AfterTheJob, Concurrent, InTurn, Interleaved};
 
-        let mut choices = Choices(bytes.iter());
-        let widest = choices
-            .pick(&[2, 2, 2, 2, 4, 4, 4, 4, 4, 4, 4, 4, 8, 8, 8, 64])
-            .min(scope.max_parallelism);
+        let mut choices = Choices::new(bytes);
         let readings = [InTurn, AfterTheJob, Interleaved, InTurn, Concurrent, Concurrent];
         let finales = [None, None, None, Some(Finale::EndSources)];
         let faulty_finales = [None, Some(Finale::Stop), None, Some(Finale::Cancel)];
         let plan = Self {
-            mode: scope.mode,
-            seed: choices.below(256) as u64,
-            parallelism: 1 + choices.below(widest),
-            batch_size: choices.pick(&[None, Some(1), Some(1), Some(2), Some(7), Some(64)]),
-            queue_capacity: choices.pick(&[None, Some(1), Some(1), Some(2)]),
+            engine: Engine::choose(&mut choices, scope),
             // A simulation belongs to one thread.
             reading: choices.pick(&readings[..if scope.mode == Mode::Simulated { 4 } else { 6 }]),
             finale: match scope.faulty && choices.flip() {
@@ -177,7 +130,7 @@ impl Plan {
             fault: scope.faulty.then(|| Fault::choose(&mut choices)),
             nodes: Vec::new(),
         };
-        let mut planner = Planner { plan, choices, scope, widest, rows: Vec::new() };
+        let mut planner = Planner { plan, choices, scope, rows: Vec::new() };
         (0..1 + planner.choices.below(3)).for_each(|_| planner.add_source());
         (0..planner.choices.below(9)).for_each(|_| planner.add_operator());
         planner.add_sinks();
@@ -208,7 +161,6 @@ struct Planner<'a> {
     plan: Plan,
     choices: Choices<'a>,
     scope: Scope,
-    widest: usize,
     /// What each node emits, to keep the streams from growing without bound.
     rows: Vec<[Vec<Row>; 2]>,
 }
@@ -273,7 +225,7 @@ impl Planner<'_> {
             if sink == collect || sink == Sink::Snapshot {
                 let widest = node.inputs.iter().map(|port| self.plan.nodes[port.0].width).max();
                 let followed = widest.filter(|_| node.routing == Routing::Default);
-                node.width = followed.unwrap_or(self.plan.parallelism);
+                node.width = followed.unwrap_or(self.plan.engine.parallelism);
             }
             self.add(node);
         }
@@ -292,8 +244,7 @@ impl Planner<'_> {
     }
 
     fn width(&mut self) -> usize {
-        let any = 1 + self.choices.below(self.widest);
-        self.choices.pick(&[self.plan.parallelism, self.plan.parallelism, 1, any])
+        self.plan.engine.width(&mut self.choices)
     }
 
     fn ports(&self) -> Vec<Port> {

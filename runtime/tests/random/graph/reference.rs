@@ -7,18 +7,10 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::plan::{Kind, Node, Op, Plan, Routing, Shape};
-
-/// A record's value and its timestamp.
-pub(super) type Row = (u64, i64);
+use crate::common::{Row, mix};
 
 /// How much later the right side of a join may be than the left.
 pub(super) const JOIN_SPAN: RangeInclusive<i64> = -10..=20;
-
-/// Scrambles two numbers into one, so that a wrong record stays wrong all the way to a sink.
-pub(super) fn mix(a: u64, b: u64) -> u64 {
-    let mixed = (a.rotate_left(29) ^ b).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    mixed ^ (mixed >> 32)
-}
 
 /// Record `index` of a source.
 pub(super) fn source_row(node: usize, index: usize, burst: usize) -> Row {

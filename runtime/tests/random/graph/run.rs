@@ -1,23 +1,27 @@
 //! Building a plan's job, and seeing it through.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
-use std::{io, mem, thread};
+use std::time::Duration;
+use std::{mem, thread};
 
 use catchment::testing::WaitErrorKind;
-use catchment::{Environment, JobError, JobHandle};
+use catchment::{Environment, JobError, JobHandle, JobResult};
 
-use super::fault::Site;
-use super::ledger::{Agent, IS_SOURCE_THREAD, Ledger, Story};
 use super::operators::{self, Stream};
-use super::plan::{Finale, Kind, Mode, Plan, Reading};
-use super::reference::Row;
+use super::plan::{Finale, Kind, Plan, Reading};
 use super::sinks::{self, Ends, Reader};
 use super::sources::{self, Gate, Sender};
+use crate::common::fault::Site;
+use crate::common::ledger::{Agent, Ledger, Order, Story};
+use crate::common::{Row, Threads};
+
+/// Some reads block until the job has ended, so a stopped job waits for all of this.
+const STOP_GRACE: Duration = Duration::from_millis(2);
 
 /// What came of a job. The lists have an entry for each node.
 pub(super) struct Report {
-    pub(super) outcome: Result<(), JobError>,
+    pub(super) outcome: Result<JobResult, JobError>,
     pub(super) story: Story,
     pub(super) rows: Vec<Vec<Row>>,
     pub(super) counts: Vec<usize>,
@@ -25,6 +29,8 @@ pub(super) struct Report {
     pub(super) ends: Vec<Option<Result<(), String>>>,
     /// How many records each sink had at the barrier, if no fault had struck by then.
     pub(super) at_barrier: Option<Vec<usize>>,
+    /// The sources that had come to the gate on their own threads when the job ended.
+    pub(super) blocked: Vec<usize>,
 }
 
 /// A job that has been built, apart from its environment and its readers.
@@ -38,8 +44,9 @@ struct Rig<'a> {
 }
 
 pub(super) fn run(plan: &Plan) -> Report {
-    let ledger = &Ledger::new(plan);
-    let (env, [workers, source_threads]) = environment(plan, ledger);
+    let ledger = &Ledger::new(plan.fault, plan.nodes.len());
+    let env = plan.engine.environment().set_stop_grace(STOP_GRACE);
+    let threads = Threads::watch(&env, ledger);
     let mut rig = Rig::build(plan, ledger, &env);
     let mut readers = mem::take(&mut rig.ends.readers);
 
@@ -54,10 +61,10 @@ pub(super) fn run(plan: &Plan) -> Report {
     } else {
         rig.see_through(env, &mut readers)
     };
-    let exited = workers.try_recv() == Err(mpsc::TryRecvError::Disconnected);
-    assert!(exited, "a worker's thread outlived the wait");
+    threads.assert_workers_exited();
+    let blocked = rig.gate.blocked.lock().unwrap().clone();
     rig.gate.open();
-    source_threads.iter().for_each(drop);
+    threads.await_sources();
     ledger.armed.store(false, Relaxed);
 
     // The handle lives on, and must keep nothing of the job's alive.
@@ -74,34 +81,7 @@ pub(super) fn run(plan: &Plan) -> Report {
     drop(rig);
     assert_eq!(Arc::strong_count(ledger), 1, "a record, key or function leaked");
     let counts = ledger.books.iter().map(|book| book.count.load(Relaxed)).collect();
-    Report { outcome, story, rows, counts, ends, at_barrier }
-}
-
-/// Also returns two channels, which are cut once the environment is dropped and its workers'
-/// threads, and its sources' threads, are done.
-fn environment(plan: &Plan, ledger: &Arc<Ledger>) -> (Environment, [mpsc::Receiver<()>; 2]) {
-    let env = match plan.mode {
-        Mode::Threads => Environment::new(),
-        Mode::Inline => Environment::inline(),
-        Mode::Simulated => Environment::simulated(plan.seed),
-    };
-    env.set_parallelism(plan.parallelism).set_wait_timeout(std::time::Duration::MAX);
-    plan.batch_size.map(|records| env.set_batch_size(records));
-    plan.queue_capacity.map(|batches| env.set_queue_capacity(batches));
-
-    let ([(worker, workers), (source, sources)], ledger) =
-        ([(); 2].map(|()| mpsc::channel()), ledger.clone());
-    env.set_thread_spawner(move |job_thread| {
-        ledger.pass(Site::Spawn, None, None, true).map_err(io::Error::other)?;
-        let is_source = job_thread.name().starts_with("catchment-in-");
-        let alive = if is_source { source.clone() } else { worker.clone() };
-        thread::Builder::new().spawn(move || {
-            IS_SOURCE_THREAD.set(is_source);
-            job_thread.run();
-            drop(alive);
-        })
-    });
-    (env, [workers, sources])
+    Report { outcome, story, rows, counts, ends, at_barrier, blocked }
 }
 
 impl<'a> Rig<'a> {
@@ -109,7 +89,7 @@ impl<'a> Rig<'a> {
         let (gate, mut senders, mut ends) = (Arc::default(), Vec::new(), Ends::default());
         let mut streams: Vec<Vec<Stream>> = Vec::new();
         for (index, node) in plan.nodes.iter().enumerate() {
-            let agent = Agent::new(ledger, plan, index);
+            let agent = Agent::new(ledger, index, node.has_distinct_inputs().then(Order::default));
             let inputs = node.inputs.iter().map(|&(from, port)| streams[from][port].clone());
             let inputs = inputs.collect();
             streams.push(match node.kind {
@@ -123,11 +103,15 @@ impl<'a> Rig<'a> {
                 }
             });
         }
-        senders.iter_mut().for_each(|sender| sender.send(plan.seed as usize % 16));
+        senders.iter_mut().for_each(|sender| sender.send(plan.engine.seed as usize % 16));
         Self { plan, ledger, gate, senders, ends, at_barrier: None }
     }
 
-    fn see_through(&mut self, env: Environment, readers: &mut [Reader]) -> Result<(), JobError> {
+    fn see_through(
+        &mut self,
+        env: Environment,
+        readers: &mut [Reader],
+    ) -> Result<JobResult, JobError> {
         let (plan, ledger) = (self.plan, self.ledger);
         if plan.finale.is_none() {
             self.gate.open();
@@ -151,7 +135,7 @@ impl<'a> Rig<'a> {
         }
         readers.iter_mut().for_each(|reader| reader.read_all(ledger));
 
-        let outcome = job.and_then(|job| job.wait()).map(drop);
+        let outcome = job.and_then(|job| job.wait());
         ledger.visit(Site::Ended);
         outcome
     }

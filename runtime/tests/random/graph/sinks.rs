@@ -5,11 +5,11 @@ use std::vec::Drain;
 
 use catchment::{BoxError, Buffering, CollectIter, CollectingSink, Collector, DataStreamSink};
 
-use super::fault::Site;
-use super::ledger::{Agent, Ledger, Order, Record, discard};
-use super::operators::{Stream, name};
-use super::plan::{Mode, Node, Plan, Reading, Routing, Sink};
-use super::reference::Row;
+use super::operators::Stream;
+use super::plan::{Node, Plan, Reading, Routing, Sink};
+use crate::common::fault::Site;
+use crate::common::ledger::{Agent, Ledger, Order, Record, discard};
+use crate::common::{Row, name};
 
 /// The sinks whose records the test has to fetch.
 #[derive(Default)]
@@ -68,10 +68,6 @@ impl Ends {
 
 fn buffering(plan: &Plan, capacity: Option<usize>, rank: usize) -> Buffering {
     match (plan.reading, capacity) {
-        // A full output that was just read would grow only after a second.
-        (Reading::Interleaved, _) if plan.mode != Mode::Simulated => {
-            Buffering::new().capacity(1 << 30)
-        }
         (Reading::Concurrent, Some(records)) if rank.is_multiple_of(2) => {
             Buffering::bounded(records)
         }

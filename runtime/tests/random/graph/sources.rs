@@ -11,10 +11,10 @@ use catchment::{
     BoxError, DataStream, Environment, Input, Source, SourceOutput, SourceStatus, Watermarks,
 };
 
-use super::fault::Site;
-use super::ledger::{Agent, IS_SOURCE_THREAD, Record, discard};
 use super::plan::{self, Node};
 use super::reference::source_row;
+use crate::common::fault::Site;
+use crate::common::ledger::{Agent, IS_SOURCE_THREAD, Record, discard};
 
 /// Keeps the sources that have no more records from ending.
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub(super) struct Gate {
     /// Whether it is open, and who is to be told.
     state: Mutex<(bool, Vec<Waker>)>,
     opened: Condvar,
+    /// The node of each subtask that it has blocked in a read.
+    pub(super) blocked: Mutex<Vec<usize>>,
 }
 
 impl Gate {
@@ -82,6 +84,9 @@ impl<const MAY_BLOCK: bool> Source for Gated<MAY_BLOCK> {
     fn read(&mut self, out: &mut SourceOutput<'_, Record>) -> Result<SourceStatus, BoxError> {
         let Some(record) = self.0.try_read()? else {
             let block = IS_SOURCE_THREAD.get() && self.0.agent.subtask != Some(1);
+            if block {
+                self.1.blocked.lock().unwrap().push(self.0.node);
+            }
             return Ok(self.1.pass(out.waker(), block));
         };
         out.push(record);

@@ -1,16 +1,16 @@
 //! Whether what came of a job is what the promises allow.
 
-use catchment::{JobError, JobStatus};
+use catchment::JobError;
 
-use super::fault::Site;
-use super::ledger::PLANNED;
-use super::operators::name;
-use super::plan::{Kind, Mode, Node, Plan, Sink, Source};
-use super::reference::{self, Row};
+use super::plan::{Finale, Kind, Node, Plan, Sink, Source};
+use super::reference;
 use super::run::Report;
+use crate::common::{Mode, Row, judge_outcome, name};
 
 pub(super) fn judge(plan: &Plan, report: &Report) {
-    judge_outcome(plan, report);
+    let is_unwanted = report.story.stopped || has_dropped_reader(plan, report);
+    judge_outcome(plan.fault, &report.story, report.outcome.as_ref().err(), is_unwanted);
+    assert!(!matches!(report.outcome, Err(JobError::Late(_))), "no record here is late");
     let read = report.story.stopped.then_some(&report.rows[..]);
     let expected = reference::evaluate(plan, read);
     for (index, node) in plan.nodes.iter().enumerate() {
@@ -22,45 +22,16 @@ pub(super) fn judge(plan: &Plan, report: &Report) {
     }
 }
 
-fn judge_outcome(plan: &Plan, report: &Report) {
-    let Report { outcome, story, .. } = report;
-    let failure = plan.fault.zip(story.strike).filter(|(fault, _)| fault.action.fails());
-    let status = match (outcome, failure) {
-        (Ok(()), None) => JobStatus::Finished,
-        (Ok(()), Some((_, strike))) => {
-            // A job's outcome does not wait for a source that it wants no more of.
-            let unwanted = story.stopped || has_dropped_reader(plan, report);
-            assert!(strike.on_source_thread && unwanted, "the failure was lost: {strike:?}");
-            JobStatus::Finished
-        }
-        (Err(JobError::Cancelled | JobError::Abandoned), _) if story.cancelled => {
-            JobStatus::Cancelled
-        }
-        (Err(JobError::Spawn(_)), Some((fault, _))) if fault.site == Site::Spawn => return,
-        (Err(JobError::Failed(failure)), Some((_, strike))) => {
-            assert_eq!(failure.message, PLANNED);
-            assert_eq!(failure.error.is_some(), strike.returned_error);
-            let is_blamed = strike.node.is_none_or(|node| *failure.operator.name == name(node))
-                && strike.subtask.is_none_or(|subtask| failure.subtask == subtask);
-            assert!(is_blamed, "{failure}, but the fault was {strike:?}");
-            JobStatus::Failed
-        }
-        (Err(error), _) => panic!("the job ended with the wrong cause: {error}"),
-    };
-    let seen = story.after_cancel.iter().copied().chain(story.job.iter().map(|job| job.status()));
-    seen.for_each(|seen| assert_eq!(seen, status, "the status changed after it was final"));
-}
-
 fn has_dropped_reader(plan: &Plan, report: &Report) -> bool {
     let is_output = |node: &Node| matches!(node.kind, Kind::Sink(Sink::Collect { .. }));
     plan.nodes.iter().zip(&report.ends).any(|(node, end)| is_output(node) && end.is_none())
 }
 
 fn has_own_threads(plan: &Plan, style: Source) -> bool {
-    plan.mode != Mode::Simulated && matches!(style, Source::Blocking | Source::Iter)
+    plan.engine.mode != Mode::Simulated && matches!(style, Source::Blocking | Source::Iter)
 }
 
-/// What a source has read goes through, even if the job is stopped.
+/// What a source has read goes through, even if the job is stopped, or the result names it.
 fn judge_source(plan: &Plan, report: &Report, index: usize, style: Source) {
     let node = &plan.nodes[index];
     let is_live = (0..plan.nodes.len()).any(|sink| {
@@ -68,18 +39,27 @@ fn judge_source(plan: &Plan, report: &Report, index: usize, style: Source) {
             && plan.any_upstream(sink, &|other| std::ptr::eq(other, node))
     });
     let (read, passed) = (report.counts[index], report.rows[index].len());
-    if is_live && report.outcome.is_ok() && !has_dropped_reader(plan, report) {
-        // A read on a source's own thread can return after the stop.
-        let late = if has_own_threads(plan, style) { node.width } else { 0 };
-        assert!(passed + late >= read, "source {index} read {read} and passed on {passed}");
+    let Ok(result) = &report.outcome else { return };
+    let is_named = result.blocked_sources.iter().any(|source| *source.name == name(index));
+    let may_block = report.story.stopped && has_own_threads(plan, style);
+    assert!(may_block || !is_named, "source {index} is said to be blocked");
+    if is_live && !has_dropped_reader(plan, report) {
+        let in_flight = if is_named { node.width } else { 0 };
+        assert!(passed + in_flight >= read, "source {index} read {read} and passed on {passed}");
+        let is_blocked = plan.finale == Some(Finale::Stop) && report.blocked.contains(&index);
+        assert!(is_named || !is_blocked, "source {index} is blocked, and nobody is told");
     }
 }
 
 fn judge_sink(plan: &Plan, report: &Report, index: usize, sink: Sink, expected: &[Row]) {
     let is_whole = match (sink, &report.ends[index]) {
         (Sink::Collect { .. }, Some(Err(error))) => {
-            let cause = report.outcome.as_ref().map_err(JobError::to_string);
-            assert_eq!(Err(error), cause.as_ref(), "output {index} has another cause than its job");
+            let cause = report.outcome.as_ref().err().map(JobError::to_string);
+            assert_eq!(
+                Some(error),
+                cause.as_ref(),
+                "output {index} has another cause than its job"
+            );
             false
         }
         (Sink::Collect { .. }, end) => end.is_some(),

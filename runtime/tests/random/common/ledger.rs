@@ -10,86 +10,83 @@ use std::{panic, thread};
 
 use catchment::{BoxError, JobHandle, JobStatus};
 
-use super::Fault;
 use super::fault::{Action, Site};
-use super::plan::Plan;
-use super::reference::Row;
+use super::{Fault, Row};
 
 /// The message of the planned failure.
-pub(super) const PLANNED: &str = "the planned fault";
+pub(crate) const PLANNED: &str = "the planned fault";
 
 thread_local! {
     /// Whether this is the thread of a source that may block.
-    pub(super) static IS_SOURCE_THREAD: Cell<bool> = const { Cell::new(false) };
+    pub(crate) static IS_SOURCE_THREAD: Cell<bool> = const { Cell::new(false) };
     static SHIELDED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Drops records in the test's own code, where a panic would not be the job's.
-pub(super) fn discard<T>(records: T) {
+pub(crate) fn discard<T>(records: T) {
     SHIELDED.set(true);
     drop(records);
     SHIELDED.set(false);
 }
 
 /// Every record, key and function holds it, so its count of references shows a leak.
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     fault: Option<Fault>,
-    pub(super) armed: AtomicBool,
+    pub(crate) armed: AtomicBool,
     visits: AtomicUsize,
     senders: AtomicU64,
-    pub(super) readers_dropped: AtomicBool,
+    pub(crate) readers_dropped: AtomicBool,
     story: Mutex<Story>,
-    pub(super) books: Vec<Book>,
+    pub(crate) books: Vec<Book>,
 }
 
 /// What one source or sink did.
 #[derive(Default)]
-pub(super) struct Book {
+pub(crate) struct Book {
     /// What a source passed on, or a sink got.
-    pub(super) rows: Mutex<Vec<Row>>,
+    pub(crate) rows: Mutex<Vec<Row>>,
     /// How many records a source read, or how many of a sink's subtasks finished.
-    pub(super) count: AtomicUsize,
+    pub(crate) count: AtomicUsize,
 }
 
 /// What was done to the job.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Story {
-    pub(super) job: Option<JobHandle>,
-    pub(super) strike: Option<Strike>,
-    pub(super) stopped: bool,
-    pub(super) cancelled: bool,
+pub(crate) struct Story {
+    pub(crate) job: Option<JobHandle>,
+    pub(crate) strike: Option<Strike>,
+    pub(crate) stopped: bool,
+    pub(crate) cancelled: bool,
     /// The job's status right after each cancel.
-    pub(super) after_cancel: Vec<JobStatus>,
+    pub(crate) after_cancel: Vec<JobStatus>,
     shaken: bool,
 }
 
 /// Where the fault struck, as far as the code there knows.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Strike {
-    pub(super) node: Option<usize>,
-    pub(super) subtask: Option<usize>,
-    pub(super) returned_error: bool,
-    pub(super) on_source_thread: bool,
+pub(crate) struct Strike {
+    pub(crate) node: Option<usize>,
+    pub(crate) subtask: Option<usize>,
+    pub(crate) returned_error: bool,
+    pub(crate) on_source_thread: bool,
 }
 
 impl Ledger {
-    pub(super) fn new(plan: &Plan) -> Arc<Self> {
+    pub(crate) fn new(fault: Option<Fault>, nodes: usize) -> Arc<Self> {
         let (armed, visits, senders, readers_dropped, story) = Default::default();
-        let books = plan.nodes.iter().map(|_| Book::default()).collect();
-        let fault = plan.fault;
+        let books = (0..nodes).map(|_| Book::default()).collect();
         Arc::new(Self { fault, armed, visits, senders, readers_dropped, story, books })
     }
 
-    pub(super) fn story(&self) -> MutexGuard<'_, Story> {
+    pub(crate) fn story(&self) -> MutexGuard<'_, Story> {
         self.story.lock().unwrap()
     }
 
     /// Passes a site that belongs to no node, and cannot return an error.
-    pub(super) fn visit(&self, site: Site) {
+    pub(crate) fn visit(&self, site: Site) {
         self.pass(site, None, None, false).unwrap();
     }
 
-    pub(super) fn pass(
+    pub(crate) fn pass(
         &self,
         site: Site,
         node: Option<usize>,
@@ -116,7 +113,7 @@ impl Ledger {
     }
 
     /// Changes the story, and stops or cancels the job as that says, if there is a handle yet.
-    pub(super) fn steer(&self, change: impl FnOnce(&mut Story)) {
+    pub(crate) fn steer(&self, change: impl FnOnce(&mut Story)) {
         let mut story = self.story();
         change(&mut story);
         let Story { job, stopped, cancelled, .. } = story.clone();
@@ -146,8 +143,8 @@ impl Ledger {
     }
 }
 
-pub(super) struct Record {
-    pub(super) row: Row,
+pub(crate) struct Record {
+    pub(crate) row: Row,
     /// The subtask that sent it in the high half, and its number among that one's in the low.
     stamp: AtomicU64,
     ledger: Arc<Ledger>,
@@ -168,10 +165,10 @@ impl Drop for Record {
 
 /// Checks that each sender's records come in the order in which it sent them, and once.
 #[derive(Clone, Default)]
-pub(super) struct Order(BTreeMap<u64, u64>);
+pub(crate) struct Order(BTreeMap<u64, u64>);
 
 impl Order {
-    pub(super) fn see(&mut self, record: &Record) {
+    pub(crate) fn see(&mut self, record: &Record) {
         let stamp = record.stamp.load(Relaxed);
         let latest = self.0.insert(stamp >> 32, stamp);
         assert!(latest < Some(stamp), "record {stamp:#x} came after {latest:x?}");
@@ -179,8 +176,8 @@ impl Order {
 }
 
 #[derive(Clone)]
-pub(super) struct Key {
-    pub(super) value: (u64, i64),
+pub(crate) struct Key {
+    pub(crate) value: (u64, i64),
     node: usize,
     ledger: Arc<Ledger>,
 }
@@ -201,46 +198,45 @@ impl PartialEq for Key {
 impl Eq for Key {}
 
 /// What each of a node's functions captures.
-pub(super) struct Agent {
-    pub(super) ledger: Arc<Ledger>,
+pub(crate) struct Agent {
+    pub(crate) ledger: Arc<Ledger>,
     node: usize,
-    pub(super) subtask: Option<usize>,
+    pub(crate) subtask: Option<usize>,
     order: Option<Order>,
     stamp: u64,
 }
 
 impl Agent {
-    pub(super) fn new(ledger: &Arc<Ledger>, plan: &Plan, node: usize) -> Self {
-        let order = plan.nodes[node].has_distinct_inputs().then(Order::default);
+    pub(crate) fn new(ledger: &Arc<Ledger>, node: usize, order: Option<Order>) -> Self {
         Self { ledger: ledger.clone(), node, subtask: None, order, stamp: 0 }
     }
 
-    pub(super) fn book(&self) -> &Book {
+    pub(crate) fn book(&self) -> &Book {
         &self.ledger.books[self.node]
     }
 
-    pub(super) fn visit(&self, site: Site) {
+    pub(crate) fn visit(&self, site: Site) {
         self.ledger.pass(site, Some(self.node), self.subtask, false).unwrap();
     }
 
-    pub(super) fn try_visit(&self, site: Site) -> Result<(), BoxError> {
+    pub(crate) fn try_visit(&self, site: Site) -> Result<(), BoxError> {
         self.ledger.pass(site, Some(self.node), self.subtask, true)
     }
 
     /// Takes in the subtask's next record.
-    pub(super) fn see(&mut self, record: &Record) -> Row {
+    pub(crate) fn see(&mut self, record: &Record) -> Row {
         self.order.iter_mut().for_each(|order| order.see(record));
         record.row
     }
 
     /// Makes the subtask's next record.
-    pub(super) fn make(&mut self, row: Row) -> Record {
+    pub(crate) fn make(&mut self, row: Row) -> Record {
         let record = Record { row, stamp: 0.into(), ledger: self.ledger.clone() };
         self.stamp(&record);
         record
     }
 
-    pub(super) fn stamp(&mut self, record: &Record) {
+    pub(crate) fn stamp(&mut self, record: &Record) {
         if self.stamp == 0 {
             self.stamp = self.ledger.senders.fetch_add(1, Relaxed) << 32;
         }
@@ -248,7 +244,7 @@ impl Agent {
         record.stamp.store(self.stamp, Relaxed);
     }
 
-    pub(super) fn key(&self, value: (u64, i64)) -> Key {
+    pub(crate) fn key(&self, value: (u64, i64)) -> Key {
         self.visit(Site::Key);
         Key { value, node: self.node, ledger: self.ledger.clone() }
     }

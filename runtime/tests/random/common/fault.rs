@@ -1,6 +1,6 @@
 //! The one thing that goes wrong in a job: where, when and how.
 
-use super::plan::Choices;
+use super::Choices;
 
 /// A kind of user code, or a stage of the job's life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,9 +42,9 @@ pub(crate) struct Fault {
     pub(crate) site: Site,
     pub(crate) action: Action,
     /// How many visits to the site go well first.
-    pub(super) spared: usize,
+    pub(crate) spared: usize,
     /// Whether a function's `Drop` panics too, once the job has its cause.
-    pub(super) aftershock: bool,
+    pub(crate) aftershock: bool,
 }
 
 impl Fault {
@@ -68,7 +68,7 @@ impl Fault {
         kinds
     }
 
-    pub(super) fn choose(choices: &mut Choices<'_>) -> Self {
+    pub(crate) fn choose(choices: &mut Choices<'_>) -> Self {
         let mut kinds = Self::kinds();
         // Failures take more paths through the runtime, so they come up more often.
         let failing = Vec::from_iter(kinds.iter().copied().filter(|kind| kind.1.fails()));
@@ -86,7 +86,7 @@ impl Fault {
 }
 
 impl Action {
-    pub(super) fn fails(self) -> bool {
+    pub(crate) fn fails(self) -> bool {
         matches!(self, Self::Panic | Self::Error)
     }
 }

@@ -1,0 +1,154 @@
+//! A plan's keyed operators, as streams. What they emit depends on the order of each key's records.
+
+use std::collections::BTreeMap;
+
+use catchment::windows::{Assigner, Count, Session, Sliding};
+use catchment::{BoxError, Either, KeySelector, KeyedStream, WindowedStream};
+
+use super::plan::{Function, Keyed, Late, Node, Shape};
+use super::rows::{self, key, payload, stir};
+use super::stateless::{Rules, SIDE, Stream, settle, side_input};
+use crate::common::fault::Site;
+use crate::common::ledger::{Agent, Key, Record};
+use crate::common::{Row, millis, mix};
+
+/// Adds an operator, and returns its main output and any side output.
+pub(super) fn add(
+    op: Keyed,
+    at: (usize, &Node),
+    mut inputs: Vec<Stream>,
+    agent: Agent,
+) -> Vec<Stream> {
+    let input = keyed(inputs.remove(0), &agent);
+    let stream = match op {
+        Keyed::Reduce => input.reduce(folder(agent, in_order)),
+        Keyed::CountWindow { size, slide } => {
+            input.window(Count::of(size).every(slide)).reduce(folder(agent, in_order))
+        }
+        Keyed::Timers { reads_watermark } => timers(input, reads_watermark, agent),
+        Keyed::Window { shape: Shape::Sliding { size, slide }, .. } => {
+            return window(input.window(Sliding::of(millis(size), millis(slide))), op, at, agent);
+        }
+        Keyed::Window { shape: Shape::Session { gap }, .. } => {
+            return window(input.window(Session::with_gap(millis(gap))), op, at, agent);
+        }
+        Keyed::Lookup => {
+            let side = keyed(inputs.remove(0).read_first(), &agent);
+            let mut has_had_data = false;
+            input.connect(side).process(move |folded: &mut Option<u64>, either, cx| {
+                let is_data = matches!(either, Either::Left(_));
+                assert!(is_data || !has_had_data, "a side input came second");
+                has_had_data |= is_data;
+                let (Either::Left(record) | Either::Right(record)) = either;
+                cx.push(fold_into(folded, record, 0));
+                agent.try_visit(Site::Function)
+            })
+        }
+        Keyed::Rules { is_marked } => {
+            let both =
+                input.connect_broadcast(side_input(inputs.remove(0), is_marked), Rules::take);
+            both.process(move |folded: &mut Option<u64>, record, cx| {
+                cx.push(fold_into(folded, record, cx.broadcast_state().digest()));
+                agent.try_visit(Site::Function)
+            })
+        }
+    };
+    vec![settle(stream, at)]
+}
+
+fn keyed(
+    stream: Stream,
+    agent: &Agent,
+) -> KeyedStream<Record, impl KeySelector<Record, Key = Key, Borrowed = Key> + use<>> {
+    let agent = agent.clone();
+    stream.key_by(move |record| agent.key((key(record.row), 0)))
+}
+
+fn in_order(earlier: Row, later: Row) -> Row {
+    stir(later, earlier.0)
+}
+
+fn folder(agent: Agent, fold: fn(Row, Row) -> Row) -> impl FnMut(Record, Record) -> Record + Clone {
+    move |mut total, record| {
+        agent.visit(Site::Function);
+        total.row = fold(total.row, record.row);
+        // Rust leaks a function's result if dropping an argument then panics.
+        drop(record);
+        total
+    }
+}
+
+/// Makes the record, and the state, depend on all of its key's records so far.
+fn fold_into(folded: &mut Option<u64>, mut record: Record, with: u64) -> Record {
+    record.row = stir(record.row, mix(folded.unwrap_or(0), with));
+    *folded = Some(record.row.0);
+    record
+}
+
+fn window(
+    windows: WindowedStream<Record, impl KeySelector<Record, Key = Key>, impl Assigner<Record>>,
+    op: Keyed,
+    at: (usize, &Node),
+    mut agent: Agent,
+) -> Vec<Stream> {
+    let Keyed::Window { function, lateness, late, .. } = op else { unreachable!() };
+    let windows = windows.allowed_lateness(millis(lateness));
+    let windows = match late {
+        Late::Reported => windows,
+        Late::Dropped => windows.drop_late_data(),
+        Late::SideOutput | Late::Noted => windows.side_output_late_data(SIDE),
+    };
+    let notary = agent.clone();
+    let results = match function {
+        Function::Reduce => windows.reduce(folder(agent, in_order)),
+        Function::InAnyOrder => windows.in_any_order().reduce(folder(agent, rows::add)),
+        Function::Process => windows.process(move |_, window, records, out| {
+            agent.visit(Site::Function);
+            let folded = records.iter().map(|record| record.row).reduce(in_order);
+            let (value, _) = folded.expect("a window has a record");
+            out.push(agent.make((value, window.max_timestamp())));
+        }),
+    };
+    let mut outputs = vec![settle(results, at)];
+    if late == Late::SideOutput {
+        outputs.push(outputs[0].side_output(SIDE));
+    } else if late == Late::Noted {
+        let note = move |record: Record| notary.book().rows.lock().unwrap().push(record.row);
+        outputs[0].side_output(SIDE).for_each(note);
+    }
+    outputs
+}
+
+fn timers(
+    keyed: KeyedStream<Record, impl KeySelector<Record, Key = Key>>,
+    reads_watermark: bool,
+    agent: Agent,
+) -> Stream {
+    type Folds = Option<BTreeMap<i64, Row>>;
+
+    let (on_record, mut on_timer) = (agent.clone(), agent);
+    keyed.process_with_timers(
+        move |folds: &mut Folds, mut record, cx| {
+            let row = record.row;
+            let time = cx.timestamp().expect("the stream is timed");
+            let due = (time / 10 + 1 + (payload(row) % 3) as i64) * 10;
+            let folded = folds.get_or_insert_default().entry(due).or_insert(row);
+            *folded = in_order(*folded, row);
+            cx.register_event_time_timer(due);
+            if reads_watermark {
+                record.row = stir(row, cx.current_watermark() as u64);
+                cx.push(record);
+            }
+            on_record.try_visit(Site::Function)
+        },
+        move |folds, timer, cx| -> Result<(), BoxError> {
+            on_timer.try_visit(Site::Timer)?;
+            let folded = folds.as_mut().and_then(|folds| folds.remove(&timer.time));
+            folds.take_if(|folds| folds.is_empty());
+            let watermark = if reads_watermark { cx.current_watermark() } else { 0 };
+            let (value, _) = stir(folded.expect("a timer fires once"), watermark as u64);
+            cx.push(on_timer.make((value, timer.time)));
+            Ok(())
+        },
+    )
+}

@@ -1,0 +1,32 @@
+//! What the generators of jobs share.
+//!
+//! It needs only `std` and `catchment`, so that a fuzz target can include it by path.
+
+mod choices;
+mod engine;
+pub(crate) mod fault;
+pub(crate) mod ledger;
+mod outcome;
+
+pub(crate) use choices::{Choices, Scope};
+pub(crate) use engine::{Engine, Mode, Threads};
+pub(crate) use fault::Fault;
+pub(crate) use outcome::judge_outcome;
+
+/// A record's value and its timestamp.
+pub(crate) type Row = (u64, i64);
+
+/// Scrambles two numbers into one, so that a wrong record stays wrong all the way to a sink.
+pub(crate) fn mix(a: u64, b: u64) -> u64 {
+    let mixed = (a.rotate_left(29) ^ b).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    mixed ^ (mixed >> 32)
+}
+
+/// The name of every operator that a node stands for.
+pub(crate) fn name(node: usize) -> String {
+    format!("node {node}")
+}
+
+pub(crate) fn millis(time: i64) -> std::time::Duration {
+    std::time::Duration::from_millis(time as u64)
+}
