@@ -274,7 +274,11 @@ impl Sizing {
     fn end_sample(&mut self) {
         let records = mem::take(&mut self.sample_records);
         if let Some(start) = self.sample_start.take().filter(|_| records > 0) {
-            self.sender_cost = Some(Cost::of(records, start.elapsed()).min(ASSUMED_COST));
+            // A sample misses the making of records that were ready when it began. So one quick
+            // sample says little, and only halves the cost.
+            let least = self.sender_cost.unwrap_or_default() * 0.5;
+            let sampled = Cost::of(records, start.elapsed()).min(ASSUMED_COST);
+            self.sender_cost = Some(if sampled < least { least } else { sampled });
         }
     }
 }
