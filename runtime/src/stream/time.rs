@@ -13,7 +13,8 @@ impl<T: Send + 'static> DataStream<T> {
     /// Gives each record a timestamp in milliseconds, and replaces the stream's watermarks.
     ///
     /// Each source subtask's records get watermarks of their own, whatever stateless operators
-    /// they have been through. Put it before any `key_by`, `rebalance` or `union`, which mix them.
+    /// they have been through. Put it before any `key_by`, `rebalance` or `union`, which mix them,
+    /// as does an operator with fewer subtasks than the source.
     ///
     /// ```
     /// # use catchment::{Environment, Watermarks};
