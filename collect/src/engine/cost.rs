@@ -9,6 +9,9 @@ use std::time::Duration;
 /// this bounds a job's memory, and how long it takes to drain.
 pub const QUEUE_TIME: Duration = Duration::from_millis(2);
 
+/// A record that is made more quickly than this owns little memory.
+const LIGHT_COST: Cost = Cost::of(1, Duration::from_micros(2));
+
 /// The time that one record takes, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub struct Cost(f32);
@@ -25,6 +28,14 @@ impl Cost {
     /// How many records fit in `time`: at least one, and `usize::MAX` if they cost nothing.
     pub fn records_in(self, time: Duration) -> usize {
         ((Self::of(1, time).0 / self.0) as usize).max(1)
+    }
+
+    /// What a record that may own memory counts as in one of several queues, which all add to a
+    /// job's memory. Costly records count for up to `most` times their cost. Cheap ones count as
+    /// they are, because they need long batches to be quick.
+    #[must_use]
+    pub fn weighted(self, most: f32) -> Self {
+        self * (self.0 / LIGHT_COST.0).min(most).max(1.0)
     }
 
     /// The lesser of two costs.

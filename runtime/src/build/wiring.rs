@@ -45,11 +45,20 @@ pub(super) fn wire(
         ties,
         workers: (0..placement.workers).map(|_| WorkerParts::default()).collect(),
         edge_links: BTreeMap::new(),
+        heap_outboxes: count_heap_outboxes(graph),
     };
     for &id in &graph.order {
         wiring.add_stage(id, mem::take(&mut stages[id]), &readers[id]);
     }
     wiring.workers
+}
+
+/// How many outboxes the job has for records that may own memory.
+fn count_heap_outboxes(graph: &Graph) -> usize {
+    let readers = graph.order.iter().map(|&id| &graph.nodes[id]);
+    let edges = readers.filter(|node| !node.reads_directly()).flat_map(|node| &node.inputs);
+    let edges = edges.filter(|edge| graph.port(edge.from).records.owns_heap);
+    edges.map(|edge| graph.nodes[edge.from.stage].width).sum()
 }
 
 /// An input of a stage.
@@ -69,6 +78,7 @@ struct Wiring<'a> {
     workers: Vec<WorkerParts>,
     /// For each edge whose producer has been added, the link that each of its subtasks fills.
     edge_links: BTreeMap<EdgeId, Vec<LinkId>>,
+    heap_outboxes: usize,
 }
 
 impl<'a> Wiring<'a> {
@@ -157,7 +167,8 @@ impl<'a> Wiring<'a> {
         let output =
             node.ports.first().map(|port| node.stage.batch_size(port.records, self.settings));
         let max = input.into_iter().chain(output).min().unwrap_or(1);
-        Pace::new(max, node.stage.batch_size.or(self.settings.batch_size).is_some())
+        let is_strict = node.stage.batch_size.or(self.settings.batch_size).is_some();
+        Pace::new(max, is_strict, node.ports.iter().any(|port| port.records.owns_heap))
     }
 
     /// Hands a port's links to the edge that reads it, or to a fork if there are several.
@@ -225,7 +236,7 @@ impl<'a> Wiring<'a> {
         let capacity = self.settings.queue_capacity(peers);
         let limit = match self.settings.queue_capacity {
             Some(_) => FlightLimit::None,
-            None if records.owns_heap => FlightLimit::TimeBothWays,
+            None if records.owns_heap => FlightLimit::TimeBothWays { outboxes: self.heap_outboxes },
             None => FlightLimit::TimeAhead,
         };
 

@@ -56,6 +56,7 @@ impl Deal {
         self.catch_up();
         // Turns are short where records are slow, so that even a handful is shared out.
         let paced = self.outbox.cost_at_receiver().records_in(BATCH_TIME);
+        let paced = paced.min(self.outbox.budget(input.history));
         let records = pass.choices.batch_size(paced, self.batch_size);
         if records < input.batch.record_count() {
             input.batch.move_front(records, &mut self.outgoing.0);

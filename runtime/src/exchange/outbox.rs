@@ -40,8 +40,9 @@ pub(crate) enum FlightLimit {
     None,
     /// The time that they will take.
     TimeAhead,
-    /// The time that they took to make as well, which is a sign of memory that they own.
-    TimeBothWays,
+    /// The time that they took to make as well, which is a sign of memory that they own. The job has
+    /// so many outboxes of such records, which share the time for costly ones.
+    TimeBothWays { outboxes: usize },
 }
 
 impl Outbox {
@@ -74,7 +75,10 @@ impl Outbox {
         match self.limit {
             FlightLimit::None => usize::MAX,
             FlightLimit::TimeAhead => self.cost_ahead().records_in(QUEUE_TIME),
-            FlightLimit::TimeBothWays => (history.cost + self.cost_ahead()).records_in(QUEUE_TIME),
+            FlightLimit::TimeBothWays { outboxes } => {
+                let behind = history.cost.weighted(outboxes as f32 / 2.0);
+                (behind + self.cost_ahead()).records_in(QUEUE_TIME)
+            }
         }
     }
 

@@ -6,6 +6,9 @@ use catchment_collect::engine::Cost;
 
 use crate::worker::{BATCH_TIME, Choices};
 
+/// Every link holds a batch, so those of records that may be large are up to this much shorter.
+const MAX_WEIGHT: f32 = 8.0;
+
 /// A batch size that starts at one, grows while records are cheap, and shrinks when they are not.
 /// Their cost counts all the way to the sinks, so a slow sink has small batches all before it.
 #[derive(Debug)]
@@ -14,11 +17,13 @@ pub(crate) struct Pace {
     max: usize,
     /// Whether the user set `max`, so that not even a little more will do.
     is_strict: bool,
+    /// Whether the records that the task emits may own memory.
+    owns_heap: bool,
 }
 
 impl Pace {
-    pub(crate) fn new(max: usize, is_strict: bool) -> Self {
-        Self { limit: 1, max, is_strict }
+    pub(crate) fn new(max: usize, is_strict: bool, owns_heap: bool) -> Self {
+        Self { limit: 1, max, is_strict, owns_heap }
     }
 
     /// The size of the next batch.
@@ -37,6 +42,7 @@ impl Pace {
     pub(super) fn adapt(&mut self, records: usize, cost: Cost) {
         // One quick call says little, so grow only so far beyond what has been tried.
         let most = self.limit.max(records.saturating_mul(8)).min(self.max);
+        let cost = if self.owns_heap { cost.weighted(MAX_WEIGHT) } else { cost };
         self.limit = cost.records_in(BATCH_TIME).min(most);
     }
 }
@@ -93,7 +99,7 @@ mod tests {
 
     #[test]
     fn a_batch_grows_on_cheap_records_and_shrinks_to_one_on_slow_ones() {
-        let mut pace = Pace::new(1000, false);
+        let mut pace = Pace::new(1000, false, false);
         let mut run = |each: Duration| {
             pace.adapt(pace.limit, Cost::of(1, each));
             pace.limit
