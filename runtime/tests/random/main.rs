@@ -4,6 +4,7 @@
 
 mod chain;
 mod common;
+mod flow;
 mod graph;
 mod jobs;
 mod leaks;
