@@ -20,7 +20,6 @@ use heap::HEAP;
 use sensors::Reading;
 
 const WINDOW_MILLIS: u32 = 100;
-const SILENCE_MILLIS: i64 = 50;
 const RUN_MILLIS: i64 = 10_200;
 
 /// The most readings that may come during one turn of the main loop.
@@ -37,7 +36,7 @@ fn run(systick: SYST) -> Result<(), BoxError> {
         .key_by(|reading| reading.sensor)
         .process_with_timers(
             |deadline: &mut Option<i64>, reading, cx| {
-                let next = cx.current_processing_time() + SILENCE_MILLIS;
+                let next = cx.current_processing_time() + timeout(reading.sensor);
                 if let Some(old) = deadline.replace(next) {
                     cx.delete_processing_time_timer(old);
                 }
@@ -94,6 +93,14 @@ fn run(systick: SYST) -> Result<(), BoxError> {
     Ok(())
 }
 
+/// How long a sensor may be silent, in milliseconds.
+///
+/// As these differ, timers are set out of order from the start. Otherwise the one allocation that
+/// this takes would come whenever jitter first caused it.
+fn timeout(sensor: char) -> i64 {
+    if sensor == 'a' { 80 } else { 50 }
+}
+
 fn check_sum(Windowed { key, window, value }: Windowed<char, u32>) {
     let start = u32::try_from(window.start()).unwrap();
     let readings = (start..start + WINDOW_MILLIS).filter_map(sensors::reading_at);
@@ -102,8 +109,8 @@ fn check_sum(Windowed { key, window, value }: Windowed<char, u32>) {
 }
 
 fn check_alarm(sensor: char, time: i64) {
-    let delay = time - sensors::last_reading(sensor);
-    assert!((SILENCE_MILLIS..SILENCE_MILLIS + 20).contains(&delay), "{sensor} after {delay} ms");
+    let delay = time - sensors::last_reading(sensor) - timeout(sensor);
+    assert!((0..20).contains(&delay), "the alarm for {sensor} is {delay} ms late");
 }
 
 #[cortex_m_rt::entry]

@@ -26,7 +26,8 @@
 //! ```
 //!
 //! - **Memory.** Buffers and state grow to what the job needs, and are then used again, so a steady
-//!   pipeline allocates nothing. A failed allocation aborts, as a `Vec`'s does.
+//!   pipeline allocates nothing. Only [`WindowedChain::process`] goes on allocating, if its windows
+//!   differ much in size. A failed allocation aborts, as a `Vec`'s does.
 //! - **Functions** are `Send`, so that a pipeline is. They may borrow for `'a`, but for key
 //!   functions and those of windows, which are `'static`.
 //! - **Mistakes,** such as a window of no size, are returned by the method that adds the sink.
