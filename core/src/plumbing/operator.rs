@@ -76,6 +76,8 @@ pub struct Gauges {
     pub keys: usize,
     /// Timers and windows that have yet to fire or be cleared.
     pub timers: usize,
+    /// No event-time timer or window fires before the watermark reaches this. `None` if none waits.
+    pub next_due: Option<i64>,
     /// Records held back, such as those that wait in a window or a join.
     pub buffered: usize,
     /// Late records that were dropped so far.

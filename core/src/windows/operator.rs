@@ -283,6 +283,7 @@ where
     fn gauges(&self) -> Gauges {
         let Gauges { keys, timers, buffered, .. } = self.store.gauges();
         let buffered = buffered + self.cx.function.buffered();
-        Gauges { keys, timers, buffered, ..self.late.gauges() }
+        let next_due = if self.by_clock { None } else { self.store.next_due(self.cx.time) };
+        Gauges { keys, timers, next_due, buffered, ..self.late.gauges() }
     }
 }

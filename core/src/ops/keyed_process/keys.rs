@@ -110,6 +110,10 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         self.states.claim(key)
     }
 
+    pub(super) fn next_event_timer(&self) -> Option<i64> {
+        self.event_timers.next()
+    }
+
     /// When the clock is next needed. Timers that were set as the stream ended do not run, unless
     /// a record shows that it goes on.
     pub(super) fn next_clock_timer(&self) -> Option<i64> {

@@ -117,6 +117,7 @@ where
     }
 
     fn gauges(&self) -> Gauges {
-        Gauges { keys: self.keys.len(), timers: self.keys.timers(), ..Gauges::default() }
+        let next_due = self.keys.next_event_timer();
+        Gauges { keys: self.keys.len(), timers: self.keys.timers(), next_due, ..Gauges::default() }
     }
 }
