@@ -1,166 +1,177 @@
 //! An inline job as one operator of a timely dataflow.
+//!
+//! The operator holds a time back only while it has records or timers for it. One that always held
+//! its input's time would keep a loop around it going for ever.
 
-use std::any::TypeId;
-use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::mem;
+use std::rc::Rc;
 use std::time::Duration;
 
 use ::timely::ExchangeData;
-use ::timely::container::CapacityContainerBuilder;
 use ::timely::dataflow::StreamVec;
-use ::timely::dataflow::channels::pact::{Exchange, Pipeline};
-use ::timely::dataflow::operators::Operator;
-use ::timely::dataflow::operators::generic::OutputBuilder;
+use ::timely::dataflow::channels::pact::Exchange;
+use ::timely::dataflow::channels::pushers::Output;
 use ::timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
-use ::timely::dataflow::operators::vec::Broadcast;
-use catchment_core::plumbing::ByKey;
+use ::timely::dataflow::operators::{Capability, CapabilitySet, InputCapability};
 
-use crate::{
-    BoxError, Buffering, CollectIter, Collector, DataStream, Environment, Input, JobError,
-    JobHandle, KeySelector, KeyedStream, Misuse, Timed,
-};
+use super::share::{Blame, Partitioned, Share};
+use super::{alarm, route};
+use crate::{DataStream, JobError, KeySelector, KeyedStream, Origin};
 
-/// The key that timely has partitioned by. Users cannot make one, so a stream that is routed by it
-/// is known to be in the right place already.
-#[derive(Clone, Debug)]
-pub struct Partitioned<S>(S);
+/// The operator's port for results.
+const RESULTS: usize = 0;
 
-impl<T, S: KeySelector<T>> KeySelector<T> for Partitioned<S> {
-    type Key = S::Key;
-    type Borrowed = S::Borrowed;
-
-    #[inline(always)]
-    fn key<'a>(&mut self, record: &'a T) -> Cow<'a, S::Borrowed> {
-        self.0.key(record)
-    }
-}
-
+#[track_caller]
 pub(super) fn run<'scope, T: ExchangeData, U: Send + 'static, S: KeySelector<T>>(
     stream: StreamVec<'scope, i64, T>,
-    selector: S,
+    mut selector: S,
     timestamp: impl FnMut(&T) -> i64 + 'static,
     function: impl FnOnce(KeyedStream<T, Partitioned<S>>) -> DataStream<U>,
 ) -> Result<StreamVec<'scope, i64, U>, JobError> {
-    let mut share = Share::start(selector.clone(), timestamp, function)?;
     let scope = stream.scope();
-    let (mut by_key, peers) = (ByKey(selector), scope.peers());
+    let blame = Blame { origin: Origin::here("run_keyed"), worker: scope.index() };
+    let share = Share::start(selector.clone(), timestamp, function, blame.clone())?;
+
+    let key_failure = Rc::new(Cell::new(None));
+    let failure = key_failure.clone();
+    let workers = scope.peers();
+    let by_key = Exchange::new(move |record: &T| {
+        blame.guard(|| route::owner(&*selector.key(record), workers)).unwrap_or_else(|error| {
+            failure.set(failure.take().or(Some(error)));
+            // Here the record has the operator scheduled, and keeps its time from completing.
+            blame.worker as u64
+        })
+    });
 
     let mut builder = OperatorBuilder::new("Catchment".to_owned(), scope);
     let activator = scope.activator_for(builder.operator_info().address);
-    let mut input =
-        builder.new_input(stream, Exchange::new(move |x| by_key.owner(x, peers) as u64));
-    let (output, results) = builder.new_output::<Vec<U>>();
-    let (alarm, failures) = builder.new_output::<Vec<String>>();
-    let mut output = OutputBuilder::<_, CapacityContainerBuilder<_>>::from(output);
-    let mut alarm = OutputBuilder::<_, CapacityContainerBuilder<_>>::from(alarm);
-
-    // Records wait here until all earlier times are complete, so that lateness is repeatable.
-    let mut early: BTreeMap<i64, Vec<Vec<T>>> = BTreeMap::new();
-    let (mut failed, mut alarm_clock) = (false, None);
+    let mut input = builder.new_input(stream, by_key);
+    let (output, results) = builder.new_output();
+    let (mut alarm, notices) = builder.new_output();
     builder.build(move |mut capabilities| {
+        // The last time has no successor, so holding it holds no loop.
+        capabilities.iter_mut().for_each(|held| held.downgrade(&i64::MAX));
+        let mut may_alarm = capabilities.pop();
+        let mut operator = Keyed::new(share, output, capabilities.pop());
+        let mut clock_timer = None;
         move |frontiers| {
-            input.for_each(|at, records| {
-                let time = at.least().copied().unwrap_or(i64::MIN);
-                early.entry(time).or_default().push(mem::take(records));
-            });
-            if failed || capabilities.is_empty() {
-                return;
-            }
+            input.for_each(|stamp, records| operator.receive(&stamp, mem::take(records)));
+            let Some(capability) = &may_alarm else { return };
             let frontier = frontiers[0].frontier().as_option().copied();
-            let mut output = output.activate();
-            let advanced = share.advance(&mut early, frontier, |mut results, next| {
-                if !results.is_empty() {
-                    output.session(&capabilities[0]).give_container(&mut results);
-                }
-                match next {
-                    Some(time) => capabilities.iter_mut().for_each(|held| held.downgrade(&time)),
-                    None => capabilities.clear(),
-                }
-            });
-            if let Err(error) = advanced {
-                // The capabilities are kept for ever, so that nothing downstream looks complete.
-                alarm.activate().session(&capabilities[1]).give(error.to_string());
-                failed = true;
+            let advanced = key_failure.take().map_or_else(|| operator.advance(frontier), Err);
+            if let Err(error) = &advanced {
+                alarm.activate().give(capability, &mut vec![alarm::notice(error)]);
             }
-            let control = share.job.attempt().control;
-            if let Some(time) = control.next_timer() {
-                let left = time.saturating_sub(control.clock().now());
-                if alarm_clock.replace(time) != Some(time) || left <= 1 {
-                    activator.activate_after(Duration::from_millis(left.try_into().unwrap_or(0)));
-                }
+            if advanced.is_err() || frontier.is_none() {
+                may_alarm = None;
+            } else if let Some((time, left)) = operator.share.next_clock_timer()
+                && (clock_timer.replace(time) != Some(time) || left <= Duration::from_millis(1))
+            {
+                activator.activate_after(left);
             }
         }
     });
-    // A worker that panicked alone would leave the others waiting for it.
-    failures.broadcast().sink(Pipeline, "CatchmentFailure", |(failures, _)| {
-        failures.for_each(|_, messages| assert!(messages.is_empty(), "{}", messages[0]));
-    });
+    alarm::panic_on(notices);
     Ok(results)
 }
 
-/// One timely worker's part of the job.
-struct Share<T, U, F> {
-    job: JobHandle,
-    input: Input<T, Timed>,
-    timestamp: F,
-    output: CollectIter<U>,
+/// After a failure it keeps its capabilities for ever, so that nothing downstream looks complete.
+struct Keyed<T, U: 'static, F> {
+    share: Share<T, U, F>,
+    output: Output<i64, Vec<U>>,
+    /// Records wait here until all earlier times are complete, so that lateness is repeatable.
+    early: BTreeMap<i64, Early<T>>,
+    /// Records that came with no time, and so wait for none.
+    unstamped: Vec<T>,
+    /// The time that the job has been run up to.
+    reached: i64,
+    /// For the results of what the job has been given.
+    held: Option<Capability<i64>>,
+    /// For the last time. It keeps the stream open until the job has finished.
+    last: Option<Capability<i64>>,
 }
 
-impl<T: Send + 'static, U: Send + 'static, F: FnMut(&T) -> i64> Share<T, U, F> {
-    fn start<S: KeySelector<T>>(
-        selector: S,
-        timestamp: F,
-        function: impl FnOnce(KeyedStream<T, Partitioned<S>>) -> DataStream<U>,
-    ) -> Result<Self, JobError> {
-        let env = Environment::inline();
-        let (input, stream) = env.set_wait_timeout(Duration::MAX).timed_input();
-        let collector = Collector::with_buffering(Buffering::bounded(usize::MAX));
-        let results = function(KeyedStream { stream, selector: Partitioned(selector) });
-        // The union refuses results that come from another environment.
-        DataStream::nothing(&env).union(results).collect_async_into(&collector);
+/// The records of one time.
+struct Early<T> {
+    capability: Capability<i64>,
+    batches: Vec<Vec<T>>,
+}
 
-        let builder = env.lock();
-        let partitioning = TypeId::of::<ByKey<Partitioned<S>>>();
-        if let Some(node) = builder.draft.graph.find_repartition(&builder.settings, partitioning) {
-            builder.draft.refuse(Misuse::NeedsRepartition, node.stage.origin.clone());
-        }
-        drop(builder);
-        let job = env.execute_async()?;
-        let output = collector.into_output().expect("the collector was attached just now");
-        Ok(Self { job, input, timestamp, output })
+impl<T: Send + 'static, U: Send + 'static, F: FnMut(&T) -> i64> Keyed<T, U, F> {
+    fn new(
+        share: Share<T, U, F>,
+        output: Output<i64, Vec<U>>,
+        last: Option<Capability<i64>>,
+    ) -> Self {
+        let early = BTreeMap::new();
+        Self { share, output, early, unstamped: Vec::new(), reached: i64::MIN, held: None, last }
     }
 
-    /// Runs the job up to `frontier`, or to its end. `emit` gets the results of each stretch, and
-    /// the time that has been reached after them.
-    fn advance(
-        &mut self,
-        early: &mut BTreeMap<i64, Vec<Vec<T>>>,
-        frontier: Option<i64>,
-        mut emit: impl FnMut(Vec<U>, Option<i64>),
-    ) -> Result<(), BoxError> {
-        while let Some(due) = early.first_entry().filter(|e| frontier.is_none_or(|f| *e.key() <= f))
-        {
-            let (time, records) = due.remove_entry();
-            emit(self.reach(Some(time))?, Some(time));
-            for record in records.into_iter().flatten() {
-                let timestamp = (self.timestamp)(&record);
-                // Only a failed job refuses a record, and `reach` reports that.
-                self.input.send_at(record, timestamp).unwrap_or_default();
-            }
+    fn receive(&mut self, stamp: &InputCapability<i64>, records: Vec<T>) {
+        let Some(&time) = stamp.least() else { return self.unstamped.extend(records) };
+        let first = || Early { capability: stamp.delayed(&time, RESULTS), batches: Vec::new() };
+        self.early.entry(time).or_insert_with(first).batches.push(records);
+    }
+
+    /// Runs the job up to `frontier`, or to its end.
+    fn advance(&mut self, frontier: Option<i64>) -> Result<(), JobError> {
+        self.run_unstamped()?;
+        let is_due = |time: i64| frontier.is_none_or(|frontier| time <= frontier);
+        while let Some(&time) = self.early.keys().next().filter(|&&time| is_due(time)) {
+            self.reach(time)?;
+            let due = self.early.remove(&time).expect("it was found just now");
+            self.held = Some(due.capability);
+            self.share.send(due.batches.into_iter().flatten())?;
         }
-        emit(self.reach(frontier)?, frontier);
+        let Some(frontier) = frontier else { return self.finish() };
+        self.reach(frontier)?;
+        match self.share.next_result(frontier).zip(self.held.as_mut()) {
+            // A timer that an unstamped record has set may be before the time that is held.
+            Some((next, held)) => held.downgrade(&next.max(*held.time())),
+            None => self.held = None,
+        }
         Ok(())
     }
 
-    fn reach(&mut self, time: Option<i64>) -> Result<Vec<U>, BoxError> {
-        match time {
-            Some(time) => self.input.watermark(time.saturating_sub(1)),
-            None => self.input.close(),
+    fn run_unstamped(&mut self) -> Result<(), JobError> {
+        if self.unstamped.is_empty() {
+            return Ok(());
         }
-        self.job
-            .barrier()
-            .map_err(|_| self.job.wait().expect_err("only a failure ends the wait"))?;
-        Ok(self.output.try_drain()?)
+        // A time that is held for a later timer would delay their results.
+        let later = self.held.take_if(|held| *held.time() > self.reached);
+        let sent = self.share.send(self.unstamped.drain(..));
+        let reached = sent.and_then(|()| self.reach(self.reached));
+        self.held = self.held.take().or(later);
+        reached
+    }
+
+    fn reach(&mut self, time: i64) -> Result<(), JobError> {
+        self.reached = time;
+        let reached = self.share.reach(Some(time));
+        self.emit();
+        reached
+    }
+
+    fn finish(&mut self) -> Result<(), JobError> {
+        let finished = self.share.reach(None);
+        self.held = self.held.take().or_else(|| self.last.clone());
+        self.emit();
+        // The results are all out, so later operators may fire their own windows.
+        if matches!(finished, Ok(()) | Err(JobError::Late(_))) {
+            self.held = None;
+        }
+        finished.map(|()| self.last = None)
+    }
+
+    /// With no time held, the results come from unstamped records, and go unstamped.
+    fn emit(&mut self) {
+        let mut results = self.share.take_results();
+        let mut output = self.output.activate();
+        match &self.held {
+            Some(held) => output.give(held, &mut results),
+            None => output.give(&CapabilitySet::new(), &mut results),
+        }
     }
 }

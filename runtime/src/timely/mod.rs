@@ -30,8 +30,11 @@
 //! # Ok::<(), catchment::JobError>(())
 //! ```
 
+mod alarm;
 mod collect;
 mod keyed;
+mod route;
+mod share;
 
 use std::hash::Hash;
 
@@ -42,7 +45,7 @@ use ::timely::dataflow::operators::Operator;
 use ::timely::progress::Timestamp;
 use catchment_core::ByValue;
 
-pub use self::keyed::Partitioned;
+pub use self::share::Partitioned;
 use crate::{CollectIter, CollectingSink, DataStream, JobError, KeyedStream};
 
 /// Methods that catchment adds to timely's streams.
@@ -50,13 +53,15 @@ pub trait TimelyStream<'scope, Time: Timestamp, T>: Sized {
     /// Partitions the stream by `key`, stamps it with `timestamp`, and runs `function` on it.
     /// A result's timely time is never past its timestamp unless it came from a late record.
     ///
-    /// If user code fails, every worker of the dataflow panics with the job's error, which is how
-    /// timely reports failure.
+    /// If user code fails, `key` and `timestamp` included, every worker of the dataflow panics with
+    /// the job's error, which is how timely reports failure. If the job dropped late records
+    /// without leave, they do so once the input has ended and all the results have been sent on.
     ///
     /// # Errors
     /// If `function` builds its job wrongly, or has a stage that would need the records to be
     /// partitioned again or brought together: another `key_by`, a `rebalance`, a window over all
     /// keys, another source or parallelism. Call `run_keyed` again on the result for each new key.
+    #[track_caller]
     fn run_keyed<K, U, F>(
         self,
         key: F,
