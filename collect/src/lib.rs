@@ -3,6 +3,8 @@
 //! The `catchment` crate re-exports all that a reader needs. This crate knows no job graph:
 //! whatever runs the job reports to it through a hidden module, which is no promise.
 
+#![warn(clippy::disallowed_types)]
+
 mod buffering;
 mod collector;
 mod error;

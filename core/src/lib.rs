@@ -4,6 +4,7 @@
 //! To run the operators without `std`, build a [`chain`]. With it, use the `catchment` crate.
 
 #![no_std]
+#![warn(clippy::disallowed_types)]
 #![warn(clippy::std_instead_of_core, clippy::std_instead_of_alloc)]
 
 extern crate alloc;

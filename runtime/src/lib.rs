@@ -19,7 +19,7 @@
 //! [`CollectIter`], which yields them while the job runs. [`testing`] has what tests need.
 
 #![forbid(unsafe_code)]
-#![warn(unnameable_types)]
+#![warn(unnameable_types, clippy::disallowed_types)]
 #![cfg_attr(
     not(all(loom, feature = "loom")),
     allow(unreachable_pub, reason = "`modelled` has them")

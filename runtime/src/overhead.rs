@@ -12,7 +12,8 @@
 use std::fmt;
 use std::hint::black_box;
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Instant;
+
+use catchment_collect::engine::sync::Instant;
 
 use crate::{CollectingSink, DataStream, Environment, JobError};
 

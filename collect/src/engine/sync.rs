@@ -7,14 +7,22 @@ use loom as imp;
 #[cfg(not(all(loom, feature = "loom")))]
 use std as imp;
 use std::sync::PoisonError;
+#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+use std::time;
 
 pub use imp::sync::{Condvar, MutexGuard, atomic};
 pub use imp::{thread, thread_local};
 // The standard library's clocks panic in a browser.
-#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
-pub use std::time::{Instant, SystemTime};
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
-pub use web_time::{Instant, SystemTime};
+use web_time as time;
+
+/// A reading of the monotonic clock.
+#[allow(clippy::disallowed_types, reason = "this alias is what the rest uses instead")]
+pub type Instant = time::Instant;
+
+/// A reading of the wall clock.
+#[allow(clippy::disallowed_types, reason = "this alias is what the rest uses instead")]
+pub type SystemTime = time::SystemTime;
 
 /// Whether this is a loom model, in which real time means nothing.
 pub const IS_MODEL: bool = cfg!(all(loom, feature = "loom"));
