@@ -15,7 +15,7 @@ pub fn pump<S: Source<Time>, Time>(
     feed: &Feed<S::Item>,
 ) {
     feed.close(match catch_unwind(AssertUnwindSafe(|| read_all(open, feed))) {
-        Ok(result) => result.err().map(Fault::Error),
+        Ok(result) => result.err(),
         Err(panic) => Some(Fault::Panic(panic)),
     });
 }
@@ -24,16 +24,19 @@ pub fn pump<S: Source<Time>, Time>(
 fn read_all<S: Source<Time>, Time>(
     open: impl FnOnce() -> Result<S, BoxError>,
     feed: &Feed<S::Item>,
-) -> Result<(), BoxError> {
+) -> Result<(), Fault> {
     let parker = Parker::new();
     if !begin_read(feed, &parker) {
         return Ok(());
     }
-    let mut source = open()?;
+    let mut source = open().map_err(Fault::Error)?;
     let mut may_read = begin_read(feed, &parker);
     let (mut batch, mut marks) = (Batch::new(), LegalMarks::new());
     while may_read {
-        let status = source.read(&mut SourceOutput::new(&mut batch, &mut marks, parker.waker()));
+        let out = &mut SourceOutput::new(&mut batch, &mut marks, parker.waker());
+        // What a read has emitted counts even if it then panics.
+        let read = catch_unwind(AssertUnwindSafe(|| source.read(out))).map_err(Fault::Panic);
+        let status = read.and_then(|status| status.map_err(Fault::Error));
         let mut contents = feed.lock();
         if contents.is_closed {
             return Ok(());

@@ -278,3 +278,24 @@ fn a_user_source_opens_once_per_subtask_on_its_own_thread() {
         Ok(())
     });
 }
+
+#[test]
+fn what_a_read_emitted_before_it_panicked_goes_on() {
+    struct Panics;
+
+    impl Source for Panics {
+        type Item = u8;
+
+        fn read(&mut self, out: &mut SourceOutput<u8>) -> Result<SourceStatus, BoxError> {
+            out.push(1);
+            panic!("torn page");
+        }
+    }
+
+    on_every_engine(|env| {
+        let mut output = env.add_source(|_, _| Ok(Panics)).execute_and_collect()?;
+        assert!(output.try_to_vec().unwrap_err().to_string().contains("torn page"));
+        assert_eq!(output.try_drain()?, [1]);
+        Ok(())
+    });
+}
