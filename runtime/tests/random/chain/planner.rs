@@ -41,10 +41,14 @@ impl Plan {
     }
 }
 
-/// Most are failures in the midst of the stream, since those can leave a gap.
+/// Most are failures in the midst of the stream, which can leave a gap, or stops in a read.
 fn choose_fault(choices: &mut Choices<'_>, records: usize) -> Fault {
     let mut fault = Fault::choose(choices);
-    if choices.below(3) > 0 {
+    let kind = choices.below(8);
+    if kind == 7 {
+        (fault.site, fault.action) = (Site::SourceRead, Action::Stop);
+        fault.spared = records * choices.below(32) / 64;
+    } else if kind > 1 {
         use Site::*;
         fault.site = choices.pick(&[
             Function,

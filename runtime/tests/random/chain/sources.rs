@@ -1,6 +1,7 @@
 //! A plan's sources, as streams. Each notes in its book the rows that it has read.
 
 use std::collections::HashSet;
+use std::time::Duration;
 use std::{iter, vec};
 
 use catchment::{BoxError, DataStream, Environment, SourceOutput, SourceStatus, Timed};
@@ -8,8 +9,11 @@ use catchment::{BoxError, DataStream, Environment, SourceOutput, SourceStatus, T
 use super::plan::{Kind, Node, Source};
 use super::rows::source_row;
 use crate::common::fault::Site;
-use crate::common::ledger::{Agent, Record};
+use crate::common::ledger::{Agent, IS_SOURCE_THREAD, Record};
 use crate::common::{Row, name};
+
+/// How long a blocking read goes on once the job is stopped.
+const SLOW_READ: Duration = Duration::from_millis(5);
 
 /// The rows that a source, or one of its subtasks, has yet to read.
 #[derive(Clone)]
@@ -33,6 +37,16 @@ impl Share {
 
     fn try_read(&mut self) -> Result<Option<Record>, BoxError> {
         self.agent.try_visit(Site::SourceRead).map(|()| self.read())
+    }
+
+    /// If the job is stopped meanwhile, this gives it every chance to end without the record.
+    fn blocking_read(&mut self) -> Result<Option<Record>, BoxError> {
+        let read = self.try_read();
+        let story = self.agent.ledger.story().clone();
+        if let Some(job) = story.job.filter(|_| story.stopped && IS_SOURCE_THREAD.get()) {
+            _ = job.wait_timeout(SLOW_READ);
+        }
+        read
     }
 }
 
@@ -84,7 +98,7 @@ pub(super) fn add(
                 share.read()
             })
         }),
-        Source::Iter => env.try_from_iter(iter::from_fn(move || all.try_read().transpose())),
+        Source::Iter => env.try_from_iter(iter::from_fn(move || all.blocking_read().transpose())),
         Source::Stamped { lag } => env.add_source(move |subtask, subtasks| {
             let share = all.of(subtask, subtasks);
             share.agent.try_visit(Site::SourceOpen).map(|()| Stamped { share, lag })

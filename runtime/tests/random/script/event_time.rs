@@ -25,11 +25,17 @@ impl EventTime {
         Self { inputs: inputs.iter().map(input).collect(), watermark: i64::MIN }
     }
 
+    /// An idle input counts again just before whatever it sends next, be that a record or its end.
+    pub(super) fn wake(&mut self, input: usize) {
+        self.inputs[input].as_mut().expect("it is open").is_idle = false;
+        self.update();
+    }
+
     /// The record has been processed.
     pub(super) fn pass(&mut self, input: usize, record: Record, now: i64) {
         let input = self.inputs[input].as_mut().expect("it is open");
         input.watermark = input.watermark.max(record.time - input.lag - 1);
-        (input.is_idle, input.last_heard) = (false, now);
+        input.last_heard = now;
         self.update();
     }
 
@@ -39,6 +45,7 @@ impl EventTime {
     }
 
     pub(super) fn finish(&mut self, input: usize) {
+        self.wake(input);
         self.inputs[input] = None;
         self.update();
     }

@@ -47,6 +47,8 @@ impl<'a> Model<'a> {
     pub(super) fn take(&mut self, step: &Step) {
         match *step {
             Step::Send(input, ref records) => {
+                self.time.wake(input);
+                self.fire_event_time(self.time.watermark);
                 for &record in records {
                     self.see(record);
                     self.time.pass(input, record, self.now);
