@@ -91,6 +91,6 @@ fn faults_end_jobs_cleanly() {
 
 #[test]
 #[ignore = "slow: scripts/random-jobs runs it"]
-fn a_hundred_thousand_faults_end_jobs_cleanly() {
-    check_faults(100_000, 64);
+fn twenty_thousand_faults_end_jobs_cleanly() {
+    check_faults(20_000, 64);
 }

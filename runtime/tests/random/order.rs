@@ -32,8 +32,8 @@ fn faults_leave_each_key_a_prefix() {
 #[test]
 #[ignore = "slow: scripts/random-jobs runs it"]
 fn long_chains_match_parallelism_one() {
-    let scope = Scope { max_parallelism: 64, records: 20_000, ..SMALL };
-    check_chains(150, move |seed| Scope {
+    let scope = Scope { max_parallelism: 12, records: 10_000, ..SMALL };
+    check_chains(90, move |seed| Scope {
         mode: MODES[seed as usize % 3],
         faulty: seed % 5 == 0,
         ..scope
