@@ -80,7 +80,11 @@ impl JobHandle {
     /// # Errors
     /// If the job failed, was cancelled or [dropped late records](JobError::Late).
     pub fn wait_timeout(&self, timeout: Duration) -> Result<Option<JobResult>, JobError> {
-        match self.reference.wait_until(Some(timeout), |_| self.poll_result()) {
+        let waited = match timeout {
+            Duration::MAX => self.reference.wait_until(None, |_| self.poll_result()),
+            timeout => self.reference.wait_a_while(timeout, |_| self.poll_result()),
+        };
+        match waited {
             Ok(Some(result)) => {
                 self.attempt().driver.join();
                 result.map(Some)

@@ -21,6 +21,9 @@ const POLL_LASTS: Duration = Duration::from_millis(250);
 /// the task has left the output only when it has not read it for this long.
 const TASK_HAS_LEFT: Duration = Duration::from_secs(1);
 
+/// A reader whose wait has a time limit cannot hang. Its output grows only after this long.
+const READER_IS_AWAY: Duration = Duration::from_millis(250);
+
 thread_local! {
     /// It tells threads apart, and whether one has exited.
     static THREAD: Arc<ThreadExit> = Arc::default();
@@ -42,11 +45,17 @@ pub(crate) struct Party {
     thread: Weak<ThreadExit>,
     /// The address of the task's waker's data.
     task: Option<usize>,
+    /// Whether it waits only for a while, and may then go back to reading.
+    gives_up: bool,
 }
 
 impl Party {
     pub(crate) fn this_thread() -> Self {
-        Self { thread: THREAD.try_with(Arc::downgrade).unwrap_or_default(), task: None }
+        Self { thread: THREAD.try_with(Arc::downgrade).unwrap_or_default(), task: None, gives_up: false }
+    }
+
+    pub(crate) fn this_thread_for_a_while() -> Self {
+        Self { gives_up: true, ..Self::this_thread() }
     }
 
     pub(crate) fn task(waker: &Waker) -> Self {
@@ -99,10 +108,12 @@ impl Position {
 pub(super) enum Need {
     /// Its reader will come back.
     None,
-    /// Its reader is a task that waits on the job, and has read lately.
+    /// Its reader waits on the job, and has read lately.
     NotYet,
     /// It has no reader, and nobody is known to wait. Somebody may be, on a sink or a channel.
     Unread,
+    /// Its reader waits for the job's end, but only for a while.
+    Modest,
     /// Its reader is a task that waits on the job, and has left it or is slow.
     Likely,
     /// Somebody waits who will not read it first.
@@ -222,19 +233,20 @@ impl Demand {
             let is_awaited = !waiting.is_empty() || is_recent(*last_poll);
             return if is_awaited { Need::Certain } else { Need::Unread };
         };
-        let is_waiting = waiting.iter().flatten().any(|party| party.may_be(reader));
+        let own_waits = waiting.iter().flatten().filter(|party| party.may_be(reader));
+        let gives_up = own_waits.map(|party| party.gives_up).min();
         let since = output.since_read();
-        let is_polling = since.reader_polls > polls_in_a_round && is_recent(since.last_poll);
-        if is_polling || (is_waiting && since.reader_began_to_wait) {
-            Need::Certain
-        } else if !is_waiting {
-            Need::None
-        } else if !is_real_time
-            || since.seen.get_or_insert_with(Instant::now).elapsed() >= TASK_HAS_LEFT
-        {
-            Need::Likely
-        } else {
-            Need::NotYet
+        let has_polled = since.reader_polls > polls_in_a_round;
+        if has_polled && (gives_up.is_some() || is_recent(since.last_poll)) {
+            return Need::Certain;
         }
+        let (delay, need) = match gives_up {
+            None => return Need::None,
+            Some(false) if since.reader_began_to_wait => return Need::Certain,
+            Some(false) => (TASK_HAS_LEFT, Need::Likely),
+            Some(true) => (READER_IS_AWAY, Need::Modest),
+        };
+        let is_over = !is_real_time || since.seen.get_or_insert_with(Instant::now).elapsed() >= delay;
+        if is_over { need } else { Need::NotYet }
     }
 }

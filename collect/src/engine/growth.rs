@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::sync::{Instant, Mutex};
 
 /// How far they may grow together, unless the user has set a limit.
-const LIMIT_BYTES: usize = 1 << 30;
+pub(super) const LIMIT_BYTES: usize = 1 << 30;
+
+/// How far they grow for a wait that would end by itself.
+pub(super) const MODEST_BYTES: usize = 32 << 20;
 
 /// How long a reading of the process's size is good for. Taking one costs some microseconds.
 const READING_LASTS: Duration = Duration::from_millis(1);
@@ -49,8 +52,8 @@ impl Growth {
         }
     }
 
-    /// How many more bytes there is room for.
-    pub(super) fn room(&self) -> usize {
+    /// How many more bytes there is room for under `limit`.
+    pub(super) fn room(&self, limit: usize) -> usize {
         let mut usage = self.0.lock();
         let mut used = usage.bytes;
         if usage.heap_outputs > 0 {
@@ -64,6 +67,6 @@ impl Growth {
             }
             used = used.max(resident.latest.saturating_sub(resident.before));
         }
-        LIMIT_BYTES.saturating_sub(used)
+        limit.saturating_sub(used)
     }
 }

@@ -103,11 +103,37 @@ impl JobRef {
     pub fn wait_until<R>(
         &self,
         timeout: Option<Duration>,
+        ready: impl FnMut(&Waker) -> Poll<R>,
+    ) -> Result<Option<R>, CollectError> {
+        self.wait_as(Party::this_thread, timeout, ready)
+    }
+
+    /// Like [`wait_until`](Self::wait_until), for a caller to whom a timeout is no failure. One
+    /// that times out counts as a poll.
+    ///
+    /// # Errors
+    /// If this thread has yet to start the job, or the job is stuck.
+    pub fn wait_a_while<R>(
+        &self,
+        timeout: Duration,
+        ready: impl FnMut(&Waker) -> Poll<R>,
+    ) -> Result<Option<R>, CollectError> {
+        let waited = self.wait_as(Party::this_thread_for_a_while, Some(timeout), ready);
+        if let Ok(None) = waited {
+            self.outcome().note_poll();
+        }
+        waited
+    }
+
+    fn wait_as<R>(
+        &self,
+        party: fn() -> Party,
+        timeout: Option<Duration>,
         mut ready: impl FnMut(&Waker) -> Poll<R>,
     ) -> Result<Option<R>, CollectError> {
         let mut wait = None;
         self.block_on(timeout, |waker| {
-            wait.get_or_insert_with(|| self.outcome().wait(waker, Party::this_thread()));
+            wait.get_or_insert_with(|| self.outcome().wait(waker, party()));
             ready(waker)
         })
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use super::demand::Need;
+use super::growth::{LIMIT_BYTES, MODEST_BYTES};
 use super::queue::{Contents, Queue, Verdict, wake_reader};
 use super::sync::Instant;
 use super::{Cost, JobRef, QUEUE_TIME, Subscription};
@@ -132,12 +133,12 @@ impl<T> Writer<T> {
                 _ if is_last_chance => true,
                 // Whoever waits may well be the reader of an empty output.
                 _ if contents.len == 0 => false,
-                Need::Certain | Need::Likely => true,
+                Need::Certain | Need::Likely | Need::Modest => true,
                 Need::Unread => queue.bounds.is_real_time && has_waited(),
                 Need::NotYet | Need::None => false,
             };
             if self.is_growing {
-                room = room.max(room_to_grow(queue, &contents));
+                room = room.max(room_to_grow(queue, &contents, need));
                 written.reader_cost = Cost::ZERO;
             }
             if room == 0 && need == Need::Certain && stall.is_out_of_patience(queue) {
@@ -176,10 +177,11 @@ impl<T> Writer<T> {
 }
 
 /// How many more records the output takes before it is at its limit.
-fn room_to_grow<T>(queue: &Queue<T>, contents: &Contents<T>) -> usize {
+fn room_to_grow<T>(queue: &Queue<T>, contents: &Contents<T>, need: Need) -> usize {
+    let bytes = if need == Need::Modest { MODEST_BYTES } else { LIMIT_BYTES };
     match queue.bounds.limit {
         Some(limit) => limit.saturating_sub(contents.len),
-        None => queue.outcome.growth.room() / queue.bounds.record_bytes,
+        None => queue.outcome.growth.room(bytes) / queue.bounds.record_bytes,
     }
 }
 

@@ -83,7 +83,7 @@ fn strictly_bounded_outputs_can_be_read_in_step() {
 }
 
 #[test]
-fn an_output_does_not_grow_for_a_waiter_who_is_not_its_reader() {
+fn an_output_that_is_being_read_does_not_grow_for_a_waiter() {
     within_deadline(|| {
         let env = Environment::new();
         env.set_buffering(Buffering::new().capacity(100));
@@ -92,6 +92,7 @@ fn an_output_does_not_grow_for_a_waiter_who_is_not_its_reader() {
         for read in 1..=40 {
             numbers.next().unwrap()?;
             let wait = || job.wait_timeout(Duration::from_millis(2));
+            assert!(wait()?.is_none());
             assert!(std::thread::scope(|scope| scope.spawn(wait).join().unwrap())?.is_none());
             // The capacity, and the batch that the reader has begun.
             assert!(job.operator("collect").records_in <= read + 200);
