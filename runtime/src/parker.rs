@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use catchment_collect::engine::sync::atomic::{AtomicUsize, Ordering};
 use catchment_collect::engine::sync::{Condvar, IS_MODEL, Instant, Mutex, thread};
-use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
+
+use crate::util::Padded;
 
 /// Somebody has woken the thread since it last returned from parking.
 const WOKEN: usize = 1;
@@ -40,7 +41,7 @@ pub struct Parker {
 
 #[derive(Debug, Default)]
 struct Signal {
-    state: CachePadded<AtomicUsize>,
+    state: Padded<AtomicUsize>,
     /// How many more waits go straight to sleep. Only the waiting thread uses it.
     spins_to_skip: AtomicCell<u32>,
     lock: Mutex<()>,

@@ -1,26 +1,54 @@
 //! Small things that every layer needs.
 
+use std::fmt;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// A value on cache lines of its own, which unlike `CachePadded` can be a trait object.
+/// A value on cache lines of its own.
 ///
 /// One thread builds the parts of all the workers, so without this the state of an operator's
-/// subtasks would lie side by side, and each would slow the others with every write.
-#[repr(align(128))]
-pub(crate) struct CacheAligned<T: ?Sized>(pub(crate) T);
+/// subtasks would lie side by side, and each would slow the others with every write. Unlike
+/// `CachePadded` it needs no aligned allocation, which is slow enough to show in a simulation.
+#[repr(C)]
+pub(crate) struct Padded<T> {
+    _before: Gap,
+    value: T,
+    _after: Gap,
+}
 
-impl<T: ?Sized> Deref for CacheAligned<T> {
-    type Target = T;
+/// Processors fetch cache lines in pairs.
+type Gap = MaybeUninit<[u8; 128]>;
 
-    fn deref(&self) -> &T {
-        &self.0
+impl<T> Padded<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self { _before: Gap::uninit(), value, _after: Gap::uninit() }
     }
 }
 
-impl<T: ?Sized> DerefMut for CacheAligned<T> {
+impl<T: Default> Default for Padded<T> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+impl<T> Deref for Padded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Padded<T> {
     fn deref_mut(&mut self) -> &mut T {
-        &mut self.0
+        &mut self.value
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Padded<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
     }
 }
 

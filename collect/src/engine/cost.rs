@@ -21,11 +21,13 @@ impl Cost {
     pub const ZERO: Self = Self(0.0);
 
     /// The cost at which `records` records, which must be some, take `time`.
+    #[inline]
     pub const fn of(records: usize, time: Duration) -> Self {
         Self((time.as_secs() as f32 * 1e9 + time.subsec_nanos() as f32) / records as f32)
     }
 
     /// How many records fit in `time`: at least one, and `usize::MAX` if they cost nothing.
+    #[inline]
     pub fn records_in(self, time: Duration) -> usize {
         ((Self::of(1, time).0 / self.0) as usize).max(1)
     }
@@ -40,16 +42,19 @@ impl Cost {
 
     /// The lesser of two costs.
     #[must_use]
+    #[inline]
     pub fn min(self, other: Self) -> Self {
         Self(self.0.min(other.0))
     }
 
     /// A cost of so many nanoseconds.
+    #[inline]
     pub fn from_nanos(nanos: f32) -> Self {
         Self(nanos)
     }
 
     /// The cost in nanoseconds.
+    #[inline]
     pub fn nanos(self) -> f32 {
         self.0
     }
@@ -58,6 +63,7 @@ impl Cost {
 impl Add for Cost {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self(self.0 + other.0)
     }
@@ -66,6 +72,7 @@ impl Add for Cost {
 impl Mul<f32> for Cost {
     type Output = Self;
 
+    #[inline]
     fn mul(self, factor: f32) -> Self {
         Self(self.0 * factor)
     }

@@ -51,7 +51,11 @@ pub(crate) struct Party {
 
 impl Party {
     pub(crate) fn this_thread() -> Self {
-        Self { thread: THREAD.try_with(Arc::downgrade).unwrap_or_default(), task: None, gives_up: false }
+        Self {
+            thread: THREAD.try_with(Arc::downgrade).unwrap_or_default(),
+            task: None,
+            gives_up: false,
+        }
     }
 
     pub(crate) fn this_thread_for_a_while() -> Self {
@@ -246,7 +250,8 @@ impl Demand {
             Some(false) => (TASK_HAS_LEFT, Need::Likely),
             Some(true) => (READER_IS_AWAY, Need::Modest),
         };
-        let is_over = !is_real_time || since.seen.get_or_insert_with(Instant::now).elapsed() >= delay;
+        let is_over =
+            !is_real_time || since.seen.get_or_insert_with(Instant::now).elapsed() >= delay;
         if is_over { need } else { Need::NotYet }
     }
 }

@@ -84,13 +84,16 @@ impl JobRef {
         mut ready: impl FnMut(&Waker) -> Poll<R>,
     ) -> Result<Option<R>, CollectError> {
         let mut result = None;
+        let mut is_first_look = true;
         self.host.block_until(timeout, &mut |waker| {
             result = match ready(waker) {
                 Poll::Ready(value) => Some(Ok(value)),
-                Poll::Pending => {
-                    self.is_waiting_for_this_thread().then_some(Err(CollectError::NotStarted))
+                Poll::Pending if is_first_look && self.is_waiting_for_this_thread() => {
+                    Some(Err(CollectError::NotStarted))
                 }
+                Poll::Pending => None,
             };
+            is_first_look = false;
             result.is_some()
         })?;
         result.transpose()

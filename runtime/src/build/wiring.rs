@@ -236,12 +236,13 @@ impl<'a> Wiring<'a> {
         let capacity = self.settings.queue_capacity(peers);
         let limit = match self.settings.queue_capacity {
             Some(_) => FlightLimit::None,
+            None if self.settings.mode.is_simulated() => FlightLimit::None,
             None if records.owns_heap => FlightLimit::TimeBothWays { outboxes: self.heap_outboxes },
             None => FlightLimit::TimeAhead,
         };
 
         // By receiver, and then by sender.
-        let mut channels = vec![BTreeMap::new(); to.width];
+        let mut channels = vec![None; to.width * from.width];
         let mut routers = routers.into_iter();
         for (sender, input) in self.take_links(id).into_iter().enumerate() {
             let flight = Flight::new();
@@ -251,7 +252,7 @@ impl<'a> Wiring<'a> {
                 let wakers =
                     (ends[0] != ends[1]).then(|| ends.map(|w| self.control.waker(w).clone()));
                 let channel = Arc::new(Channel::new(capacity, flight.clone(), wakers));
-                channels[receiver].insert(sender, channel.clone());
+                channels[receiver * from.width + sender] = Some(channel.clone());
                 channel
             });
             let outbox = Outbox::new(own.collect(), flight, senders_per_receiver, limit);
@@ -272,9 +273,9 @@ impl<'a> Wiring<'a> {
 
         let passes_turns_on =
             to.takes_turns() && matches!(edge.exchange, Exchange::Deal | Exchange::Pointwise);
-        for (receiver, channels) in channels.iter().enumerate() {
+        for (receiver, channels) in channels.chunks_mut(from.width).enumerate() {
             for senders in self.graph.senders(edge, to, receiver) {
-                let channels = senders.iter().map(|sender| channels[sender].clone()).collect();
+                let channels = senders.filter_map(|sender| channels[sender].take()).collect();
                 inflows[receiver].push(Inflow::new(channels, passes_turns_on, edge.precedence));
             }
         }

@@ -143,7 +143,7 @@ impl Caller {
     fn step(&self) -> Option<WorkerStep> {
         let outcome = &self.waker.outcome;
         self.waker.arm();
-        let step = self.workers.try_with(Workers::step_one, || outcome.wake_waiters())?;
+        let step = self.workers.try_with(Workers::step, || outcome.wake_waiters())?;
         if step == WorkerStep::Worked {
             // It may have been the last work, or what somebody on another thread waits for.
             outcome.report_progress();
@@ -178,6 +178,15 @@ impl Driver for Caller {
 }
 
 impl Workers {
+    fn step(&mut self) -> WorkerStep {
+        let step = self.step_one();
+        if let Some(simulation) = self.simulation.as_mut().filter(|_| step == WorkerStep::Worked) {
+            let more = 1..simulation.steps_in_a_row();
+            more.into_iter().all(|_| self.step_one() == WorkerStep::Worked);
+        }
+        step
+    }
+
     /// Steps workers until one has worked, or all have proved idle.
     fn step_one(&mut self) -> WorkerStep {
         let count = self.alive.len();

@@ -28,6 +28,11 @@ impl Simulation {
         if stays { last } else { self.rng.usize(..count) }
     }
 
+    /// How many steps the workers take before the thread that waits looks at the job again.
+    pub(super) fn steps_in_a_row(&mut self) -> usize {
+        1 << self.rng.u8(..4)
+    }
+
     /// The choices of a worker with so many tasks.
     pub(super) fn worker_choices(&mut self, tasks: usize) -> Box<dyn Choices> {
         let mut rng = self.rng.fork();

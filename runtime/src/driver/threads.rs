@@ -40,6 +40,7 @@ pub(super) fn start(
 
 /// A worker's thread.
 fn work(mut worker: Worker, parker: &Parker, control: &Control) {
+    worker.move_to_this_thread();
     while !control.is_started() && !control.is_halted() {
         if !parker.spin() {
             parker.park(None);

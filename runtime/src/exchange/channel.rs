@@ -7,14 +7,17 @@ use std::task::Waker;
 use catchment_collect::engine::sync::Mutex;
 use catchment_collect::engine::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use catchment_collect::engine::{BatchQueue, Cost};
-use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
 
+use crate::util::Padded;
 use crate::worker::UNTRIED_COST;
 
 /// What one sender has on its way, in all of its channels.
 #[derive(Debug)]
-pub struct Flight {
+pub struct Flight(Padded<FlightCounters>);
+
+#[derive(Debug)]
+struct FlightCounters {
     records: AtomicUsize,
     /// The nanoseconds that a record costs from its receiver on, by the latest report.
     nanos_ahead: AtomicCell<f32>,
@@ -22,32 +25,37 @@ pub struct Flight {
 
 impl Flight {
     /// Nothing on its way, to receivers that have not been timed.
-    pub fn new() -> Arc<CachePadded<Self>> {
+    pub fn new() -> Arc<Self> {
         let nanos_ahead = UNTRIED_COST.nanos().into();
-        Arc::new(CachePadded::new(Self { records: AtomicUsize::new(0), nanos_ahead }))
+        Arc::new(Self(Padded::new(FlightCounters { records: AtomicUsize::new(0), nanos_ahead })))
     }
 
     /// How many records are in the channels.
     pub fn records(&self) -> usize {
         // Relaxed: it guards no data. A receiver wakes the sender after it has lowered the count.
-        self.records.load(Ordering::Relaxed)
+        self.0.records.load(Ordering::Relaxed)
     }
 
     pub(super) fn cost_ahead(&self) -> Cost {
-        Cost::from_nanos(self.nanos_ahead.load())
+        Cost::from_nanos(self.0.nanos_ahead.load())
     }
 }
 
 /// Full parcels go one way and emptied ones come back, so a steady job allocates nothing.
 pub struct Channel<P> {
-    contents: CachePadded<Mutex<Contents<P>>>,
-    /// Whether the receiver has a reason to take the lock. It is written under the lock.
-    has_news: AtomicBool,
+    shared: Padded<Written<P>>,
     closed: AtomicBool,
     capacity: usize,
-    flight: Arc<CachePadded<Flight>>,
+    flight: Arc<Flight>,
     /// `None` if both ends are on one worker, which is awake when either acts.
     wakers: Option<Wakers>,
+}
+
+/// The part of a channel that every parcel writes to.
+struct Written<P> {
+    contents: Mutex<Contents<P>>,
+    /// Whether the receiver has a reason to take the lock. It is written under the lock.
+    has_news: AtomicBool,
 }
 
 struct Contents<P> {
@@ -78,15 +86,13 @@ pub enum Received {
 
 impl<P> Channel<P> {
     /// A channel of `capacity` parcels. `wakers` are the sender's and the receiver's.
-    pub fn new(
-        capacity: usize,
-        flight: Arc<CachePadded<Flight>>,
-        wakers: Option<[Waker; 2]>,
-    ) -> Self {
+    pub fn new(capacity: usize, flight: Arc<Flight>, wakers: Option<[Waker; 2]>) -> Self {
         let contents = Contents { parcels: BatchQueue::new(capacity), ended: false };
         Self {
-            contents: CachePadded::new(Mutex::new(contents)),
-            has_news: AtomicBool::new(false),
+            shared: Padded::new(Written {
+                contents: Mutex::new(contents),
+                has_news: AtomicBool::new(false),
+            }),
             closed: AtomicBool::new(false),
             capacity,
             flight,
@@ -98,14 +104,14 @@ impl<P> Channel<P> {
     /// Says whether there was room: if not, the sender is woken when there is. A closed channel
     /// has none.
     pub fn send(&self, records: usize, pack: impl FnOnce(Option<P>) -> P) -> bool {
-        let mut contents = self.contents.lock();
+        let mut contents = self.shared.contents.lock();
         if contents.parcels.full.len() >= self.capacity || self.is_closed() {
             return false;
         }
         let parcel = pack(contents.parcels.spare().map(|spare| spare.parcel));
         contents.parcels.full.push_back(Counted { parcel, records });
         // Relaxed: the lock orders this before the receiver's subtraction.
-        self.flight.records.fetch_add(records, Ordering::Relaxed);
+        self.flight.0.records.fetch_add(records, Ordering::Relaxed);
         self.set_news(true);
         drop(contents);
         self.wake(|wakers| &wakers.receiver);
@@ -115,10 +121,10 @@ impl<P> Channel<P> {
     /// Lets `unpack` empty the next parcel.
     pub fn receive(&self, unpack: impl FnOnce(&mut P)) -> Received {
         // Relaxed: the lock orders the contents, and the sender wakes the receiver after the store.
-        if !self.has_news.load(Ordering::Relaxed) {
+        if !self.shared.has_news.load(Ordering::Relaxed) {
             return Received::Nothing;
         }
-        let mut contents = self.contents.lock();
+        let mut contents = self.shared.contents.lock();
         let Some(mut next) = contents.parcels.full.pop_front() else {
             return if contents.ended { Received::End } else { Received::Nothing };
         };
@@ -133,12 +139,12 @@ impl<P> Channel<P> {
 
     /// Tells the sender what a record costs from the receiver on.
     pub(super) fn report_cost(&self, cost: Cost) {
-        self.flight.nanos_ahead.store(cost.nanos());
+        self.flight.0.nanos_ahead.store(cost.nanos());
     }
 
     /// The sender has sent everything.
     pub fn end(&self) {
-        let mut contents = self.contents.lock();
+        let mut contents = self.shared.contents.lock();
         contents.ended = true;
         self.set_news(true);
         drop(contents);
@@ -147,7 +153,7 @@ impl<P> Channel<P> {
 
     /// The receiver wants no more. What is queued is dropped, and no longer counts as in flight.
     pub fn close(&self) {
-        let mut contents = self.contents.lock();
+        let mut contents = self.shared.contents.lock();
         // Relaxed: see `is_closed`.
         self.closed.store(true, Ordering::Relaxed);
         let unread = contents.parcels.take_all();
@@ -164,12 +170,12 @@ impl<P> Channel<P> {
 
     fn land(&self, records: usize) {
         // Relaxed: see `Flight::records`.
-        self.flight.records.fetch_sub(records, Ordering::Relaxed);
+        self.flight.0.records.fetch_sub(records, Ordering::Relaxed);
     }
 
     fn set_news(&self, has_news: bool) {
         // Relaxed: see `receive`.
-        self.has_news.store(has_news, Ordering::Relaxed);
+        self.shared.has_news.store(has_news, Ordering::Relaxed);
     }
 
     fn wake(&self, end: impl FnOnce(&Wakers) -> &Waker) {

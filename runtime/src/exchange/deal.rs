@@ -59,9 +59,9 @@ impl Deal {
         let paced = paced.min(self.outbox.budget(input.history));
         let records = pass.choices.batch_size(paced, self.batch_size);
         if records < input.batch.record_count() {
-            input.batch.move_front(records, &mut self.outgoing.0);
+            input.batch.move_front(records, &mut *self.outgoing);
         } else {
-            self.outgoing.append(&mut input.batch.0);
+            self.outgoing.append(&mut *input.batch);
         }
         self.outgoing.show_marks(&mut self.marks);
         self.marks_sent[self.turn] = self.marks;
@@ -71,7 +71,7 @@ impl Deal {
     fn send(&mut self, input: &Link) -> bool {
         let ends_turn = self.outgoing.record_count() > 0;
         let label = Label { history: input.history, shared_time: None, ends_turn };
-        let sent = self.outbox.send(self.turn, &mut self.outgoing.0, label);
+        let sent = self.outbox.send(self.turn, &mut *self.outgoing, label);
         if sent && ends_turn {
             self.pass_turn();
         }

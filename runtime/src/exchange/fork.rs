@@ -57,10 +57,10 @@ impl Fork {
             }
             unserved -= 1;
             if unserved == 0 {
-                output.batch.append(&mut input.batch.0);
+                output.batch.append(&mut *input.batch);
             } else {
                 let start = is_timed.then(Instant::now);
-                (self.copy)(&mut output.batch.0, &mut input.batch.0);
+                (self.copy)(&mut *output.batch, &mut *input.batch);
                 if let (Some(start), records @ 1..) = (start, output.batch.record_count()) {
                     self.copy_cost = Cost::of(records, start.elapsed());
                 }

@@ -127,7 +127,7 @@ impl Gather {
 
     /// Makes the batch that inflow `index` has put into `output` a part of the merged stream.
     fn pass_on(&mut self, index: usize, label: Label, output: &mut Link) {
-        let batch = &mut output.batch.0;
+        let batch = &mut *output.batch;
         let inflow = &mut self.inflows[index];
         match label.shared_time {
             _ if !self.timed => batch.strip_timestamps(),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use catchment_collect::engine::{Cost, QUEUE_TIME};
-use crossbeam_utils::CachePadded;
 
 use super::{Channel, Flight};
 use crate::worker::{AnyBatch, BoxedBatch, History};
@@ -27,7 +26,7 @@ pub(super) struct Label {
 /// and not with the square of it.
 pub(crate) struct Outbox {
     channels: Vec<Arc<Channel<Parcel>>>,
-    flight: Arc<CachePadded<Flight>>,
+    flight: Arc<Flight>,
     /// How many senders there are for each receiver.
     senders_per_receiver: f32,
     limit: FlightLimit,
@@ -36,7 +35,7 @@ pub(crate) struct Outbox {
 /// What bounds the records on their way, besides the channels' capacity in batches.
 #[derive(Clone, Copy)]
 pub(crate) enum FlightLimit {
-    /// Nothing: the user has set that capacity.
+    /// Nothing: the user has set that capacity, or the job is simulated.
     None,
     /// The time that they will take.
     TimeAhead,
@@ -49,7 +48,7 @@ impl Outbox {
     /// `flight` is that of the `channels`.
     pub(crate) fn new(
         channels: Vec<Arc<Channel<Parcel>>>,
-        flight: Arc<CachePadded<Flight>>,
+        flight: Arc<Flight>,
         senders_per_receiver: f32,
         limit: FlightLimit,
     ) -> Self {

@@ -2,10 +2,10 @@
 
 use catchment_core::plumbing::{Batch, Route};
 
-use crate::util::CacheAligned;
+use crate::util::Padded;
 use crate::worker::AnyBatch;
 
-pub(crate) type BoxedRouter = Box<CacheAligned<dyn Router>>;
+pub(crate) type BoxedRouter = Box<dyn Router>;
 
 pub(crate) trait Router: Send {
     /// Makes a buffer for each receiver. Every record writes to them, so the worker's own thread
@@ -17,13 +17,16 @@ pub(crate) trait Router: Send {
 
     fn buffer(&mut self, receiver: usize) -> &mut dyn AnyBatch;
 
+    /// How many records all the buffers hold.
+    fn record_count(&self) -> usize;
+
     /// The first receiver from `start` on whose buffer has at least `len` records and marks, or at
     /// least `marks` marks.
     fn find_filled(&self, start: usize, len: usize, marks: usize) -> Option<usize>;
 }
 
 pub(crate) fn router<T: Send + 'static>(route: impl Route<T> + Send + 'static) -> BoxedRouter {
-    Box::new(CacheAligned(Buffered { route, buffers: Vec::new() }))
+    Box::new(Padded::new(Buffered { route, buffers: Vec::new() }))
 }
 
 struct Buffered<T, R> {
@@ -31,17 +34,22 @@ struct Buffered<T, R> {
     buffers: Vec<Batch<T>>,
 }
 
-impl<T: Send + 'static, R: Route<T> + Send> Router for Buffered<T, R> {
+impl<T: Send + 'static, R: Route<T> + Send> Router for Padded<Buffered<T, R>> {
     fn open(&mut self, receivers: usize) {
         self.buffers.resize_with(receivers, Batch::new);
     }
 
     fn route(&mut self, input: &mut dyn AnyBatch) {
-        self.route.route(input.typed(), &mut self.buffers);
+        let Buffered { route, buffers } = &mut **self;
+        route.route(input.typed(), buffers);
     }
 
     fn buffer(&mut self, receiver: usize) -> &mut dyn AnyBatch {
         &mut self.buffers[receiver]
+    }
+
+    fn record_count(&self) -> usize {
+        self.buffers.iter().map(|buffer| buffer.records().len()).sum()
     }
 
     fn find_filled(&self, start: usize, len: usize, marks: usize) -> Option<usize> {

@@ -71,25 +71,20 @@ impl Scatter {
     /// buffer's worth of them is taken.
     fn route(&mut self, input: &mut Link) {
         self.label.history = input.history;
-        let whole = &mut input.batch.0;
+        let whole = &mut *input.batch;
         if whole.mark_count() <= self.full_marks {
             return self.route_batch(whole);
         }
         let mut part = self.part.take().unwrap_or_else(|| whole.new_empty());
-        whole.move_front(whole.records_before_mark(self.full_marks), &mut part.0);
-        self.route_batch(&mut part.0);
+        whole.move_front(whole.records_before_mark(self.full_marks), &mut *part);
+        self.route_batch(&mut *part);
         self.part = Some(part);
     }
 
     fn route_batch(&mut self, batch: &mut dyn AnyBatch) {
         self.share_time(batch);
         self.router.route(batch);
-        self.count_buffered();
-    }
-
-    fn count_buffered(&mut self) {
-        let buffers = 0..self.outbox.receivers();
-        self.buffered = buffers.map(|receiver| self.router.buffer(receiver).record_count()).sum();
+        self.buffered = self.router.record_count();
     }
 
     /// Lets one timestamp stand for all of `batch`'s if the receivers cannot tell them apart, as
@@ -207,7 +202,7 @@ impl Task for Scatter {
         for receiver in 0..self.outbox.receivers() {
             self.router.buffer(receiver).trim();
         }
-        self.count_buffered();
+        self.buffered = self.router.record_count();
         links[self.input].ended = true;
         links[self.input].close();
     }

@@ -147,9 +147,14 @@ impl Job {
         is_ready: &mut dyn FnMut(&Waker) -> bool,
     ) -> Result<bool, JobError> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut driver = None;
         while !is_ready(parker.waker()) {
+            driver = driver.or_else(|| self.driver());
+            let lent = driver.as_ref().map_or(Lent::NotNeeded(None), |driver| driver.lend_thread());
+            // A driver that has no work may be that of an attempt which has ended.
+            driver.take_if(|_| lent != Lent::Worked);
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            match self.lend_thread() {
+            match lent {
                 // Another thread may have done the last work meanwhile, so look once more.
                 Lent::Stuck if is_ready(parker.waker()) => break,
                 Lent::Stuck => return Err(self.stuck()),

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use catchment_collect::engine::sync::{Instant, Mutex};
 use catchment_core::plumbing::{Gauges, LegalMarks};
-use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
+
+use crate::util::Padded;
 
 /// Where one subtask stands.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +31,7 @@ pub(crate) struct Reading {
 /// A subtask's latest [`Reading`], for other threads to see.
 #[derive(Debug, Default)]
 pub(crate) struct Probe {
-    reading: CachePadded<Mutex<Reading>>,
+    reading: Padded<Mutex<Reading>>,
     /// Late records that went to a side output whose reader had gone. The subtask may have finished
     /// by then, so they are counted apart.
     unread_late: AtomicCell<u64>,

@@ -118,12 +118,11 @@ impl Routing {
     }
 }
 
-impl Node {
-    /// The subtasks that carry one ordered stream, in the order of their turns. The one that shares
-    /// a worker with the dealer comes last, so that the others are at work when it starts.
-    pub(crate) fn turn_order(&self, sequence: usize) -> Vec<usize> {
-        (sequence..self.width).step_by(self.sequences).skip(1).chain([sequence]).collect()
-    }
+/// The subtasks that carry one ordered stream, in the order of their turns: every `stride`-th of
+/// `width`. The `first` shares a worker with the dealer and comes last, so that the others are at
+/// work when it starts.
+fn turn_order(first: usize, stride: usize, width: usize) -> impl Iterator<Item = usize> {
+    (first + stride..width).step_by(stride).chain([first])
 }
 
 impl Graph {
@@ -132,23 +131,26 @@ impl Graph {
         match edge.exchange {
             Exchange::Pointwise => vec![sender],
             Exchange::Routed => (0..to.width).collect(),
-            Exchange::Deal => to.turn_order(sender),
+            Exchange::Deal => turn_order(sender, to.sequences, to.width).collect(),
             Exchange::Funnel => vec![sender % self.nodes[edge.from.stage].sequences % to.width],
         }
     }
 
     /// The ordered streams that reach `receiver` through `edge`, each as its senders in turn order.
-    pub(crate) fn senders(&self, edge: &Edge, to: &Node, receiver: usize) -> Vec<Vec<usize>> {
-        let from = &self.nodes[edge.from.stage];
-        let in_turns = |sequence| from.turn_order(sequence);
-        match edge.exchange {
-            Exchange::Pointwise if receiver >= from.width => Vec::new(),
-            Exchange::Pointwise => vec![vec![receiver]],
-            Exchange::Routed => (0..from.sequences).map(in_turns).collect(),
-            Exchange::Deal => vec![vec![receiver % to.sequences]],
-            Exchange::Funnel => {
-                (receiver..from.sequences).step_by(to.width).map(in_turns).collect()
-            }
-        }
+    pub(crate) fn senders(
+        &self,
+        edge: &Edge,
+        to: &Node,
+        receiver: usize,
+    ) -> impl Iterator<Item = impl Iterator<Item = usize> + use<>> + use<> {
+        let Node { width, sequences, .. } = self.nodes[edge.from.stage];
+        // Each stream's first sender, and how far apart its senders are.
+        let (firsts, stride) = match edge.exchange {
+            Exchange::Pointwise => ((receiver..width).step_by(width), width),
+            Exchange::Routed => ((0..sequences).step_by(1), sequences),
+            Exchange::Deal => ((receiver % to.sequences..width).step_by(width), width),
+            Exchange::Funnel => ((receiver..sequences).step_by(to.width), sequences),
+        };
+        firsts.map(move |first| turn_order(first, stride, width))
     }
 }

@@ -49,7 +49,7 @@ impl Graph {
                 if edge.exchange == Exchange::Routed && !stages_seen_whole.insert(stage) {
                     continue;
                 }
-                let senders = self.senders(edge, node, subtask.index).into_iter().flatten();
+                let senders = self.senders(edge, node, subtask.index).flatten();
                 let senders = senders.map(|index| Subtask { stage, index });
                 open.extend(senders.filter(|&sender| seen.insert(sender)));
             }

@@ -26,12 +26,12 @@ impl PacedInput {
         links: &'a mut Links,
         limit: usize,
     ) -> &'a mut dyn AnyBatch {
-        let whole = &mut links[self.link].batch.0;
+        let whole = &mut *links[self.link].batch;
         let has_part = self.part.as_ref().is_some_and(|part| !part.is_empty());
         if !has_part && !self.pace.must_split(whole.record_count()) {
             return whole;
         }
-        let part = &mut self.part.get_or_insert_with(|| whole.new_empty()).0;
+        let part = &mut **self.part.get_or_insert_with(|| whole.new_empty());
         if !has_part {
             whole.move_front(limit, part);
         }

@@ -52,8 +52,8 @@ impl Meter {
 
     /// Notes a call that began at `start` and has just ended, and returns how long it took as far
     /// as the job's pace is concerned.
-    pub(super) fn record_call(&mut self, start: Instant, pass: &Pass<'_>) -> Duration {
-        let took = start.elapsed();
+    pub(super) fn record_call(&mut self, start: Instant, pass: &mut Pass<'_>) -> Duration {
+        let took = *pass.call_ended.insert(Instant::now()) - start;
         self.reading.busy += took;
         self.release(start);
         if pass.choices.is_real_time() { took } else { Duration::ZERO }

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use catchment_collect::engine::Cost;
-use catchment_collect::engine::sync::Instant;
 use catchment_core::BoxError;
 use catchment_core::plumbing::{Context, Gauges, LegalMarks, Progress};
 
-use super::pace::RecentWork;
+use super::pace::{Call, RecentWork};
 use super::{BoxedOperator, GeneratorRole, Meter, PacedInput, Place, SideBatch};
 use crate::job::{GeneratorId, LateDrops};
 use crate::time::{HeldEntries, HoldWatch};
@@ -39,12 +38,11 @@ pub(crate) struct OperatorTask {
     operator: BoxedOperator,
     place: Place,
     input: PacedInput,
+    /// At least one. The main output comes first, if it is read.
     outputs: Vec<OperatorOutput>,
     time: OperatorTime,
     meter: Meter,
     work: RecentWork,
-    /// How many records the last call emitted to each of `outputs`.
-    emitted: Vec<usize>,
     /// What the last call said.
     progress: Progress,
     next_timer: Option<i64>,
@@ -83,8 +81,7 @@ impl OperatorTask {
             input,
             time,
             meter,
-            work: RecentWork::new(outputs.len()),
-            emitted: vec![0; outputs.len()],
+            work: RecentWork::default(),
             outputs,
             // Every operator is called once, even with no input, so that it can open itself.
             progress: Progress::Paused,
@@ -124,9 +121,9 @@ impl OperatorTask {
         self.operator.set_limit(limit);
         if let Some(OperatorOutput { link, side: None }) = self.outputs.first() {
             // Both are empty, and the link's buffer is the one that is still in the cache.
-            self.operator.output(None).swap(&mut links[*link].batch.0);
+            self.operator.output(None).swap(&mut *links[*link].batch);
         }
-        let start = Instant::now();
+        let start = pass.begin_call();
         let (control, is_real_time) = (pass.control, pass.choices.is_real_time());
         let cx = Context {
             subtask: self.place.subtask,
@@ -191,35 +188,40 @@ impl OperatorTask {
 
     /// Moves the outlet's batches to their links, and learns from the call that made them.
     fn deliver(&mut self, links: &mut Links, taken: usize, took: Duration) {
-        let mut work_ahead = Cost::ZERO;
-        for (output, emitted) in self.outputs.iter().zip(&mut self.emitted) {
-            *emitted = self.operator.output(output.side.as_ref()).record_count();
-            work_ahead = work_ahead + links[output.link].cost_ahead * *emitted as f32;
+        let mut call = Call { took, taken, ..Call::default() };
+        let mut emitted = 0;
+        for (index, output) in self.outputs.iter().enumerate() {
+            let batch = self.operator.output(output.side.as_ref());
+            let link = &mut links[output.link];
+            let records = batch.record_count();
+            emitted += records;
+            if index == 0 {
+                call.emitted = records;
+                call.cost_ahead = link.cost_ahead;
+            } else {
+                call.work_aside = call.work_aside + link.cost_ahead * records as f32;
+            }
+            link.put(batch);
         }
-        let unread_main = match self.outputs[0].side {
-            Some(_) => self.operator.output(None).record_count(),
-            None => 0,
-        };
-        let emitted = self.emitted.iter().sum::<usize>() + unread_main;
+        if self.outputs[0].side.is_some() {
+            let unread_main = self.operator.output(None);
+            emitted += unread_main.record_count();
+            unread_main.clear();
+        }
         self.meter.reading.records_out += emitted as u64;
 
-        let own_work = Cost::of(1, took);
-        self.work.add(took, work_ahead, taken, &self.emitted);
+        self.work.add(&call);
         if let records @ 1.. = taken.max(emitted) {
-            self.input.pace.adapt(records, (own_work + work_ahead) * (records as f32).recip());
+            let work = Cost::of(1, took) + call.work_after();
+            self.input.pace.adapt(records, work * (records as f32).recip());
         }
         let behind = links[self.input.link].history;
-        let work_so_far = own_work + behind.cost * taken as f32;
+        let work_so_far = Cost::of(1, took) + behind.cost * taken as f32;
         let history = History {
             cost: work_so_far * (emitted.max(1) as f32).recip(),
             generator: self.time.generator.as_ref().map(|role| role.id).or(behind.generator),
         };
-        for output in &self.outputs {
-            links[output.link].put(self.operator.output(output.side.as_ref()), history);
-        }
-        if self.outputs[0].side.is_some() {
-            self.operator.output(None).clear();
-        }
+        self.outputs.iter().for_each(|output| links[output.link].history = history);
     }
 
     /// Passes on the end of a turn, once the outputs' readers have seen the last one.
@@ -274,14 +276,17 @@ impl Task for OperatorTask {
     }
 
     fn pass_cost_back(&mut self, links: &mut Links) {
-        let ahead = self.outputs.iter().map(|output| links[output.link].cost_ahead);
-        if let Some(cost) = self.work.cost(ahead) {
+        if let Some(cost) = self.work.cost(links[self.outputs[0].link].cost_ahead) {
             links[self.input.link].cost_ahead = cost;
         }
     }
 
     fn abort(&mut self, links: &mut Links) {
         self.is_aborted = true;
+        // It may also fail between calls, in a `Drop`, with nothing to hand on.
+        if !self.outputs.iter().all(|output| links[output.link].batch.is_empty()) {
+            return;
+        }
         for output in &self.outputs {
             self.operator.output(output.side.as_ref()).trim();
         }

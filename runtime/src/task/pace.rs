@@ -52,44 +52,65 @@ const MEMORY: f32 = 8e6;
 
 /// Sums over a task's latest calls, in which older ones fade. An average over them is steady where
 /// one call's is not: a window takes records in most calls, and emits results in a few.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct RecentWork {
     /// Nanoseconds in the task itself.
     own: f32,
     taken: f32,
-    /// By output.
-    emitted: Vec<f32>,
+    /// The records that it emitted to its first output.
+    emitted: f32,
+    /// The nanoseconds that it caused after its other outputs.
+    aside: f32,
+    /// What each record cost the task itself in the latest call.
+    latest: Option<Cost>,
+}
+
+/// One call of an operator or a sink.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Call {
+    pub(super) took: Duration,
+    pub(super) taken: usize,
+    /// The records that went to the first output, and what one costs after it.
+    pub(super) emitted: usize,
+    pub(super) cost_ahead: Cost,
+    /// All that the records which went to other outputs will cost.
+    pub(super) work_aside: Cost,
+}
+
+impl Call {
+    /// All that its records will cost, from its outputs to the sinks.
+    pub(super) fn work_after(&self) -> Cost {
+        self.cost_ahead * self.emitted as f32 + self.work_aside
+    }
 }
 
 impl RecentWork {
-    pub(super) fn new(outputs: usize) -> Self {
-        Self { own: 0.0, taken: 0.0, emitted: vec![0.0; outputs] }
-    }
-
-    /// Adds a call that took `own`, and led to `ahead` more work after the task.
-    pub(super) fn add(&mut self, own: Duration, ahead: Cost, taken: usize, emitted: &[usize]) {
-        let own = Cost::of(1, own).nanos();
-        let total = own + ahead.nanos();
+    pub(super) fn add(&mut self, call: &Call) {
+        // One slow call may only have lost its core for a while, so it counts once the next agrees.
+        let records = call.taken.max(call.emitted).max(1);
+        let each = Cost::of(records, call.took);
+        let each = self.latest.replace(each).map_or(each, |before| each.min(before * 2.0));
+        let own = each * records as f32;
+        let total = (own + call.work_after()).nanos();
         // A call that is longer than the memory counts as filling it.
-        let weight = (MEMORY / total).min(1.0);
-        let fade = 1.0 - weight * total / MEMORY;
+        let (weight, fade) =
+            if total > MEMORY { (MEMORY / total, 0.0) } else { (1.0, 1.0 - total / MEMORY) };
         let update = |sum: &mut f32, value: f32| {
-            *sum = *sum * fade + value * weight;
+            let faded = *sum * fade + value * weight;
             // Arithmetic on subnormal floats is slow.
-            if *sum < 1e-6 {
-                *sum = 0.0;
-            }
+            *sum = if faded < 1e-6 { 0.0 } else { faded };
         };
-        update(&mut self.own, own);
-        update(&mut self.taken, taken as f32);
-        self.emitted.iter_mut().zip(emitted).for_each(|(sum, &count)| update(sum, count as f32));
+        update(&mut self.own, own.nanos());
+        update(&mut self.taken, call.taken as f32);
+        update(&mut self.emitted, call.emitted as f32);
+        update(&mut self.aside, call.work_aside.nanos());
     }
 
-    /// What a record that is taken costs, given what one costs after each output. `None` if none
-    /// was taken lately.
-    pub(super) fn cost(&self, ahead: impl Iterator<Item = Cost>) -> Option<Cost> {
-        let after: f32 = ahead.zip(&self.emitted).map(|(cost, count)| cost.nanos() * count).sum();
-        (self.taken > 0.0).then(|| Cost::from_nanos((self.own + after) / self.taken))
+    /// What a record that is taken costs, given what one now costs after the first output. `None` if
+    /// none was taken lately.
+    pub(super) fn cost(&self, ahead: Cost) -> Option<Cost> {
+        let work = self.own + self.aside + self.emitted * ahead.nanos();
+        (self.taken > 0.0).then(|| Cost::from_nanos(work / self.taken))
     }
 }
 
@@ -111,10 +132,10 @@ mod tests {
 
     #[test]
     fn a_filter_passes_back_its_share_of_a_slow_consumer() {
-        let mut work = RecentWork::new(1);
+        let mut work = RecentWork::default();
         let slow = Cost::of(1, Duration::from_millis(1));
-        assert_eq!(work.cost([slow].into_iter()), None);
-        work.add(Duration::ZERO, slow, 1000, &[1]);
-        assert_eq!(work.cost([slow].into_iter()), Some(Cost::from_nanos(1000.0)));
+        assert_eq!(work.cost(slow), None);
+        work.add(&Call { taken: 1000, emitted: 1, cost_ahead: slow, ..Call::default() });
+        assert_eq!(work.cost(slow), Some(Cost::from_nanos(1000.0)));
     }
 }

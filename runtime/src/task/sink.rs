@@ -4,13 +4,12 @@ use std::mem;
 use std::time::Duration;
 
 use catchment_collect::engine::Cost;
-use catchment_collect::engine::sync::Instant;
 use catchment_core::BoxError;
 
-use super::pace::RecentWork;
+use super::pace::{Call, RecentWork};
 use super::{Meter, PacedInput, Place};
 use crate::job::Control;
-use crate::util::CacheAligned;
+use crate::util::Padded;
 use crate::worker::{AnyBatch, Links, Pass, Task, TaskStep};
 
 /// One subtask of a sink.
@@ -56,10 +55,10 @@ pub(crate) struct SinkContext<'a> {
     pub(crate) retry: Option<Duration>,
 }
 
-pub(crate) type BoxedSink = Box<CacheAligned<dyn AnySink>>;
+pub(crate) type BoxedSink = Box<dyn AnySink>;
 
 pub(crate) fn box_sink(logic: impl SinkLogic) -> BoxedSink {
-    Box::new(CacheAligned(logic))
+    Box::new(Padded::new(logic))
 }
 
 /// A [`SinkLogic`], whatever its record type.
@@ -71,28 +70,28 @@ pub(crate) trait AnySink: Send {
     fn finish(&mut self) -> Result<(), BoxError>;
 }
 
-impl<S: SinkLogic> AnySink for S {
+impl<S: SinkLogic> AnySink for Padded<S> {
     fn write(
         &mut self,
         batch: &mut dyn AnyBatch,
         cx: &mut SinkContext<'_>,
     ) -> Result<(), BoxError> {
         let batch = batch.typed();
-        SinkLogic::write(self, batch.untimed(), cx)?;
+        S::write(self, batch.untimed(), cx)?;
         batch.free_excess();
         Ok(())
     }
 
     fn flush(&mut self) -> Result<(), BoxError> {
-        SinkLogic::flush(self)
+        S::flush(self)
     }
 
     fn is_closed(&self) -> bool {
-        SinkLogic::is_closed(self)
+        S::is_closed(self)
     }
 
     fn finish(&mut self) -> Result<(), BoxError> {
-        SinkLogic::finish(self)
+        S::finish(self)
     }
 }
 
@@ -115,7 +114,7 @@ impl SinkTask {
             place,
             input,
             meter,
-            work: RecentWork::new(1),
+            work: RecentWork::default(),
             cost_ahead: Cost::ZERO,
             is_opened: false,
             is_unflushed: false,
@@ -135,7 +134,7 @@ impl SinkTask {
         let batch = self.input.front(links, limit);
         batch.show_marks(&mut self.meter.reading.marks);
         let offered = batch.record_count();
-        let start = Instant::now();
+        let start = pass.begin_call();
         self.logic.write(batch, &mut cx)?;
         self.is_opened = true;
         let taken = offered - batch.record_count();
@@ -148,7 +147,8 @@ impl SinkTask {
         self.is_unflushed = true;
         self.cost_ahead = cx.cost_ahead;
         if taken > 0 {
-            self.work.add(took, self.cost_ahead * taken as f32, taken, &[taken]);
+            let cost_ahead = self.cost_ahead;
+            self.work.add(&Call { took, taken, emitted: taken, cost_ahead, ..Call::default() });
             self.input.pace.adapt(taken, Cost::of(taken, took));
         }
         self.meter.reading.records_in += taken as u64;
@@ -176,13 +176,14 @@ impl Task for SinkTask {
         if has_ended && !pass.control.is_failing() {
             self.logic.finish()?;
         } else if (has_ended || pass.flush) && mem::take(&mut self.is_unflushed) {
+            pass.call_ended = None;
             self.logic.flush()?;
         }
         Ok(if has_ended { self.meter.finish() } else { step })
     }
 
     fn pass_cost_back(&mut self, links: &mut Links) {
-        if let Some(cost) = self.work.cost([self.cost_ahead].into_iter()) {
+        if let Some(cost) = self.work.cost(self.cost_ahead) {
             links[self.input.link].cost_ahead = cost;
         }
     }

@@ -4,13 +4,12 @@ use std::task::Waker;
 use std::time::Duration;
 
 use catchment_collect::engine::Cost;
-use catchment_collect::engine::sync::Instant;
 use catchment_core::BoxError;
 use catchment_core::plumbing::{Batch, LegalMarks};
 
 use super::{GeneratorRole, Meter, Pace, Place};
 use crate::time::HoldSignal;
-use crate::util::CacheAligned;
+use crate::util::Padded;
 use crate::worker::{AnyBatch, History, Link, LinkId, Links, Pass, Task, TaskStep};
 
 /// One subtask of a source. It is dropped when it has finished, or the job wants no more of it.
@@ -52,10 +51,10 @@ pub(crate) enum Read {
     LeftBlocked,
 }
 
-pub(crate) type BoxedSource = Box<CacheAligned<dyn AnySource>>;
+pub(crate) type BoxedSource = Box<dyn AnySource>;
 
 pub(crate) fn box_source(logic: impl SourceLogic) -> BoxedSource {
-    Box::new(CacheAligned(logic))
+    Box::new(Padded::new(logic))
 }
 
 /// A [`SourceLogic`], whatever its record type.
@@ -64,13 +63,13 @@ pub(crate) trait AnySource: Send {
     fn stop(&mut self);
 }
 
-impl<S: SourceLogic> AnySource for S {
+impl<S: SourceLogic> AnySource for Padded<S> {
     fn read(&mut self, out: &mut dyn AnyBatch, cx: &SourceContext<'_>) -> Result<Read, BoxError> {
-        SourceLogic::read(self, out.typed(), cx)
+        S::read(self, out.typed(), cx)
     }
 
     fn stop(&mut self) {
-        SourceLogic::stop(self);
+        S::stop(self);
     }
 }
 
@@ -110,8 +109,8 @@ impl SourceTask {
             cost_ahead: output.cost_ahead,
             waker: pass.waker,
         };
-        let start = Instant::now();
-        let read = self.logic.read(&mut output.batch.0, &cx)?;
+        let start = pass.begin_call();
+        let read = self.logic.read(&mut *output.batch, &cx)?;
         if let Read::Pending(retry) = read {
             pass.retry_in(retry);
             if output.batch.is_empty() {
@@ -134,7 +133,7 @@ impl SourceTask {
             output.batch.catch_up(&mut self.marks, i64::MAX, false);
         }
         if let Some(generator) = &mut self.generator {
-            generator.report(&output.batch.0, self.marks);
+            generator.report(&*output.batch, self.marks);
         }
 
         self.meter.reading.records_out += records as u64;

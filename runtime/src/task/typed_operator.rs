@@ -7,15 +7,15 @@ use std::sync::Arc;
 use catchment_core::plumbing::{Context, Gauges, Operator, Outlet, Progress, Resolution};
 use catchment_core::{BoxError, OutputTag};
 
-use crate::util::CacheAligned;
+use crate::util::Padded;
 use crate::worker::AnyBatch;
 
-pub(crate) type BoxedOperator = Box<CacheAligned<dyn AnyOperator>>;
+pub(crate) type BoxedOperator = Box<dyn AnyOperator>;
 
 pub(crate) fn box_operator<In: Send + 'static, Out: Send + 'static>(
     operator: impl Operator<In, Out> + Send + 'static,
 ) -> BoxedOperator {
-    Box::new(CacheAligned(Typed { operator, outlet: Outlet::new(1), input: PhantomData }))
+    Box::new(Padded::new(Typed { operator, outlet: Outlet::new(1), input: PhantomData }))
 }
 
 /// The methods of [`Operator`] and of its [`Outlet`].
@@ -49,7 +49,7 @@ struct Typed<O, In, Out> {
     input: PhantomData<fn(In)>,
 }
 
-impl<O, In, Out> AnyOperator for Typed<O, In, Out>
+impl<O, In, Out> AnyOperator for Padded<Typed<O, In, Out>>
 where
     O: Operator<In, Out> + Send,
     In: Send + 'static,
@@ -60,11 +60,13 @@ where
         input: &mut dyn AnyBatch,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        self.operator.process(input.typed(), &mut self.outlet, cx)
+        let Typed { operator, outlet, .. } = &mut **self;
+        operator.process(input.typed(), outlet, cx)
     }
 
     fn end(&mut self, cx: &Context<'_>) -> Result<Progress, BoxError> {
-        self.operator.end(&mut self.outlet, cx)
+        let Typed { operator, outlet, .. } = &mut **self;
+        operator.end(outlet, cx)
     }
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {

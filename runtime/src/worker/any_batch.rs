@@ -5,17 +5,34 @@
 
 use std::any::Any;
 use std::mem;
-use std::ops::RangeInclusive;
+use std::ops::{Deref, DerefMut, RangeInclusive};
 
 use catchment_core::plumbing::{Batch, Frontier, LegalMarks};
 
-use crate::util::CacheAligned;
+/// A batch on cache lines of its own.
+pub(crate) struct BoxedBatch(Box<Aligned<dyn AnyBatch>>);
 
-pub(crate) type BoxedBatch = Box<CacheAligned<dyn AnyBatch>>;
+/// Unlike padding, this leaves the batch inside the plain type that an outlet has too.
+#[repr(align(128))]
+struct Aligned<T: ?Sized>(T);
+
+impl Deref for BoxedBatch {
+    type Target = dyn AnyBatch;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0.0
+    }
+}
+
+impl DerefMut for BoxedBatch {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0.0
+    }
+}
 
 /// An empty batch of `T`.
 pub(crate) fn new_batch<T: Send + 'static>() -> BoxedBatch {
-    Box::new(CacheAligned(Batch::<T>::new()))
+    BoxedBatch(Box::new(Aligned(Batch::<T>::new())))
 }
 
 /// The methods of [`Batch`]. Where one takes a second batch, that must have the same record type.

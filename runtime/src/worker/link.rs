@@ -59,10 +59,10 @@ impl Link {
         self.closed
     }
 
-    /// Takes what is in `batch`, or drops it if the reader has gone.
-    pub(crate) fn put(&mut self, batch: &mut dyn AnyBatch, history: History) {
-        self.history = history;
-        self.batch.append(batch);
+    /// Takes what is in `batch` into the vacant link, or drops it if the reader has gone.
+    pub(crate) fn put(&mut self, batch: &mut dyn AnyBatch) {
+        debug_assert!(self.batch.is_empty());
+        self.batch.swap(batch);
         if self.closed {
             self.close();
         }
@@ -102,6 +102,16 @@ impl Links {
             late_records_of: None,
         });
         LinkId(self.0.len() - 1)
+    }
+
+    /// Moves the links to memory that the calling thread has allocated, away from other workers'.
+    pub(super) fn relocate(&mut self) {
+        self.0 = self.take_all().collect();
+    }
+
+    /// Says that records cost nothing, for a worker that does not time them.
+    pub(super) fn make_records_free(&mut self) {
+        self.0.iter_mut().for_each(|link| link.cost_ahead = Cost::ZERO);
     }
 
     pub(crate) fn pair(&mut self, a: LinkId, b: LinkId) -> [&mut Link; 2] {

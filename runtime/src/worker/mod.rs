@@ -21,7 +21,7 @@ pub(crate) use self::choices::{Choices, RealTime};
 pub(crate) use self::link::{BATCH_TIME, History, Link, LinkId, Links, UNTRIED_COST};
 pub(crate) use self::task::{Pass, Task, TaskStep};
 use crate::job::Control;
-use crate::util::{CacheAligned, earlier, ignoring_panic};
+use crate::util::{Padded, earlier, ignoring_panic};
 
 /// How long the records from before a failure may take to reach the sinks.
 const DRAIN_TIME: Duration = Duration::from_millis(250);
@@ -39,7 +39,7 @@ pub(crate) struct WorkerParts {
 /// A task, and who is to blame if it fails.
 struct Slot {
     /// `None` once it has finished.
-    task: Option<Box<CacheAligned<dyn Task>>>,
+    task: Option<Box<dyn Task>>,
     origin: Origin,
     subtask: usize,
 }
@@ -47,7 +47,7 @@ struct Slot {
 impl WorkerParts {
     /// Adds a task downstream of those so far.
     pub(crate) fn push(&mut self, origin: &Origin, subtask: usize, task: impl Task + 'static) {
-        let task: Box<CacheAligned<dyn Task>> = Box::new(CacheAligned(task));
+        let task: Box<dyn Task> = Box::new(Padded::new(task));
         self.slots.push(Slot { task: Some(task), origin: origin.clone(), subtask });
     }
 
@@ -99,9 +99,17 @@ impl Worker {
         control: Arc<Control>,
         choices: Box<dyn Choices>,
     ) -> Self {
-        let WorkerParts { slots, links } = parts;
+        let WorkerParts { slots, mut links } = parts;
+        if !choices.is_real_time() {
+            links.make_records_free();
+        }
         let (next_timer, drain_deadline) = (None, None);
         Self { index, slots, links, control, choices, current: 0, next_timer, drain_deadline }
+    }
+
+    /// The calling thread is the one that will step the worker.
+    pub(crate) fn move_to_this_thread(&mut self) {
+        self.links.relocate();
     }
 
     /// Moves whatever can move by one batch.
@@ -129,6 +137,8 @@ impl Worker {
             flush: kind == PassKind::Thorough || is_overdue,
             timer: None,
             retry: None,
+            previous_call_ended: None,
+            call_ended: None,
         };
         let mut worked = false;
         let mut settled = true;
@@ -139,6 +149,7 @@ impl Worker {
                 return Ok(WorkerStep::Done);
             }
             self.current = index;
+            pass.previous_call_ended = pass.call_ended.take();
             let is_skipped = kind == PassKind::Ordinary && pass.choices.skips(index);
             match if is_skipped { TaskStep::Idle } else { task.step(&mut self.links, &mut pass)? } {
                 TaskStep::Worked => worked = true,
@@ -146,6 +157,7 @@ impl Worker {
                 TaskStep::Held => settled = false,
                 TaskStep::Finished => {
                     worked = true;
+                    pass.call_ended = None;
                     drop(slot.task.take());
                 }
             }
@@ -159,8 +171,7 @@ impl Worker {
             return Ok(WorkerStep::Done);
         }
         if worked {
-            let tasks = self.slots.iter_mut().rev().filter_map(|slot| slot.task.as_mut());
-            tasks.for_each(|task| task.pass_cost_back(&mut self.links));
+            self.pass_costs_back();
             return Ok(WorkerStep::Worked);
         }
         let timeout = match kind {
@@ -168,6 +179,13 @@ impl Worker {
             PassKind::Thorough => earlier(retry, self.time_until(timer)),
         };
         Ok(WorkerStep::Idle { timeout, settled })
+    }
+
+    fn pass_costs_back(&mut self) {
+        if self.choices.is_real_time() {
+            let tasks = self.slots.iter_mut().rev().filter_map(|slot| slot.task.as_mut());
+            tasks.for_each(|task| task.pass_cost_back(&mut self.links));
+        }
     }
 
     /// How long the worker may sleep before the job's clock reaches `timer`.

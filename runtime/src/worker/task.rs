@@ -3,11 +3,12 @@
 use std::task::Waker;
 use std::time::Duration;
 
+use catchment_collect::engine::sync::Instant;
 use catchment_core::BoxError;
 
 use super::{Choices, Links};
 use crate::job::Control;
-use crate::util::earlier;
+use crate::util::{Padded, earlier};
 
 /// One subtask of a source, an operator or a sink, or a piece of the exchange between two.
 pub(crate) trait Task: Send {
@@ -21,6 +22,20 @@ pub(crate) trait Task: Send {
     /// `step` has failed: hands on what was emitted before that, and takes no more input. It is
     /// stepped again until it has `Finished`, and must run no more of its user's code.
     fn abort(&mut self, links: &mut Links);
+}
+
+impl<T: Task> Task for Padded<T> {
+    fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        T::step(self, links, pass)
+    }
+
+    fn pass_cost_back(&mut self, links: &mut Links) {
+        T::pass_cost_back(self, links);
+    }
+
+    fn abort(&mut self, links: &mut Links) {
+        T::abort(self, links);
+    }
 }
 
 /// What came of [`Task::step`].
@@ -46,9 +61,18 @@ pub(crate) struct Pass<'a> {
     pub(super) timer: Option<i64>,
     /// The shortest real time after which a task wants another try.
     pub(super) retry: Option<Duration>,
+    /// When the task before this one ended a call, if it has done next to nothing since.
+    pub(super) previous_call_ended: Option<Instant>,
+    /// The same for this task.
+    pub(crate) call_ended: Option<Instant>,
 }
 
 impl Pass<'_> {
+    /// The time at which a call of user code begins. Neighbours share a reading of the clock.
+    pub(crate) fn begin_call(&mut self) -> Instant {
+        self.previous_call_ended.take().unwrap_or_else(Instant::now)
+    }
+
     /// Asks for a pass when the job's clock reaches `time`.
     pub(crate) fn wake_at(&mut self, time: i64) {
         self.timer = earlier(self.timer, Some(time));
