@@ -17,8 +17,8 @@ pub(crate) struct Padded<T> {
     _after: Gap,
 }
 
-/// Processors fetch cache lines in pairs.
-type Gap = MaybeUninit<[u8; 128]>;
+/// One cache line. Processors fetch them in pairs, and two padded values are a pair apart.
+type Gap = MaybeUninit<[u8; 64]>;
 
 impl<T> Padded<T> {
     pub(crate) fn new(value: T) -> Self {

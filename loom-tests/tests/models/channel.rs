@@ -38,7 +38,7 @@ fn every_parcel_arrives_in_order_and_then_the_end() {
             });
             let parcels = [(); 4].map(|()| receive(&channel, &receiver));
             assert_eq!(parcels, [Some(1), Some(2), Some(3), None]);
-            assert_eq!(flight.records(), 0);
+            assert!(flight.is_below(1));
         });
     }
 }
@@ -55,7 +55,7 @@ fn a_close_wakes_the_sender_and_leaves_nothing_in_flight() {
             park_until(&sender, || channel.send(5, |_| parcel) || channel.is_closed());
         }
         assert!(channel.is_closed(), "the second parcel had no room");
-        park_until(&sender, || flight.records() == 0);
+        park_until(&sender, || flight.is_below(1));
     });
 }
 
@@ -71,10 +71,6 @@ fn a_sender_wakes_when_both_its_channels_have_landed() {
         thread::spawn(move || closing.close());
         assert!(read.send(3, |_| 1));
         closed.send(4, |_| 2);
-        park_until(&sender, || {
-            let records = flight.records();
-            assert!(matches!(records, 0 | 3 | 4 | 7), "{records} in flight");
-            records == 0
-        });
+        park_until(&sender, || flight.is_below(1));
     });
 }

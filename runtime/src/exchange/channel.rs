@@ -1,8 +1,8 @@
 //! The bounded queue between one sending and one receiving subtask.
 
-use std::fmt;
 use std::sync::Arc;
 use std::task::Waker;
+use std::{fmt, mem};
 
 use catchment_collect::engine::sync::Mutex;
 use catchment_collect::engine::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -11,6 +11,9 @@ use crossbeam_utils::atomic::AtomicCell;
 
 use crate::util::Padded;
 use crate::worker::UNTRIED_COST;
+
+/// The top bit of a count of records in flight.
+const SENDER_WAITS: usize = !(usize::MAX >> 1);
 
 /// What one sender has on its way, in all of its channels.
 #[derive(Debug)]
@@ -30,10 +33,27 @@ impl Flight {
         Arc::new(Self(Padded::new(FlightCounters { records: AtomicUsize::new(0), nanos_ahead })))
     }
 
-    /// How many records are in the channels.
-    pub fn records(&self) -> usize {
-        // Relaxed: it guards no data. A receiver wakes the sender after it has lowered the count.
-        self.0.records.load(Ordering::Relaxed)
+    /// Whether fewer than `limit` records are in the channels. If not, the sender is woken when some
+    /// have left them.
+    pub fn is_below(&self, limit: usize) -> bool {
+        // Relaxed: it guards no data.
+        if self.0.records.load(Ordering::Relaxed) & !SENDER_WAITS < limit {
+            return true;
+        }
+        // Relaxed: this and `land` are ordered as writes to one word. Either that sees the flag, or
+        // this sees the lower count.
+        self.0.records.fetch_or(SENDER_WAITS, Ordering::Relaxed) & !SENDER_WAITS < limit
+    }
+
+    /// Counts records that have left a channel, and says whether the sender waits for that.
+    fn land(&self, records: usize) -> bool {
+        // Relaxed: see `is_below`.
+        let sender_waits = self.0.records.fetch_sub(records, Ordering::Relaxed) & SENDER_WAITS != 0;
+        if sender_waits {
+            // Relaxed: the caller wakes the sender afterwards, so it will look again.
+            self.0.records.fetch_and(!SENDER_WAITS, Ordering::Relaxed);
+        }
+        sender_waits
     }
 
     pub(super) fn cost_ahead(&self) -> Cost {
@@ -61,6 +81,9 @@ struct Written<P> {
 struct Contents<P> {
     parcels: BatchQueue<Counted<P>>,
     ended: bool,
+    /// Whether the sender has found it full since the last parcel left. Waking one that waits for
+    /// something else would cost a switch of threads.
+    sender_waits: bool,
 }
 
 struct Counted<P> {
@@ -87,7 +110,8 @@ pub enum Received {
 impl<P> Channel<P> {
     /// A channel of `capacity` parcels. `wakers` are the sender's and the receiver's.
     pub fn new(capacity: usize, flight: Arc<Flight>, wakers: Option<[Waker; 2]>) -> Self {
-        let contents = Contents { parcels: BatchQueue::new(capacity), ended: false };
+        let contents =
+            Contents { parcels: BatchQueue::new(capacity), ended: false, sender_waits: false };
         Self {
             shared: Padded::new(Written {
                 contents: Mutex::new(contents),
@@ -106,6 +130,7 @@ impl<P> Channel<P> {
     pub fn send(&self, records: usize, pack: impl FnOnce(Option<P>) -> P) -> bool {
         let mut contents = self.shared.contents.lock();
         if contents.parcels.full.len() >= self.capacity || self.is_closed() {
+            contents.sender_waits = true;
             return false;
         }
         let parcel = pack(contents.parcels.spare().map(|spare| spare.parcel));
@@ -129,11 +154,13 @@ impl<P> Channel<P> {
             return if contents.ended { Received::End } else { Received::Nothing };
         };
         unpack(&mut next.parcel);
-        self.land(next.records);
+        let sender_waits = self.flight.land(next.records) | mem::take(&mut contents.sender_waits);
         contents.parcels.recycle(next);
         self.set_news(contents.ended || !contents.parcels.full.is_empty());
         drop(contents);
-        self.wake(|wakers| &wakers.sender);
+        if sender_waits {
+            self.wake(|wakers| &wakers.sender);
+        }
         Received::Parcel
     }
 
@@ -158,7 +185,7 @@ impl<P> Channel<P> {
         self.closed.store(true, Ordering::Relaxed);
         let unread = contents.parcels.take_all();
         drop(contents);
-        self.land(unread.iter().map(|counted| counted.records).sum());
+        self.flight.land(unread.iter().map(|counted| counted.records).sum());
         self.wake(|wakers| &wakers.sender);
     }
 
@@ -166,11 +193,6 @@ impl<P> Channel<P> {
     pub fn is_closed(&self) -> bool {
         // Relaxed: `send` holds the lock, and a sender that does not is woken after the store.
         self.closed.load(Ordering::Relaxed)
-    }
-
-    fn land(&self, records: usize) {
-        // Relaxed: see `Flight::records`.
-        self.flight.0.records.fetch_sub(records, Ordering::Relaxed);
     }
 
     fn set_news(&self, has_news: bool) {

@@ -100,7 +100,7 @@ impl Task for Deal {
                 worked = true;
             }
             if !input.batch.is_empty() {
-                if self.outbox.in_flight() >= self.outbox.budget(input.history) {
+                if !self.outbox.has_fewer_in_flight(self.outbox.budget(input.history)) {
                     return Ok(held(worked));
                 }
                 self.take_turn(input, pass);

@@ -66,7 +66,10 @@ impl Outbox {
 
     /// The same as this sender feels it, given how many share the work and how many add to it.
     pub(super) fn cost_ahead(&self) -> Cost {
-        self.cost_at_receiver() * self.senders_per_receiver
+        match self.limit {
+            FlightLimit::None => Cost::ZERO,
+            _ => self.cost_at_receiver() * self.senders_per_receiver,
+        }
     }
 
     /// How many records with this history may be on their way.
@@ -81,8 +84,10 @@ impl Outbox {
         }
     }
 
-    pub(super) fn in_flight(&self) -> usize {
-        self.flight.records()
+    /// Whether fewer than `limit` records are on their way. If not, the worker is woken when some
+    /// have arrived.
+    pub(super) fn has_fewer_in_flight(&self, limit: usize) -> bool {
+        self.flight.is_below(limit)
     }
 
     /// Empties `batch` to a receiver, unless its channel is full. One that has gone takes anything.

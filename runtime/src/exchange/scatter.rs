@@ -166,7 +166,8 @@ impl Task for Scatter {
         let mut worked = false;
         if !input.batch.is_empty() {
             let sent = self.send_at_least(full_len);
-            let has_room = !sent.blocked && self.outbox.in_flight() + self.buffered < budget;
+            let has_room = !sent.blocked
+                && self.outbox.has_fewer_in_flight(budget.saturating_sub(self.buffered));
             if has_room {
                 self.route(input);
             }

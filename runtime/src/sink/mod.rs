@@ -1,16 +1,17 @@
 //! The ends of streams.
 
 mod collect;
+mod collecting_sink;
 mod user;
 
 use std::convert::Infallible;
 use std::marker::PhantomData;
 
-use catchment_core::{BoxError, CollectingSink};
+use catchment_core::BoxError;
 
 pub use self::user::Sink;
 use crate::DataStream;
-use crate::plan::{Factory, Parallelism, Role, Setup, Stage};
+use crate::plan::{Factory, Role, Setup, Stage};
 use crate::task::{SinkContext, SinkLogic, box_sink};
 
 /// A sink that has been added to a job, for setting its options.
@@ -55,34 +56,6 @@ impl DataStreamSink {
 }
 
 impl<T: Send + 'static> DataStream<T> {
-    /// Appends the records to a [`CollectingSink`]. Unless its parallelism is set, each subtask
-    /// of the stream writes its own records, in order.
-    ///
-    /// ```
-    /// # use catchment::{CollectingSink, Environment};
-    /// let (env, sink) = (Environment::new(), CollectingSink::new());
-    /// env.from_sequence(0..3).sink_to(&sink);
-    /// env.execute()?;
-    /// assert_eq!(sink.elements(), [0, 1, 2]);
-    /// # Ok::<(), catchment::BoxError>(())
-    /// ```
-    #[track_caller]
-    #[doc(alias = "sinkTo")]
-    pub fn sink_to(self, sink: &CollectingSink<T>) -> DataStreamSink
-    where
-        T: Sync,
-    {
-        self.env.lock().draft.sinks.push(sink.id());
-        let sink = sink.clone();
-        self.end(Stage::new("sink_to").parallelism(Parallelism::LikeInput), move |_| {
-            let mut writer = sink.writer();
-            consume(move |records: &mut Vec<T>| {
-                writer.append(records);
-                Ok(())
-            })
-        })
-    }
-
     /// Calls `function` with each record. It always wants more, so it keeps its sources running.
     ///
     /// ```

@@ -50,13 +50,13 @@ impl Meter {
         }
     }
 
-    /// Notes a call that began at `start` and has just ended, and returns how long it took as far
-    /// as the job's pace is concerned.
-    pub(super) fn record_call(&mut self, start: Instant, pass: &mut Pass<'_>) -> Duration {
+    /// Notes a call that began at `start` and has just ended, and returns how long it took, unless the
+    /// job must not go by real time.
+    pub(super) fn record_call(&mut self, start: Instant, pass: &mut Pass<'_>) -> Option<Duration> {
         let took = *pass.call_ended.insert(Instant::now()) - start;
         self.reading.busy += took;
         self.release(start);
-        if pass.choices.is_real_time() { took } else { Duration::ZERO }
+        pass.choices.is_real_time().then_some(took)
     }
 
     pub(super) fn publish(&self) {

@@ -10,7 +10,7 @@ use super::pace::{Call, RecentWork};
 use super::{BoxedOperator, GeneratorRole, Meter, PacedInput, Place, SideBatch};
 use crate::job::{GeneratorId, LateDrops};
 use crate::time::{HeldEntries, HoldWatch};
-use crate::worker::{BATCH_TIME, History, LinkId, Links, Pass, Task, TaskStep};
+use crate::worker::{BATCH_TIME, LinkId, Links, Pass, Task, TaskStep};
 
 /// An output that something reads.
 pub(crate) struct OperatorOutput {
@@ -186,9 +186,9 @@ impl OperatorTask {
         }
     }
 
-    /// Moves the outlet's batches to their links, and learns from the call that made them.
-    fn deliver(&mut self, links: &mut Links, taken: usize, took: Duration) {
-        let mut call = Call { took, taken, ..Call::default() };
+    /// Moves the outlet's batches to their links. `took` is how long the call that made them did.
+    fn deliver(&mut self, links: &mut Links, taken: usize, took: Option<Duration>) {
+        let mut call = Call { took: took.unwrap_or_default(), taken, ..Call::default() };
         let mut emitted = 0;
         for (index, output) in self.outputs.iter().enumerate() {
             let batch = self.operator.output(output.side.as_ref());
@@ -210,18 +210,23 @@ impl OperatorTask {
         }
         self.meter.reading.records_out += emitted as u64;
 
-        self.work.add(&call);
-        if let records @ 1.. = taken.max(emitted) {
-            let work = Cost::of(1, took) + call.work_after();
+        let mut history = links[self.input.link].history;
+        history.generator = self.time.generator.as_ref().map(|role| role.id).or(history.generator);
+        if took.is_some() {
+            self.learn(&call, emitted);
+            let work_so_far = Cost::of(1, call.took) + history.cost * taken as f32;
+            history.cost = work_so_far * (emitted.max(1) as f32).recip();
+        }
+        self.outputs.iter().for_each(|output| links[output.link].history = history);
+    }
+
+    /// Learns from a call that emitted so many records in all.
+    fn learn(&mut self, call: &Call, emitted: usize) {
+        self.work.add(call);
+        if let records @ 1.. = call.taken.max(emitted) {
+            let work = Cost::of(1, call.took) + call.work_after();
             self.input.pace.adapt(records, work * (records as f32).recip());
         }
-        let behind = links[self.input.link].history;
-        let work_so_far = Cost::of(1, took) + behind.cost * taken as f32;
-        let history = History {
-            cost: work_so_far * (emitted.max(1) as f32).recip(),
-            generator: self.time.generator.as_ref().map(|role| role.id).or(behind.generator),
-        };
-        self.outputs.iter().for_each(|output| links[output.link].history = history);
     }
 
     /// Passes on the end of a turn, once the outputs' readers have seen the last one.
@@ -290,6 +295,6 @@ impl Task for OperatorTask {
         for output in &self.outputs {
             self.operator.output(output.side.as_ref()).trim();
         }
-        self.deliver(links, 0, Duration::ZERO);
+        self.deliver(links, 0, None);
     }
 }

@@ -50,6 +50,10 @@ impl Pace {
 /// About how many nanoseconds of work a [`RecentWork`] remembers.
 const MEMORY: f32 = 8e6;
 
+/// What a call may take for itself, on cold caches. Without this allowance the first few records
+/// would look slow, and a job would take several more rounds to get up to speed.
+const CALL_OVERHEAD: Duration = Duration::from_micros(2);
+
 /// Sums over a task's latest calls, in which older ones fade. An average over them is steady where
 /// one call's is not: a window takes records in most calls, and emits results in a few.
 #[derive(Debug, Default)]
@@ -88,7 +92,7 @@ impl RecentWork {
     pub(super) fn add(&mut self, call: &Call) {
         // One slow call may only have lost its core for a while, so it counts once the next agrees.
         let records = call.taken.max(call.emitted).max(1);
-        let each = Cost::of(records, call.took);
+        let each = Cost::of(records, call.took.saturating_sub(CALL_OVERHEAD));
         let each = self.latest.replace(each).map_or(each, |before| each.min(before * 2.0));
         let own = each * records as f32;
         let total = (own + call.work_after()).nanos();

@@ -146,7 +146,7 @@ impl SinkTask {
         let took = self.meter.record_call(start, pass);
         self.is_unflushed = true;
         self.cost_ahead = cx.cost_ahead;
-        if taken > 0 {
+        if let Some(took) = took.filter(|_| taken > 0) {
             let cost_ahead = self.cost_ahead;
             self.work.add(&Call { took, taken, emitted: taken, cost_ahead, ..Call::default() });
             self.input.pace.adapt(taken, Cost::of(taken, took));

@@ -118,7 +118,7 @@ impl SourceTask {
                 return Ok(TaskStep::Idle);
             }
         }
-        let took = self.meter.record_call(start, pass);
+        let took = self.meter.record_call(start, pass).unwrap_or_default();
 
         let records = output.batch.record_count();
         let own_cost = Cost::of(records.max(1), took);
