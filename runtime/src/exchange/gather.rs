@@ -10,7 +10,7 @@ use catchment_core::plumbing::{Frontier, LegalMarks};
 use super::outbox::Label;
 use super::{Channel, Parcel, Received};
 use crate::job::GeneratorId;
-use crate::worker::{BoxedBatch, Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
+use crate::worker::{AnyBatch, Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
 
 /// One ordered stream that reaches a [`Gather`].
 pub(crate) struct Inflow {
@@ -56,9 +56,9 @@ impl Inflow {
 
     /// Swaps the empty `batch` for the next one in the channels. The oldest turn is always among
     /// those that are read, so keeping to their order cannot deadlock.
-    fn receive(&mut self, batch: &mut BoxedBatch, label: &mut Label) -> Received {
+    fn receive(&mut self, batch: &mut dyn AnyBatch, label: &mut Label) -> Received {
         let received = self.channels[self.turn].receive(|parcel| {
-            mem::swap(&mut parcel.batch, batch);
+            parcel.batch.swap(batch);
             *label = parcel.label;
         });
         if received == Received::Parcel && label.ends_turn {
@@ -68,20 +68,21 @@ impl Inflow {
     }
 
     /// Like `receive`, but the stash comes first.
-    fn next(&mut self, batch: &mut BoxedBatch, label: &mut Label) -> Received {
-        let Some(parcel) = self.stash.pop_front() else { return self.receive(batch, label) };
-        *batch = parcel.batch;
+    fn next(&mut self, batch: &mut dyn AnyBatch, label: &mut Label) -> Received {
+        let Some(mut parcel) = self.stash.pop_front() else { return self.receive(batch, label) };
+        parcel.batch.swap(batch);
         *label = parcel.label;
         Received::Parcel
     }
 
     /// Moves a batch to the stash, and says whether there was one. `empty` stays empty.
-    fn stash(&mut self, empty: &mut BoxedBatch) -> bool {
+    fn stash(&mut self, empty: &mut dyn AnyBatch) -> bool {
         let mut label = Label::default();
         let is_received = self.receive(empty, &mut label) == Received::Parcel;
         if is_received {
-            let fresh = empty.new_empty();
-            self.stash.push_back(Parcel { batch: mem::replace(empty, fresh), label });
+            let mut batch = empty.new_empty();
+            batch.swap(empty);
+            self.stash.push_back(Parcel { batch, label });
         }
         is_received
     }
@@ -190,13 +191,13 @@ impl Task for Gather {
             let inflow = &mut self.inflows[index];
             let channel = inflow.turn;
             if self.open_sides > 0 && inflow.precedence != Precedence::First {
-                if inflow.precedence == Precedence::Stashed && inflow.stash(&mut output.batch) {
+                if inflow.precedence == Precedence::Stashed && inflow.stash(&mut *output.batch) {
                     step = TaskStep::Worked;
                 }
                 self.next += 1;
                 continue;
             }
-            match inflow.next(&mut output.batch, &mut label) {
+            match inflow.next(&mut *output.batch, &mut label) {
                 Received::Parcel => {
                     if output.batch.record_count() > 0 {
                         self.to_tell = Some((index, channel));

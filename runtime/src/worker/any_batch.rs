@@ -5,34 +5,15 @@
 
 use std::any::Any;
 use std::mem;
-use std::ops::{Deref, DerefMut, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use catchment_core::plumbing::{Batch, Frontier, LegalMarks};
 
-/// A batch on cache lines of its own.
-pub(crate) struct BoxedBatch(Box<Aligned<dyn AnyBatch>>);
-
-/// Unlike padding, this leaves the batch inside the plain type that an outlet has too.
-#[repr(align(128))]
-struct Aligned<T: ?Sized>(T);
-
-impl Deref for BoxedBatch {
-    type Target = dyn AnyBatch;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0.0
-    }
-}
-
-impl DerefMut for BoxedBatch {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0.0
-    }
-}
+pub(crate) type BoxedBatch = Box<dyn AnyBatch>;
 
 /// An empty batch of `T`.
 pub(crate) fn new_batch<T: Send + 'static>() -> BoxedBatch {
-    BoxedBatch(Box::new(Aligned(Batch::<T>::new())))
+    Box::new(Batch::<T>::new())
 }
 
 /// The methods of [`Batch`]. Where one takes a second batch, that must have the same record type.

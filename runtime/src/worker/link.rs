@@ -104,9 +104,12 @@ impl Links {
         LinkId(self.0.len() - 1)
     }
 
-    /// Moves the links to memory that the calling thread has allocated, away from other workers'.
+    /// Moves the empty links to memory that the calling thread has allocated, away from other
+    /// workers'.
     pub(super) fn relocate(&mut self) {
-        self.0 = self.take_all().collect();
+        // All at once, or each would get the block that the last has freed.
+        let batches: Vec<_> = self.0.iter().map(|link| link.batch.new_empty()).collect();
+        self.0 = self.take_all().zip(batches).map(|(link, batch)| Link { batch, ..link }).collect();
     }
 
     /// Says that records cost nothing, for a worker that does not time them.
