@@ -63,3 +63,54 @@ impl NewAttempt {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use catchment_collect::JobStatus;
+    use catchment_collect::engine::sync::Mutex;
+
+    use super::*;
+    use crate::environment::Environment;
+    use crate::handle::JobHandle;
+
+    /// Keeps an attempt's end from the job.
+    #[derive(Default)]
+    struct Absorb(Mutex<Option<JobError>>);
+
+    impl Supervisor for Absorb {
+        fn progressed(&self) {}
+
+        fn failed(&self, cause: JobError) {
+            *self.0.lock() = Some(cause);
+        }
+
+        fn ended(&self) {}
+    }
+
+    #[test]
+    fn a_job_outlives_a_failed_attempt_and_runs_its_plan_again() {
+        let env = Environment::simulated(0).set_parallelism(2);
+        let (input, numbers) = env.input::<u32>();
+        let checked = numbers.try_map(|n| if n == 0 { Err("zero") } else { Ok(n) });
+        let mut sums = checked.key_by(|_| ()).reduce(|a, b| a + b).collect_async();
+        let mut builder = env.lock();
+        let (mut draft, settings) = (std::mem::take(&mut builder.draft), builder.settings.clone());
+        let (job, plan) = (draft.job.0.clone(), draft.take_plan(&settings).unwrap());
+
+        let first = Arc::new(Absorb::default());
+        NewAttempt::build(&job, &plan, first.clone()).unwrap().start(&job, &settings).unwrap();
+        let handle = JobHandle::new(job.clone());
+        input.send_all([1, 2, 0]).unwrap();
+        while handle.step() {}
+        assert!(first.0.lock().as_ref().is_some_and(|cause| cause.failure().is_some()));
+        assert_eq!(handle.status(), JobStatus::Running);
+
+        let report = execute(&job, &plan).report.clone();
+        NewAttempt::build(&job, &plan, report).unwrap().start(&job, &settings).unwrap();
+        input.send_all([10, 20]).unwrap();
+        input.close();
+        // The input, the output and the counters go on, and the state starts afresh.
+        assert_eq!(sums.try_to_vec().unwrap(), [1, 3, 10, 30]);
+        assert_eq!(handle.wait().unwrap().operators.last().unwrap().records_in, 4);
+    }
+}

@@ -29,6 +29,8 @@ pub(super) struct StageLogic {
     pub(super) watermarks: Resolution,
     /// The timestamps that it can tell apart, if not all.
     pub(super) timestamps: Option<Resolution>,
+    /// Whether it leads to a sink that is not closed from the start.
+    pub(super) is_wanted: bool,
 }
 
 /// Goes from the sinks backwards, so that each operator learns which watermarks its consumers can
@@ -67,12 +69,14 @@ pub(super) fn instantiate(
                 stage.watermarks = operator.resolve(&wanted_downstream[id]);
                 stage.timestamps = operator.timestamp_resolution();
             }
+            stage.is_wanted |= matches!(&logic, Logic::Sink(sink) if !sink.is_closed());
             stage.subtasks.push(logic);
         }
         stage.routers = guarded(node, 0, || routers(graph, node))?;
         for edge in &node.inputs {
             let wanted = &mut wanted_downstream[edge.from.stage];
-            *wanted = stage.watermarks.clone().union(wanted);
+            *wanted = stages[id].watermarks.clone().union(wanted);
+            stages[edge.from.stage].is_wanted |= stages[id].is_wanted;
         }
     }
     Ok(stages)

@@ -45,6 +45,7 @@ pub(super) fn wire(
         ties,
         workers: (0..placement.workers).map(|_| WorkerParts::default()).collect(),
         edge_links: BTreeMap::new(),
+        is_wanted: stages.iter().map(|stage| stage.is_wanted).collect(),
         heap_outboxes: count_heap_outboxes(graph),
     };
     for &id in &graph.order {
@@ -78,6 +79,8 @@ struct Wiring<'a> {
     workers: Vec<WorkerParts>,
     /// For each edge whose producer has been added, the link that each of its subtasks fills.
     edge_links: BTreeMap<EdgeId, Vec<LinkId>>,
+    /// By stage, as in [`StageLogic`].
+    is_wanted: Vec<bool>,
     heap_outboxes: usize,
 }
 
@@ -111,7 +114,13 @@ impl<'a> Wiring<'a> {
             let edges: Vec<_> =
                 readers.iter().copied().filter(|&e| self.edge(e).from == from).collect();
             if !edges.is_empty() {
-                ports.push(ReadPort { index, edges, links: self.new_links(id, port.records) });
+                let is_wanted = edges.iter().any(|edge| self.is_wanted[edge.to]);
+                ports.push(ReadPort {
+                    index,
+                    edges,
+                    is_wanted,
+                    links: self.new_links(id, port.records),
+                });
             }
         }
         for (index, logic) in logic.subtasks.into_iter().enumerate() {
@@ -143,6 +152,10 @@ impl<'a> Wiring<'a> {
                     let (port, link) = (&node.ports[read.index], read.links[at.index]);
                     if matches!(node.stage.late, Late::Side(name, id) if port.is_side(name, id)) {
                         parts.links[link].late_records_of = Some(probe.clone());
+                        // At once, or the first records would pass it and be dropped uncounted.
+                        if !read.is_wanted {
+                            parts.links[link].close();
+                        }
                     }
                     OperatorOutput {
                         link,
@@ -286,6 +299,7 @@ impl<'a> Wiring<'a> {
 struct ReadPort {
     index: usize,
     edges: Vec<EdgeId>,
+    is_wanted: bool,
     /// By subtask.
     links: Vec<LinkId>,
 }

@@ -6,13 +6,18 @@ mod buffering;
 mod collecting;
 mod embedding;
 mod failures;
+mod heap;
+mod layers;
+mod losses;
 mod memory;
 #[path = "../support/meter.rs"]
 mod meter;
 mod misuse;
 mod operators;
+mod order;
 mod pacing;
 mod sources;
+mod stalls;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(feature = "tracing")]

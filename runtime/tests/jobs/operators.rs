@@ -230,3 +230,33 @@ fn the_queue_capacity_and_batch_size_bound_what_is_in_flight() {
         Ok(())
     });
 }
+
+#[test]
+fn no_operator_or_sink_gets_more_than_the_batch_size() {
+    struct Longest(Arc<AtomicUsize>);
+
+    impl catchment::Sink<u64> for Longest {
+        fn write(&mut self, records: std::vec::Drain<'_, u64>) -> Result<(), catchment::BoxError> {
+            self.0.fetch_max(records.len(), Ordering::Relaxed);
+            Ok(())
+        }
+    }
+
+    on_every_engine(|env| {
+        let longest = Arc::new(AtomicUsize::new(0));
+        let shared = longest.clone();
+        let numbers = env.set_parallelism(2).set_batch_size(100).from_sequence(0..1_000);
+        let numbers = numbers.flat_map_into(|n, out| out.extend(n..n + 23)).key_by(|&n| n);
+        numbers.into_stream().add_sink(move |_, _| Ok(Longest(shared)));
+        env.execute()?;
+        assert!((1..=100).contains(&longest.load(Ordering::Relaxed)));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_name_cannot_become_a_statement_of_the_plan() {
+    let env = Environment::new();
+    env.from_data([1]).name("wind direction TBD").for_each(drop);
+    assert!(env.plan().contains("wind direction#32;TBD"), "{}", env.plan());
+}

@@ -1,0 +1,135 @@
+//! Records that own much memory, which `size_of` does not show.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use catchment::{CollectIter, DataStream, Environment, JobError, JobHandle};
+
+use crate::support::{child, eventually, is_child, within_deadline};
+
+/// Stands for a record of 1 MiB: it takes as long to make as filling fresh memory does.
+struct Blob(Arc<Census>);
+
+#[derive(Default)]
+struct Census {
+    live: AtomicUsize,
+    peak: AtomicUsize,
+}
+
+impl Blob {
+    fn new(census: &Arc<Census>) -> Self {
+        let start = Instant::now();
+        while start.elapsed() < Duration::from_micros(100) {}
+        census.peak.fetch_max(census.live.fetch_add(1, Relaxed) + 1, Relaxed);
+        Self(census.clone())
+    }
+}
+
+impl Clone for Blob {
+    fn clone(&self) -> Self {
+        Self::new(&self.0)
+    }
+}
+
+impl Drop for Blob {
+    fn drop(&mut self) {
+        self.0.live.fetch_sub(1, Relaxed);
+    }
+}
+
+/// The most blobs that are ever alive, if the reader is quick at first and then pauses.
+fn peak(env: &Environment, build: impl FnOnce(Arc<Census>) -> DataStream<Blob>) -> usize {
+    let census = Arc::new(Census::default());
+    let mut output: CollectIter<Blob> = build(census.clone()).collect_async();
+    // An output that has had no reader grows.
+    assert!(output.try_drain().is_err());
+    let job = env.execute_async().unwrap();
+    assert!(output.nth(300).unwrap().is_ok());
+    let held = |job: &JobHandle| job.metrics()[0].back_pressured;
+    let before = held(&job);
+    eventually(|| !job.step() && held(&job) > before + Duration::from_millis(100));
+    job.cancel();
+    census.peak.load(Relaxed)
+}
+
+#[test]
+fn no_kind_of_queue_holds_many() {
+    within_deadline(|| {
+        for env in [Environment::new(), Environment::inline(), Environment::simulated(0)] {
+            env.set_parallelism(2);
+            let keyed = peak(&env, |census| {
+                let blobs = env.generate(|_, _| 0_u64..).map(move |n| (n, Blob::new(&census)));
+                blobs.key_by(|blob| blob.0).into_stream().map(|blob| blob.1)
+            });
+            let forked = peak(&env, |census| {
+                let blobs = env.from_iter(std::iter::repeat_with(move || Blob::new(&census)));
+                blobs.clone().union(blobs)
+            });
+            assert!(keyed.max(forked) < 256, "{keyed} and {forked} blobs in {env:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn an_input_pushes_back_after_a_few() {
+    let (env, census) = (Environment::inline(), Arc::new(Census::default()));
+    let (input, blobs) = env.input();
+    let _output = blobs.execute_and_collect().unwrap();
+    while input.try_send(Blob::new(&census)).is_ok() {}
+    assert!(census.peak.load(Relaxed) < 64);
+}
+
+#[test]
+fn watermarks_sent_to_a_busy_job_do_not_pile_up() {
+    let env = Environment::inline();
+    let meter = crate::meter::Meter::start(&env);
+    let (input, events) = env.timed_input::<()>();
+    events.for_each(drop);
+    let job = env.execute_async().unwrap();
+    (0..200_000).for_each(|time| input.watermark(time));
+    job.barrier().unwrap();
+    assert_eq!(job.operator("for_each").watermark, 199_999);
+    assert!(meter.usage().peak_bytes < 1 << 18, "{:?}", meter.usage());
+}
+
+#[test]
+fn a_watermark_per_record_takes_memory_in_step_with_parallelism() {
+    let peak_bytes = |parallelism| {
+        let env = Environment::inline().set_parallelism(parallelism);
+        let meter = crate::meter::Meter::start(&env);
+        let times = env.from_sequence(0..8_192 * parallelism as u64);
+        let times = times.assign_timestamps(|&n| n as i64, catchment::Watermarks::monotonic());
+        times.key_by(|n| n % 1_000).process(|_: &mut Option<()>, n, cx| cx.push(n)).for_each(drop);
+        env.execute().unwrap();
+        meter.usage().peak_bytes
+    };
+    within_deadline(move || {
+        // A batch's watermarks, copied for every receiver, would alone be 3 MiB in each subtask.
+        let each = peak_bytes(32) / 32;
+        assert!(each < 5 << 19, "{each} bytes for each subtask");
+        Ok(())
+    });
+}
+
+/// The limit goes by the size of the whole process, so it runs in one of its own.
+#[test]
+#[ignore = "it fills a gibibyte"]
+fn unread_outputs_stop_at_one_gibibyte_together() {
+    if !is_child() {
+        let mut test = child("heap::unread_outputs_stop_at_one_gibibyte_together");
+        return assert!(test.arg("--ignored").status().unwrap().success());
+    }
+    within_deadline(|| {
+        let env =
+            Environment::new().set_buffering(catchment::Buffering::new().patience(Duration::ZERO));
+        let outputs = [(); 2].map(|()| env.generate(|_, _| std::iter::repeat(vec![1_u8; 1 << 18])));
+        let _outputs = outputs.map(DataStream::collect_async);
+        let job = env.execute_async()?;
+        assert!(matches!(job.wait(), Err(JobError::Unread { .. })));
+        let held: u64 = job.metrics().iter().map(|operator| operator.records_in).sum();
+        assert!((900..1_100).contains(&(held / 4)), "{} MiB", held / 4);
+        Ok(())
+    });
+}
