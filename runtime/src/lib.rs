@@ -80,6 +80,8 @@ mod manual {
     mod collecting {}
     #[doc = include_str!("../../docs/no-std.md")]
     mod no_std {}
+    #[doc = include_str!("../../docs/parallelism.md")]
+    mod parallelism {}
     #[doc = include_str!("../../docs/testing.md")]
     mod testing {}
     #[doc = include_str!("../../docs/performance.md")]
