@@ -23,6 +23,9 @@ struct Entry<V> {
     value: V,
     /// The next in the stack of retired heads, so that retiring allocates nothing.
     below: AtomicPtr<()>,
+    /// Null, or the node further down this list at which a search is to carry on. `Relaxed` will
+    /// do: whoever holds a node keeps all that follow it alive, and has seen them.
+    resume_at: AtomicPtr<()>,
 }
 
 type Node<V> = Link<Entry<V>>;
@@ -36,7 +39,9 @@ impl<V> List<V> {
 
     /// A list of `value` and then these values.
     pub(super) fn with_front(&self, value: V) -> Result<Self, AllocError> {
-        let entry = Entry { value, below: AtomicPtr::new(ptr::null_mut()) };
+        let resume_at = self.head.as_ref().map(|head| head.resume_at.load(Ordering::Relaxed));
+        let resume_at = AtomicPtr::new(resume_at.unwrap_or(ptr::null_mut()));
+        let entry = Entry { value, below: AtomicPtr::new(ptr::null_mut()), resume_at };
         Ok(Self { head: Some(Link::new(entry, self.head.clone())?) })
     }
 
@@ -46,6 +51,33 @@ impl<V> List<V> {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &V> {
         self.nodes().map(|node| &node.get().value)
+    }
+
+    /// Tries `pick` on the first `reach` values, and then on as many of the rest. Searches go round
+    /// those in turn, so that each is short and yet no value is out of reach.
+    pub(super) fn search<R>(
+        &self,
+        reach: usize,
+        mut pick: impl FnMut(&V) -> Option<R>,
+    ) -> Option<R> {
+        let mut nodes = self.nodes();
+        if let Some(found) = nodes.by_ref().take(reach).find_map(|node| pick(&node.value)) {
+            return Some(found);
+        }
+        let rest = nodes.next()?;
+        let resume_at = &self.head.as_ref()?.resume_at;
+        let mut next = match NonNull::new(resume_at.load(Ordering::Relaxed)) {
+            // SAFETY: the node is in this list, which owns it.
+            Some(node) => unsafe { Ref::from_ptr(node) },
+            None => rest,
+        };
+        let found = (0..reach).find_map(|_| {
+            let node = next.get();
+            next = node.next.get().unwrap_or(rest);
+            pick(&node.value)
+        });
+        resume_at.store(next.as_ptr().as_ptr(), Ordering::Relaxed);
+        found
     }
 
     /// How many values were put in front of `older` to make this list, if that is how it was made.

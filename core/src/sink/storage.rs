@@ -15,7 +15,8 @@ use super::place::{Place, Start};
 use super::shared::Shared;
 use super::snapshot::Snapshot;
 
-/// How many of the newest lanes a writer searches for a vacant one, before it adds its own.
+/// How many of the newest lanes, and then of the others, a writer searches for a vacant one before
+/// it adds its own.
 const SEARCHED_LANES: usize = 64;
 
 pub(super) struct Storage<T> {
@@ -39,9 +40,10 @@ impl<T> Storage<T> {
     /// Occupies a vacant lane, or adds one. The sink keeps a lane for as long as it is occupied.
     pub(super) fn lease(&self, stamps: Stamps) -> Result<(Shared<Lane<T>>, Lease), AllocError> {
         let starts = self.starts.load();
-        let vacant = (starts.iter().take(SEARCHED_LANES))
-            .filter(|start| start.lane.stamps == stamps)
-            .find_map(|start| Some((start.lane.clone(), start.lane.occupy()?)));
+        let vacant = starts.search(SEARCHED_LANES, |Start { lane, .. }| {
+            let lease = if lane.stamps == stamps { lane.occupy() } else { None };
+            lease.map(|lease| (lane.clone(), lease))
+        });
         // This can drop cleared elements. If one panicked in `return`, the lease would leak.
         drop(starts);
         if let Some(leased) = vacant {

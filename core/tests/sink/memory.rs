@@ -153,6 +153,30 @@ fn writers_that_wrote_nothing_leave_nothing() {
 }
 
 #[test]
+fn hundreds_of_writers_at_a_time_reuse_the_lanes_of_finished_ones() {
+    let sink = CollectingSink::<u64>::new();
+    let burst = || drop(Vec::from_iter((0..500).map(|_| sink.writer())));
+    burst();
+    assert_eq!(bytes_kept_by(|| (0..20).for_each(|_| burst())), 0);
+}
+
+#[test]
+fn writers_that_finish_in_any_order_leave_few_lanes_and_keep_their_order() {
+    let sink = CollectingSink::new();
+    let mut writers = Vec::new();
+    let at_first = bytes_kept_by(|| writers.extend((0..500).map(|_| sink.writer())));
+    let mut replace = |n: usize| writers[n.pow(2) % 1009 % 500] = sink.writer();
+    let later = bytes_kept_by(|| (0..20_000).for_each(&mut replace));
+    assert!(later < at_first / 2, "{later} more than {at_first}");
+
+    for n in 0..2000 {
+        writers[n * 7 % 500] = sink.writer();
+        writers[n * 7 % 500].push(n);
+    }
+    assert_eq!(sink.take().try_into_vec().unwrap(), Vec::from_iter(0..2000));
+}
+
+#[test]
 fn short_lived_writers_share_segments() {
     let sink = CollectingSink::new();
     let kept = bytes_kept_by(|| (0..20_000_u64).for_each(|n| sink.writer().push(n)));
