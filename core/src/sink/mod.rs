@@ -1,22 +1,45 @@
 //! [`CollectingSink`]: lock-free storage that many threads fill and any thread reads.
 //!
-//! From the bottom up:
+//! # The protocol
 //!
-//! | Modules | Their job |
+//! ```text
+//! list of starts -> start -> start -> ...     immutable; a take replaces it whole
+//!                     |
+//!          lane:   segment -> segment -> segment <- tail, for the holder of the lease
+//! ```
+//!
+//! - **Write.** A writer leases a vacant lane, or puts a new one in front of the list. It writes
+//!   an element, and publishes it by storing the segment's length.
+//! - **Order.** Each run of elements has a stamp: a writer's ticket, or a turn of `push`.
+//! - **Read.** A reader loads the list, walks each lane from its start and sorts the runs by stamp.
+//!   It starts again if a take has replaced the list meanwhile.
+//! - **Take.** A take reads likewise, and swaps in a list whose starts are where it stopped.
+//! - **Free.** Elements belong to counted claims, which starts and snapshots hold and writers do
+//!   not. A take splits the claim in which it stops, so what it took can go while the lane goes on.
+//!
+//! # The files, in reading order
+//!
+//! | The algorithm | |
 //! |---|---|
-//! | `shared`, `link`, `list`, `memory` | Pointers and blocks, which know nothing of sinks |
-//! | `segment`, `claim` | Where elements are, and who drops them |
-//! | `lane`, `place` | A chain of segments, as its writer and as a reader see it |
-//! | `order`, `storage` | All lanes together: their order, and reading and taking |
-//! | `writer`, `refiller`, `threads` | The ways in |
-//! | `snapshot`, `iter`, `cursor` | The ways out |
+//! | `segment` | Where elements and stamps are, and how they are published |
+//! | `lane` | A chain of segments as its writer sees it, and the lease |
+//! | `claim` | Who drops the elements, or may move them out |
+//! | `place` | A lane as a reader sees it |
+//! | `order` | Tickets and turns, and a read that leaves no gap in them |
+//! | `storage` | Leasing, reading and taking |
+//!
+//! | Around it | |
+//! |---|---|
+//! | `writer`, `threads`, `refiller` | The ways in: a writer, `push`, and room for a writer that must not allocate |
+//! | `snapshot`, `cursor` | The ways out. The submodules of `snapshot` are safe conveniences. |
+//! | `shared`, `link`, `list`, `memory`, `error` | Pointers and blocks, which know nothing of sinks. `list` has a lock-free protocol of its own. |
+//! | `bounds` | Tests of what must not compile |
 
 #[cfg(doctest)]
 mod bounds;
 mod claim;
 mod cursor;
 mod error;
-mod iter;
 mod lane;
 mod link;
 mod list;
@@ -37,11 +60,10 @@ use core::fmt;
 
 pub use cursor::SinkCursor;
 pub use error::AllocError;
-pub use iter::{SnapshotIntoIter, SnapshotIter};
 use place::Start;
 pub use refiller::SinkRefiller;
 use shared::Shared;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, SnapshotIntoIter, SnapshotIter};
 use storage::Storage;
 pub use writer::SinkWriter;
 

@@ -6,7 +6,7 @@ use core::iter::FusedIterator;
 use core::ops::Range;
 use core::{fmt, mem, slice};
 
-use super::snapshot::Piece;
+use super::Piece;
 
 /// Borrows the elements of a [`Snapshot`](super::Snapshot).
 #[must_use = "iterators are lazy"]

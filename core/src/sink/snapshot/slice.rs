@@ -1,4 +1,4 @@
-//! An immutable view of a sink's elements.
+//! What makes a snapshot act like a slice. None of it takes part in the sink's protocol.
 
 use alloc::vec::Vec;
 use core::cmp::Ordering;
@@ -6,103 +6,10 @@ use core::fmt;
 use core::hash::{Hash, Hasher};
 use core::ops::{Bound, Index, RangeBounds};
 
-use super::CollectingSink;
-use super::claim::Run;
-use super::error::{AllocError, reserve};
-use super::iter::{SnapshotIntoIter, SnapshotIter};
-
-/// The elements of a [`CollectingSink`] at one time. It acts like a slice.
-///
-/// A snapshot shares the sink's storage, so making or cloning one copies no element. Later pushes
-/// and clears never change it, it outlives the sink, and it keeps no newer segment alive.
-///
-/// ```
-/// # use catchment_core::CollectingSink;
-/// let sink = CollectingSink::from_iter([10, 20, 30]);
-/// let elements = sink.elements();
-/// sink.clear();
-///
-/// assert_eq!(elements, [10, 20, 30]);
-/// assert_eq!(elements[1], 20);
-/// assert_eq!(elements.slice(1..), [20, 30]);
-/// assert_eq!(elements.iter().sum::<i32>(), 60);
-/// ```
-pub struct Snapshot<T> {
-    pieces: Vec<Piece<T>>,
-}
-
-/// A run that is not empty, and the snapshot's length up to the end of it.
-pub(super) struct Piece<T> {
-    pub(super) run: Run<T>,
-    pub(super) end: usize,
-}
-
-impl<T> Piece<T> {
-    /// The index in the snapshot of the run's first element.
-    pub(super) fn start(&self) -> usize {
-        self.end - self.run.len()
-    }
-}
+use super::super::CollectingSink;
+use super::{Piece, Snapshot, SnapshotIntoIter, SnapshotIter};
 
 impl<T> Snapshot<T> {
-    /// None of the runs is empty.
-    pub(super) fn try_from_runs(
-        runs: impl ExactSizeIterator<Item = Run<T>>,
-    ) -> Result<Self, AllocError> {
-        let mut pieces = Vec::new();
-        reserve(&mut pieces, runs.len())?;
-        let mut end = 0_usize;
-        for run in runs {
-            end = end.checked_add(run.len()).ok_or(AllocError::TOO_LARGE)?;
-            pieces.push(Piece { run, end });
-        }
-        Ok(Self { pieces })
-    }
-
-    fn from_runs(runs: impl ExactSizeIterator<Item = Run<T>>) -> Self {
-        Self::try_from_runs(runs).unwrap_or_else(|error| error.raise())
-    }
-
-    /// Has any take from now on keep these elements alive.
-    pub(super) fn show(&self) {
-        self.pieces.iter().for_each(|piece| piece.run.show());
-    }
-
-    /// The number of elements.
-    #[must_use]
-    pub fn len(&self) -> usize {
-        self.pieces.last().map_or(0, |piece| piece.end)
-    }
-
-    /// Whether there are no elements.
-    #[must_use]
-    pub fn is_empty(&self) -> bool {
-        self.pieces.is_empty()
-    }
-
-    /// The elements, in the sink's order.
-    pub fn iter(&self) -> SnapshotIter<'_, T> {
-        SnapshotIter::new(&self.pieces)
-    }
-
-    /// The elements in the same order, as slices of those that are neighbours in memory.
-    ///
-    /// The compiler can vectorise a `for` loop over a slice, and `fold`, `sum` or `for_each` on
-    /// [`iter`](Self::iter), but not a `for` loop that crosses segments.
-    ///
-    /// ```
-    /// # use catchment_core::CollectingSink;
-    /// let elements = CollectingSink::from_iter(*b"text").elements();
-    /// let mut bytes = Vec::new();
-    /// for slice in elements.slices() {
-    ///     bytes.extend_from_slice(slice);
-    /// }
-    /// assert_eq!(bytes, b"text");
-    /// ```
-    pub fn slices(&self) -> impl Iterator<Item = &[T]> {
-        self.pieces.iter().map(|piece| piece.run.as_slice())
-    }
-
     /// The element at `index`, found by a binary search over the segments.
     #[must_use]
     pub fn get(&self, index: usize) -> Option<&T> {
@@ -305,40 +212,6 @@ impl<T> Snapshot<T> {
         let mut elements = Vec::with_capacity(self.len());
         self.slices().for_each(|slice| elements.extend_from_slice(slice));
         elements
-    }
-
-    /// Moves the elements into a vector. They need not be `Clone`.
-    ///
-    /// ```
-    /// # use catchment_core::CollectingSink;
-    /// struct Ticket(u32);
-    ///
-    /// let sink = CollectingSink::from_iter([Ticket(7)]);
-    /// let tickets: Vec<Ticket> = sink.take().try_into_vec().ok().unwrap();
-    /// assert_eq!(tickets[0].0, 7);
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// Returns the snapshot unchanged if the sink still holds these elements, or another snapshot
-    /// shows any that were in the same segment at the same time. A call that another thread is
-    /// making on the sink may hold them too, until it returns. Writers and threads that merely
-    /// have pushed are never in the way.
-    pub fn try_into_vec(self) -> Result<Vec<T>, Self> {
-        let runs = self.pieces.into_iter().map(|piece| piece.run).collect();
-        Run::try_into_vec(runs).map_err(|runs| Self::from_runs(runs.into_iter()))
-    }
-}
-
-impl<T> Clone for Snapshot<T> {
-    fn clone(&self) -> Self {
-        Self::from_runs(self.pieces.iter().map(|piece| piece.run.clone()))
-    }
-}
-
-impl<T> Default for Snapshot<T> {
-    fn default() -> Self {
-        Self { pieces: Vec::new() }
     }
 }
 
