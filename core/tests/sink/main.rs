@@ -24,7 +24,7 @@ mod threads;
 mod stoppable;
 mod sync;
 
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../../src/hardware.rs"]
 mod hardware;
 
