@@ -74,8 +74,8 @@ pub use writer::SinkWriter;
 ///   order of creation. All calls of `push`, on whichever thread, count as one writer, which the
 ///   first of them creates.
 /// - **Memory.** Writers fill segments that grow with what the sink holds, up to 2 MiB, and
-///   elements never move. Each operation that allocates aborts if it cannot, as a `Vec` does. The
-///   `try_` forms return an [`AllocError`] instead.
+///   elements never move. Each operation that allocates aborts if it cannot, as a `Vec` does,
+///   unless it returns an [`AllocError`].
 /// - **Sharing.** Clones share their contents, and dropping the last clone frees them. To cross
 ///   threads, elements must be `Send` and `Sync`.
 ///
@@ -217,7 +217,8 @@ impl<T> CollectingSink<T> {
     ///
     /// # Errors
     ///
-    /// If the memory cannot be had. The elements stay in the sink.
+    /// If the memory cannot be had. The elements stay in the sink. A take frees memory only once
+    /// it has succeeded, so leave room for one: a sink that has filled the heap cannot be drained.
     pub fn try_take(&self) -> Result<Snapshot<T>, AllocError> {
         self.storage.take()
     }

@@ -88,8 +88,9 @@ impl<T> Segment<T> {
     }
 
     fn layout(capacity: usize) -> Result<Layout, AllocError> {
-        // Notes take the room of elements, unless those have none to give.
-        let for_notes = if capacity > 0 && (size_of::<T>() == 0 || IS_MODEL) { 32 } else { 0 };
+        // Notes take the room of elements, unless those have none to give or one is too much.
+        let shares_room = (1..=LARGEST_BYTES / 8).contains(&size_of::<T>()) && !IS_MODEL;
+        let for_notes = if capacity == 0 || shares_room { 0 } else { 32 };
         let layout = Layout::array::<T>(capacity)
             .and_then(|elements| elements.extend(Layout::array::<NoteSlot>(for_notes)?))
             .map_err(|_| AllocError::TOO_LARGE)?;

@@ -37,6 +37,18 @@ fn a_sink_holds_a_quarter_more_than_its_elements_and_one_segment() {
 }
 
 #[test]
+fn a_change_of_writer_does_not_cost_the_room_of_a_huge_element() {
+    const SIZE: usize = 800_000;
+    let fill = || {
+        let sink = CollectingSink::new();
+        let kept = bytes_kept_by(|| (0..30).for_each(|_| sink.writer().push([0_u8; SIZE])));
+        assert!(kept <= 30 * SIZE * 5 / 4 + LARGEST_SEGMENT, "{kept}");
+    };
+    let thread = std::thread::Builder::new().stack_size(128 << 20).spawn(fill);
+    thread.unwrap().join().unwrap();
+}
+
+#[test]
 fn a_small_sink_is_small() {
     let sink = CollectingSink::new();
     assert!(bytes_kept_by(|| sink.writer().push(1_u64)) < 4096);
