@@ -44,6 +44,11 @@ impl<T> Extension<T> {
         let link = Link::new(Stretch { segment, next_claim: SetOnce::new(None) }, None)?;
         Ok(Self { link, claim })
     }
+
+    /// Makes an empty one from the global allocator.
+    pub(super) fn allocate(capacity: usize) -> Result<Self, AllocError> {
+        Self::new(Segment::allocate(capacity)?)
+    }
 }
 
 /// What the stamps in a lane mean.

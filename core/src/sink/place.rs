@@ -35,7 +35,7 @@ pub(super) struct Start<T> {
 impl<T> Start<T> {
     /// Makes a lane, whose only segment has no room.
     pub(super) fn of_new_lane(stamps: Stamps) -> Result<(Self, Lease), AllocError> {
-        let Extension { link, claim } = Extension::new(Segment::allocate(0)?)?;
+        let Extension { link, claim } = Extension::allocate(0)?;
         let (lane, lease) = Lane::new(stamps, link.clone())?;
         Ok((Self { lane, link, claim, offset: Offset::default() }, lease))
     }

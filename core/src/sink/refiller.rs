@@ -7,7 +7,6 @@ use core::fmt;
 use super::claim::Claim;
 use super::error::AllocError;
 use super::lane::{Extension, SegmentLink, Tail};
-use super::segment::Segment;
 use super::shared::{Last, Shared};
 use crate::sync::{AtomicBool, Ordering, UnsafeCell};
 
@@ -64,7 +63,7 @@ impl<T> SinkRefiller<T> {
         }
         // SAFETY: without a spare, the contents are the refiller's, and `&mut self` is the only one.
         drop(contents.with_mut(|contents| unsafe { (*contents).spent.take() }));
-        let spare = Extension::new(Segment::allocate(self.capacity)?)?;
+        let spare = Extension::allocate(self.capacity)?;
         // SAFETY: as above.
         contents.with_mut(|contents| unsafe { (*contents).spare = Some(spare) });
         // Release: pairs with `extend`.

@@ -149,7 +149,8 @@ impl<T> SinkWriter<T> {
     ///
     /// If the memory cannot be had. The writer keeps the room that it had.
     pub fn try_reserve(&mut self, additional: usize) -> Result<(), AllocError> {
-        let room = self.room();
+        // SAFETY: we hold the lease.
+        let room = unsafe { self.lane.with_tail(|tail| tail.room()) };
         if room >= additional {
             return Ok(());
         }
@@ -157,8 +158,7 @@ impl<T> SinkWriter<T> {
         // reserves much and pushes little wastes half of its segments at most.
         // SAFETY: we hold the lease.
         let ample = unsafe { self.lane.next_capacity() }.max(additional.saturating_add(room));
-        let allocate = |capacity| Segment::allocate(capacity).and_then(Extension::new);
-        let extension = allocate(ample).or_else(|_| allocate(additional))?;
+        let extension = Extension::allocate(ample).or_else(|_| Extension::allocate(additional))?;
         drop(self.attach(extension));
         Ok(())
     }
@@ -214,11 +214,6 @@ impl<T> SinkWriter<T> {
         };
         // Last, because this may drop cleared elements, and they may panic.
         drop(previous);
-    }
-
-    fn room(&mut self) -> usize {
-        // SAFETY: we hold the lease.
-        unsafe { self.lane.with_tail(|tail| tail.room()) }
     }
 
     /// Moves on to a new segment, and returns the link that was last.
