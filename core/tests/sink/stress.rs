@@ -223,3 +223,27 @@ fn the_last_handle_drops_under_live_writers() {
         assert_eq!(std::sync::Arc::strong_count(&token), 1);
     });
 }
+
+/// So many lanes that searches for a vacant one carry on where others stopped.
+#[test]
+fn threads_search_hundreds_of_lanes_while_takes_replace_them() {
+    with_deadline(|| {
+        let sink = CollectingSink::new();
+        let churn = || {
+            let mut taken = 0;
+            for wave in 0..40 {
+                let mut writers = Vec::from_iter((0..150).map(|_| sink.writer()));
+                writers.iter_mut().for_each(|writer| writer.push(Box::new(1)));
+                drop(writers);
+                if wave % 5 == 0 {
+                    taken += sink.take().iter().map(|one| **one).sum::<usize>();
+                }
+            }
+            taken
+        };
+        let taken: usize = thread::scope(|scope| {
+            [(); 3].map(|()| scope.spawn(churn)).into_iter().map(|t| t.join().unwrap()).sum()
+        });
+        assert_eq!(taken + sink.len(), 3 * 40 * 150);
+    });
+}
