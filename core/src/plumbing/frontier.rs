@@ -3,6 +3,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 use core::mem;
+use core::ops::Range;
 
 use super::{Batch, LegalMarks, Mark, Marks};
 
@@ -13,11 +14,19 @@ use super::{Batch, LegalMarks, Mark, Marks};
 /// - An idle channel does not count. One that comes back behind counts once it has caught up.
 /// - When all unfinished channels are idle, so is the merged stream. Its watermark first rises to
 ///   the highest of theirs, so that the order in which they went idle does not matter.
+/// - *Siblings* count as one channel, which has the least of their watermarks and is idle when they
+///   all are. They pass on the same inputs' marks, so one that is idle while another is not has
+///   only yet to hear the news, and may still emit records behind the other's watermark.
 ///
 /// The merged stream is legal even if a channel repeats a mark or lowers its watermark.
 #[derive(Clone, Debug)]
 pub struct Frontier {
+    /// One for each group of siblings.
     channels: Vec<Channel>,
+    /// Group by group.
+    siblings: Vec<Sibling>,
+    /// Where each of the caller's channels is in `siblings`.
+    positions: Vec<usize>,
     merged: LegalMarks,
     /// The marks that the batch came with. Empty between calls.
     incoming: Marks,
@@ -27,6 +36,15 @@ pub struct Frontier {
 struct Channel {
     watermark: i64,
     status: Status,
+}
+
+#[derive(Clone, Debug)]
+struct Sibling {
+    watermark: i64,
+    is_idle: bool,
+    /// The index of its group, and those of all that are in it.
+    group: usize,
+    members: Range<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,11 +57,26 @@ enum Status {
 impl Frontier {
     /// A frontier at `i64::MIN` over this many channels.
     pub fn new(channels: usize) -> Self {
-        Self {
-            channels: vec![Channel { watermark: i64::MIN, status: Status::Active }; channels],
-            merged: LegalMarks::new(),
-            incoming: Marks::default(),
+        Self::with_siblings(0..channels)
+    }
+
+    /// The same with a channel for each of `lineages`. Those with equal ones are siblings.
+    pub fn with_siblings(lineages: impl IntoIterator<Item = usize>) -> Self {
+        let mut sorted: Vec<_> = lineages.into_iter().zip(0..).collect();
+        sorted.sort_unstable();
+        let (mut channels, mut siblings) = (Vec::new(), Vec::new());
+        let mut positions = vec![0; sorted.len()];
+        for equals in sorted.chunk_by(|a, b| a.0 == b.0) {
+            let (group, members) = (channels.len(), siblings.len()..siblings.len() + equals.len());
+            for (&(_, channel), position) in equals.iter().zip(members.clone()) {
+                positions[channel] = position;
+            }
+            let end = members.end;
+            siblings.resize(end, Sibling { watermark: i64::MIN, is_idle: false, group, members });
+            channels.push(Channel { watermark: i64::MIN, status: Status::Active });
         }
+        let (merged, incoming) = (LegalMarks::new(), Marks::default());
+        Self { channels, siblings, positions, merged, incoming }
     }
 
     /// Replaces the marks of a batch that came from `channel` by those of the merged stream.
@@ -53,11 +86,48 @@ impl Frontier {
         }
         let mut incoming = mem::take(&mut self.incoming);
         batch.take_marks(&mut incoming);
-        for (at, mark) in incoming.iter() {
-            self.update(channel, mark, |merged| batch.mark_at(at, merged));
+        let position = self.positions[channel];
+        let Sibling { group, members, .. } = self.siblings[position].clone();
+        if members.len() == 1 {
+            for (at, mark) in incoming.iter() {
+                self.update(group, mark, |merged| batch.mark_at(at, merged));
+            }
+        } else {
+            for (at, mark) in incoming.iter() {
+                self.update_sibling(position, mark, |merged| batch.mark_at(at, merged));
+            }
         }
         incoming.clear();
         self.incoming = incoming;
+    }
+
+    #[inline]
+    fn update_sibling(&mut self, index: usize, mark: Mark, mut emit: impl FnMut(Mark)) {
+        let sibling = &mut self.siblings[index];
+        let (group, members, before) = (sibling.group, sibling.members.clone(), sibling.watermark);
+        if before == i64::MAX {
+            return;
+        }
+        let was_idle = mem::replace(&mut sibling.is_idle, mark == Mark::Idle);
+        match mark {
+            Mark::Active => return self.update(group, mark, emit),
+            Mark::Idle => {}
+            Mark::Watermark(time) => {
+                sibling.watermark = before.max(time);
+                // Otherwise another sibling holds the group's watermark back.
+                if was_idle || before == self.channels[group].watermark {
+                    let all = self.siblings[members.clone()].iter();
+                    let least = all.fold(i64::MAX, |least, other| least.min(other.watermark));
+                    self.update(group, Mark::Watermark(least), &mut emit);
+                }
+                if time < i64::MAX {
+                    return;
+                }
+            }
+        }
+        if self.siblings[members].iter().all(|other| other.is_idle || other.watermark == i64::MAX) {
+            self.update(group, Mark::Idle, emit);
+        }
     }
 
     #[inline]

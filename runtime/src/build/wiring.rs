@@ -47,6 +47,7 @@ pub(super) fn wire(
         edge_links: BTreeMap::new(),
         is_wanted: stages.iter().map(|stage| stage.is_wanted).collect(),
         heap_outboxes: count_heap_outboxes(graph),
+        lineages: graph.lineages(),
     };
     for &id in &graph.order {
         wiring.add_stage(id, mem::take(&mut stages[id]), &readers[id]);
@@ -82,6 +83,8 @@ struct Wiring<'a> {
     /// By stage, as in [`StageLogic`].
     is_wanted: Vec<bool>,
     heap_outboxes: usize,
+    /// By stage and subtask.
+    lineages: Vec<Vec<usize>>,
 }
 
 impl<'a> Wiring<'a> {
@@ -288,8 +291,12 @@ impl<'a> Wiring<'a> {
             to.takes_turns() && matches!(edge.exchange, Exchange::Deal | Exchange::Pointwise);
         for (receiver, channels) in channels.chunks_mut(from.width).enumerate() {
             for senders in self.graph.senders(edge, to, receiver) {
+                let mut senders = senders.peekable();
+                let first = *senders.peek().expect("a stream has a sender");
+                let lineage = self.lineages[edge.from.stage][first];
                 let channels = senders.filter_map(|sender| channels[sender].take()).collect();
-                inflows[receiver].push(Inflow::new(channels, passes_turns_on, edge.precedence));
+                let inflow = Inflow::new(channels, passes_turns_on, edge.precedence, lineage);
+                inflows[receiver].push(inflow);
             }
         }
     }

@@ -20,6 +20,8 @@ pub(crate) struct Inflow {
     /// Whether the receiver is itself one of those that take turns at this stream.
     passes_turns_on: bool,
     precedence: Precedence,
+    /// Inflows of one lineage pass on the same inputs' marks.
+    lineage: usize,
     /// What was received before it could be passed on.
     stash: VecDeque<Parcel>,
     marks: LegalMarks,
@@ -42,12 +44,14 @@ impl Inflow {
         channels: Vec<Arc<Channel<Parcel>>>,
         passes_turns_on: bool,
         precedence: Precedence,
+        lineage: usize,
     ) -> Self {
         Self {
             channels,
             turn: 0,
             passes_turns_on,
             precedence,
+            lineage,
             stash: VecDeque::new(),
             marks: LegalMarks::new(),
             generator: None,
@@ -118,7 +122,7 @@ impl Gather {
             open_sides: inflows.iter().filter(|i| i.precedence == Precedence::First).count(),
             next: 0,
             to_tell: None,
-            frontier: Frontier::new(inflows.len()),
+            frontier: Frontier::with_siblings(inflows.iter().map(|inflow| inflow.lineage)),
             marks: LegalMarks::new(),
             inflows,
             output,

@@ -1,6 +1,6 @@
 //! Which sources lie behind which watermarks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Exchange, Graph, Role, Timestamps};
 use crate::job::StageId;
@@ -34,6 +34,37 @@ impl Graph {
             }
         }
         heard
+    }
+
+    /// For each stage and subtask, a number. Those with the same one pass on the same inputs' marks.
+    pub(crate) fn lineages(&self) -> Vec<Vec<usize>> {
+        let mut lineages = vec![Vec::new(); self.nodes.len()];
+        let mut unused = 0..;
+        let mut fresh = || unused.next().expect("the range is endless");
+        let mut merged = BTreeMap::new();
+        for &id in &self.order {
+            let node = &self.nodes[id];
+            let hear_alike = node.inputs.iter().all(|edge| edge.exchange == Exchange::Routed);
+            for index in 0..node.width {
+                let lineage = if node.stage.role == Role::Source || self.generates(id) {
+                    fresh()
+                } else if hear_alike && index > 0 {
+                    lineages[id][0]
+                } else {
+                    let mut heard = BTreeSet::new();
+                    for edge in &node.inputs {
+                        let senders = self.senders(edge, node, index).flatten();
+                        heard.extend(senders.map(|sender| lineages[edge.from.stage][sender]));
+                    }
+                    match heard.first() {
+                        Some(&only) if heard.len() == 1 => only,
+                        _ => *merged.entry(heard).or_insert_with(&mut fresh),
+                    }
+                };
+                lineages[id].push(lineage);
+            }
+        }
+        lineages
     }
 
     /// The source subtasks whose records can reach `start`.

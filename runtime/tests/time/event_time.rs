@@ -179,6 +179,51 @@ fn inputs_that_go_idle_in_either_order_leave_the_highest_watermark() {
 }
 
 #[test]
+fn results_are_not_late_for_a_second_window_after_an_idle_spell() {
+    on_every_engine(|env| {
+        for (parallelism, width_between) in [(2, 2), (3, 8), (8, 3)] {
+            let (input, times) = env.set_parallelism(parallelism).timed_input::<i64>();
+            let counts = times.key_by(|time| time % 10).window(Tumbling::of(ms(10))).count();
+            let counts = counts.map(|count| count.value).set_parallelism(width_between);
+            let totals = counts.window_all(Tumbling::of(ms(10))).sum(|&count| count);
+            let mut totals = totals.map(|total| total.value).collect_async();
+            let job = env.execute_async()?;
+            for start in (0..100).step_by(10) {
+                input.watermark(start - 1);
+                (start..start + 10).try_for_each(|time| input.send_at(time, time))?;
+                input.mark_idle();
+                job.barrier()?;
+            }
+            assert_eq!(totals.try_drain()?, [10; 9]);
+            input.close();
+            assert_eq!(totals.try_to_vec()?, [10]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn one_branch_of_a_stream_does_not_make_another_late_after_an_idle_spell() {
+    on_every_engine(|env| {
+        for parallelism in [1, 3] {
+            let (input, times) = env.set_parallelism(parallelism).timed_input::<i64>();
+            let both = times.clone().key_by(|&time| time).reduce(|_, time| time).union(times);
+            let counts = both.window_all(Tumbling::of(ms(1))).count();
+            let mut counts = counts.map(|count| count.value).collect_async();
+            let job = env.execute_async()?;
+            for time in 0..10 {
+                input.send_at(time, time)?;
+                input.watermark(time);
+                input.mark_idle();
+                job.barrier()?;
+                assert_eq!(counts.try_drain()?, [2]);
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn an_input_is_idle_after_its_timeout_until_its_next_record() {
     on_every_engine(|env| {
         env.use_virtual_clock();
