@@ -21,7 +21,8 @@ const POLL_LASTS: Duration = Duration::from_millis(250);
 /// the task has left the output only when it has not read it for this long.
 const TASK_HAS_LEFT: Duration = Duration::from_secs(1);
 
-/// A reader whose wait has a time limit cannot hang. Its output grows only after this long.
+/// A reader whose wait has a time limit cannot hang, so its output grows only after this long. A task
+/// that reads more often than this may just be slow, so its output grows only a little.
 const READER_IS_AWAY: Duration = Duration::from_millis(250);
 
 thread_local! {
@@ -62,8 +63,10 @@ impl Party {
         Self { gives_up: true, ..Self::this_thread() }
     }
 
+    /// A waker with no data, as in `now_or_never`, names no task.
     pub(crate) fn task(waker: &Waker) -> Self {
-        Self { task: Some(waker.data().addr()), ..Self::this_thread() }
+        let task = Some(waker.data().addr()).filter(|&address| address != 0);
+        Self { task, ..Self::this_thread() }
     }
 
     /// Tasks share threads and move between them, so two tasks are compared by their wakers.
@@ -116,7 +119,7 @@ pub(super) enum Need {
     NotYet,
     /// It has no reader, and nobody is known to wait. Somebody may be, on a sink or a channel.
     Unread,
-    /// Its reader waits for the job's end, but only for a while.
+    /// Its reader waits only for a while, or is a task that may not be waiting at all.
     Modest,
     /// Its reader is a task that waits on the job, and has left it or is slow.
     Likely,
@@ -148,6 +151,8 @@ struct Output {
     reader_exit: Option<Subscription>,
     /// What has happened since it was last read.
     since_read: SinceRead,
+    /// Whether a task has ever left it unread while waiting, and so does not read alongside.
+    has_been_left: bool,
 }
 
 #[derive(Debug, Default)]
@@ -168,6 +173,10 @@ impl Output {
         }
         &mut self.since_read
     }
+
+    fn is_unread_for(&mut self, time: Duration, is_real_time: bool) -> bool {
+        !is_real_time || self.since_read().seen.get_or_insert_with(Instant::now).elapsed() >= time
+    }
 }
 
 impl Parties {
@@ -182,8 +191,13 @@ impl Demand {
     /// Adds an output, and returns its index.
     pub(super) fn add_output(&self, position: Position) -> usize {
         let mut parties = self.parties.lock();
-        let since_read = SinceRead::default();
-        parties.outputs.push(Output { position, reader: None, reader_exit: None, since_read });
+        parties.outputs.push(Output {
+            position,
+            reader: None,
+            reader_exit: None,
+            since_read: SinceRead::default(),
+            has_been_left: false,
+        });
         parties.outputs.len() - 1
     }
 
@@ -239,19 +253,26 @@ impl Demand {
         };
         let own_waits = waiting.iter().flatten().filter(|party| party.may_be(reader));
         let gives_up = own_waits.map(|party| party.gives_up).min();
+        let is_task = reader.task.is_some();
         let since = output.since_read();
         let has_polled = since.reader_polls > polls_in_a_round;
-        if has_polled && (gives_up.is_some() || is_recent(since.last_poll)) {
-            return Need::Certain;
+        let polls = has_polled && (gives_up.is_some() || is_recent(since.last_poll));
+        if polls || (gives_up == Some(false) && since.reader_began_to_wait) {
+            // The wait may be beside the reading, as in `join!`, and the poll another task's.
+            if is_task && !output.has_been_left {
+                output.has_been_left = output.is_unread_for(READER_IS_AWAY, is_real_time);
+            }
+            return if is_task && !output.has_been_left { Need::Modest } else { Need::Certain };
         }
         let (delay, need) = match gives_up {
+            // A poll names only its thread, and the task may have moved there.
+            None if is_task && is_real_time && is_recent(*last_poll) => {
+                (TASK_HAS_LEFT, Need::Modest)
+            }
             None => return Need::None,
-            Some(false) if since.reader_began_to_wait => return Need::Certain,
             Some(false) => (TASK_HAS_LEFT, Need::Likely),
             Some(true) => (READER_IS_AWAY, Need::Modest),
         };
-        let is_over =
-            !is_real_time || since.seen.get_or_insert_with(Instant::now).elapsed() >= delay;
-        if is_over { need } else { Need::NotYet }
+        if output.is_unread_for(delay, is_real_time) { need } else { Need::NotYet }
     }
 }

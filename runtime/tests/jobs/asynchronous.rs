@@ -1,12 +1,15 @@
 //! Jobs in async code, on two executors.
 
-use std::future::IntoFuture;
+use std::future::{IntoFuture, poll_fn};
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, Instant};
 
-use catchment::{Buffering, CollectError, Environment, JobError};
+use catchment::{Buffering, CollectError, Environment, JobError, JobStatus};
 use futures::future::join3;
 use futures::{FutureExt, SinkExt, Stream, StreamExt, TryStreamExt};
 
-use crate::support::{Outcome, within_deadline};
+use crate::support::{Outcome, eventually, within_deadline};
 
 /// Runs a test as a task spawned on tokio, which needs it to be `Send`, and on futures' executor,
 /// with and without worker threads.
@@ -109,6 +112,65 @@ fn cancelling_wakes_every_future() {
         let (items, outcome, ()) =
             join3(items, job.clone().into_future(), async { job.cancel() }).await;
         assert!(matches!(outcome, Err(JobError::Cancelled)) && matches!(items[..], [Err(_)]));
+        Ok(())
+    });
+}
+
+#[test]
+fn an_output_that_was_polled_without_a_task_grows_for_its_thread() {
+    on_every_executor(|env| async move {
+        let numbers = env.set_buffering(Buffering::new().capacity(8)).from_sequence(0..1000);
+        let mut numbers = numbers.collect_async();
+        let job = env.execute_async()?;
+        let first = numbers.try_next().now_or_never();
+        job.await?;
+        assert_eq!(to_vec(numbers).await?.len() + usize::from(first.is_some()), 1000);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_task_that_has_read_can_poll_for_the_end_on_another_thread() {
+    within_deadline(|| {
+        let env = Environment::new().set_buffering(Buffering::new().capacity(8));
+        let mut numbers = env.from_sequence(0..1000).collect_async();
+        let job = env.execute_async()?;
+        futures::executor::block_on(numbers.try_next())?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| eventually(|| job.status() == JobStatus::Finished));
+        });
+        assert_eq!(numbers.try_to_vec()?.len(), 999);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_task_that_sends_beside_its_reading_grows_the_output_only_a_little() {
+    within_deadline(|| {
+        let env = Environment::inline();
+        let (input, pages) = env.input();
+        let mut pages = pages.collect_async();
+        env.execute_async()?;
+        // After a quarter of a second without a read, the task has left the output.
+        let (mut last_read, mut was_away) = (Instant::now(), false);
+        let (mut held, mut most) = (0, 0);
+        futures::executor::block_on(poll_fn(|cx| {
+            for _ in 0..40 {
+                for _ in 0..100 {
+                    held += i32::from(pin!(input.send_async([0_u8; 1 << 14])).poll(cx).is_ready());
+                }
+                let now = Instant::now();
+                was_away |= last_read.elapsed() >= Duration::from_millis(250);
+                if !was_away {
+                    most = most.max(held);
+                }
+                if pages.poll_next_unpin(cx).is_ready() {
+                    (held, last_read) = (held - 1, now);
+                }
+            }
+            Poll::Ready(())
+        }));
+        assert!(most < 2500, "{most} records of 16 KiB");
         Ok(())
     });
 }
