@@ -24,6 +24,8 @@ struct Usage {
     heap_outputs: usize,
     /// Set while there are any.
     resident: Option<Resident>,
+    /// The least resident size at which an output has begun to grow.
+    floor: Option<usize>,
 }
 
 /// The process's resident size, which stands in for the memory that records own.
@@ -37,6 +39,15 @@ struct Resident {
 
 fn resident_bytes() -> usize {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
+}
+
+impl Usage {
+    /// The resident size from which growth that began at `before` counts. The allocator keeps what
+    /// an output gives back, so modest growth would add up if each round counted from its own start.
+    fn baseline(&mut self, before: usize, limit: usize) -> usize {
+        let floor = *self.floor.insert(self.floor.map_or(before, |floor| floor.min(before)));
+        if limit <= MODEST_BYTES { floor } else { before }
+    }
 }
 
 impl Growth {
@@ -65,8 +76,24 @@ impl Growth {
                 resident.latest = resident_bytes();
                 resident.read_at = Instant::now();
             }
-            used = used.max(resident.latest.saturating_sub(resident.before));
+            let (before, latest) = (resident.before, resident.latest);
+            used = used.max(latest.saturating_sub(usage.baseline(before, limit)));
         }
         limit.saturating_sub(used)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounds_of_modest_growth_do_not_add_up() {
+        let mut usage = Usage::default();
+        assert_eq!(
+            [20, 50, 10, 80].map(|size| usage.baseline(size, MODEST_BYTES)),
+            [20, 20, 10, 10]
+        );
+        assert_eq!(usage.baseline(80, LIMIT_BYTES), 80);
     }
 }
