@@ -89,7 +89,7 @@ impl Default for Buffering {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Bounds {
     pub(crate) max_capacity: usize,
-    is_capacity_fixed: bool,
+    pub(crate) is_capacity_fixed: bool,
     /// In records. `None` stands for the job's limit on memory.
     pub(crate) limit: Option<usize>,
     pub(crate) patience: Duration,

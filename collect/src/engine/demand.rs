@@ -13,13 +13,14 @@ use crossbeam_utils::CachePadded;
 use super::sync::atomic::{AtomicUsize, Ordering};
 use super::sync::{Instant, Mutex, thread_local};
 use super::{Subscription, WakeList};
+use crate::buffering::Bounds;
 
 /// For how long after a poll the poller counts as waiting.
 const POLL_LASTS: Duration = Duration::from_millis(250);
 
-/// A task can wait on the job and read an output at once, as in `join!`. If the wait came first,
-/// the task has left the output only when it has not read it for this long.
-const TASK_HAS_LEFT: Duration = Duration::from_secs(1);
+/// How long an output must go unread before its reader is taken to have left it. That is needed where
+/// a task waits on the job and reads at once, as in `join!`, and where an output changes hands.
+const READER_HAS_LEFT: Duration = Duration::from_secs(1);
 
 /// A reader whose wait has a time limit cannot hang, so its output grows only after this long. A task
 /// that reads more often than this may just be slow, so its output grows only a little.
@@ -115,11 +116,12 @@ impl Position {
 pub(super) enum Need {
     /// Its reader will come back.
     None,
-    /// Its reader waits on the job, and has read lately.
+    /// Somebody waits on the job, but its reader has read lately.
     NotYet,
     /// It has no reader, and nobody is known to wait. Somebody may be, on a sink or a channel.
     Unread,
-    /// Its reader waits only for a while, or is a task that may not be waiting at all.
+    /// Its reader waits only for a while, or is a task that may not be waiting at all. Or it has long
+    /// been away while somebody else waits, to whom it may have handed the output.
     Modest,
     /// Its reader is a task that waits on the job, and has left it or is slow.
     Likely,
@@ -238,7 +240,8 @@ impl Demand {
     }
 
     /// What a full output means now. Without real time, nothing changes by the clock.
-    pub(super) fn need(&self, output: usize, is_real_time: bool) -> Need {
+    pub(super) fn need(&self, output: usize, bounds: &Bounds) -> Need {
+        let is_real_time = bounds.is_real_time;
         let is_recent = |poll: Option<Instant>| {
             poll.is_some_and(|time| !is_real_time || time.elapsed() < POLL_LASTS)
         };
@@ -246,9 +249,9 @@ impl Demand {
         let Parties { waiting, outputs, last_poll } = &mut *parties;
         // A loop that asks everything once, and reads this output too, is not waiting.
         let polls_in_a_round = outputs.len();
+        let is_awaited = !waiting.is_empty() || is_recent(*last_poll);
         let output = &mut outputs[output];
         let Some(reader) = output.reader.as_ref().filter(|reader| !reader.is_gone()) else {
-            let is_awaited = !waiting.is_empty() || is_recent(*last_poll);
             return if is_awaited { Need::Certain } else { Need::Unread };
         };
         let own_waits = waiting.iter().flatten().filter(|party| party.may_be(reader));
@@ -267,10 +270,13 @@ impl Demand {
         let (delay, need) = match gives_up {
             // A poll names only its thread, and the task may have moved there.
             None if is_task && is_real_time && is_recent(*last_poll) => {
-                (TASK_HAS_LEFT, Need::Modest)
+                (READER_HAS_LEFT, Need::Modest)
+            }
+            None if is_awaited && is_real_time && !bounds.is_capacity_fixed => {
+                (READER_HAS_LEFT, Need::Modest)
             }
             None => return Need::None,
-            Some(false) => (TASK_HAS_LEFT, Need::Likely),
+            Some(false) => (READER_HAS_LEFT, Need::Likely),
             Some(true) => (READER_IS_AWAY, Need::Modest),
         };
         if output.is_unread_for(delay, is_real_time) { need } else { Need::NotYet }

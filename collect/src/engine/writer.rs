@@ -126,7 +126,7 @@ impl<T> Writer<T> {
         let was_growing = mem::take(&mut self.is_growing);
         if room < records.len() {
             let stall = self.stall.get_or_insert_with(|| Stall::new(queue, &self.waker));
-            let need = queue.outcome.demand.need(queue.index, queue.bounds.is_real_time);
+            let need = queue.outcome.demand.need(queue.index, &queue.bounds);
             written.retry = (need != Need::None).then_some(RETRY);
             let has_waited = || was_growing || stall.since.elapsed() >= RETRY;
             self.is_growing = match need {

@@ -61,6 +61,19 @@ fn a_wait_with_a_time_limit_grows_its_own_output_only_so_far() {
 }
 
 #[test]
+fn a_half_read_output_can_be_handed_to_a_thread_that_waits_first() {
+    within_deadline(|| {
+        let env = Environment::new();
+        let mut output = env.from_sequence(0..300_000).collect_async();
+        let job = env.execute_async()?;
+        output.next().unwrap()?;
+        let rest = thread::spawn(move || job.wait().map(|_| output.count()));
+        assert_eq!(rest.join().unwrap()?, 299_999);
+        Ok(())
+    });
+}
+
+#[test]
 fn polling_counts_as_waiting() {
     on_every_engine(|env| {
         for has_been_read in [false, true] {
