@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-pub(crate) use pages::{map_huge_page, prefault, prefault_huge, unmap_huge_page};
+pub(crate) use pages::{map_huge_page, unmap_huge_page};
 
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -10,8 +10,6 @@ pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// to use one outlives a `free`, so it is given only for mappings of our own.
 #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
 mod pages {
-    use core::ffi::c_int;
-    use core::ops::Range;
     use core::ptr::{self, NonNull};
 
     use super::HUGE_PAGE_BYTES;
@@ -49,48 +47,11 @@ mod pages {
         // SAFETY: the caller's promise.
         unsafe { libc::munmap(page.as_ptr().cast(), HUGE_PAGE_BYTES) };
     }
-
-    /// The largest base page in common use. A multiple of it is a multiple of the smaller ones.
-    const PAGE_BYTES: usize = 64 << 10;
-
-    /// Has the kernel map the pages at `addresses` now, which costs less than a fault for each.
-    pub(crate) fn prefault(addresses: Range<usize>) {
-        ask_once(aligned(addresses, PAGE_BYTES), libc::MADV_POPULATE_WRITE);
-    }
-
-    /// The same with huge pages, where they fit. Unlike advice, the request leaves nothing behind.
-    pub(crate) fn prefault_huge(addresses: Range<usize>) {
-        const MADV_COLLAPSE: c_int = 25;
-        let whole_pages = aligned(addresses, HUGE_PAGE_BYTES);
-        // The kernel collapses only where something is mapped.
-        for start in whole_pages.clone().step_by(HUGE_PAGE_BYTES) {
-            ask_once(start..start + 1, libc::MADV_POPULATE_WRITE);
-        }
-        ask_once(whole_pages, MADV_COLLAPSE);
-    }
-
-    fn aligned(addresses: Range<usize>, unit: usize) -> Range<usize> {
-        addresses.start.next_multiple_of(unit)..addresses.end / unit * unit
-    }
-
-    fn ask_once(addresses: Range<usize>, request: c_int) {
-        if !addresses.is_empty() {
-            let start = ptr::without_provenance_mut(addresses.start);
-            // SAFETY: neither request changes contents or permissions, whatever the range. If the
-            // kernel declines it, the memory works as it is.
-            unsafe { libc::madvise(start, addresses.len(), request) };
-        }
-    }
 }
 
 #[cfg(not(all(feature = "std", target_os = "linux", not(miri))))]
 mod pages {
-    use core::ops::Range;
     use core::ptr::NonNull;
-
-    pub(crate) fn prefault(_: Range<usize>) {}
-
-    pub(crate) fn prefault_huge(_: Range<usize>) {}
 
     pub(crate) fn map_huge_page() -> Option<NonNull<u8>> {
         None

@@ -8,7 +8,7 @@ use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
 use super::error::AllocError;
-use crate::hardware::{HUGE_PAGE_BYTES, map_huge_page, prefault, unmap_huge_page};
+use crate::hardware::{HUGE_PAGE_BYTES, map_huge_page, unmap_huge_page};
 
 /// A block of memory, or a dangling pointer if the layout is empty.
 pub(super) struct Memory {
@@ -16,11 +16,6 @@ pub(super) struct Memory {
     layout: Layout,
     /// Whether it is a huge page of its own, and not from the global allocator.
     is_mapped: bool,
-}
-
-/// Whether it is a segment of the largest usual size, which only a writer in full flow asks for.
-fn fills_huge_page(layout: Layout) -> bool {
-    (HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size())
 }
 
 impl Memory {
@@ -32,15 +27,13 @@ impl Memory {
             unsafe { alloc(layout) }
         };
         let start = NonNull::new(start).ok_or(AllocError::refused(layout))?;
-        if fills_huge_page(layout) {
-            prefault(start.addr().get()..start.addr().get() + layout.size());
-        }
         Ok(Self { start, layout, is_mapped: false })
     }
 
     /// Maps a block that nearly fills a huge page, where that is possible, and allocates any other.
     pub(super) fn map_or_allocate(layout: Layout) -> Result<Self, AllocError> {
-        if fills_huge_page(layout)
+        let fills_page = (HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size());
+        if fills_page
             && layout.align() <= HUGE_PAGE_BYTES
             && let Some(start) = map_huge_page()
         {

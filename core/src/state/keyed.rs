@@ -2,14 +2,13 @@
 
 use alloc::borrow::{Borrow, Cow, ToOwned};
 use core::hash::{BuildHasher, Hash};
-use core::{mem, ptr};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::look_ahead;
 use crate::KeySelector;
-use crate::hardware::{HUGE_PAGE_BYTES, prefault_huge, prefetch};
+use crate::hardware::prefetch;
 
 /// A value per key, in a randomly seeded table. It cannot be iterated, so its order never shows.
 ///
@@ -24,7 +23,7 @@ pub(crate) struct KeyedState<K, V> {
 /// The table alone would leak the other entries if dropping one panicked.
 impl<K, V> Drop for KeyedState<K, V> {
     fn drop(&mut self) {
-        if mem::needs_drop::<(K, V)>() {
+        if core::mem::needs_drop::<(K, V)>() {
             self.table.drain().for_each(drop);
         }
     }
@@ -73,24 +72,5 @@ fn insert<'a, K: Hash, V: Default>(
     hash: u64,
     key: K,
 ) -> &'a mut (K, V) {
-    if table.len() == table.capacity() && table.allocation_size() >= HUGE_PAGE_BYTES {
-        grow(table, hasher);
-    }
     table.insert_unique(hash, (key, V::default()), |(key, _)| hasher.hash_one(key)).into_mut()
-}
-
-/// Doubles a large table, into huge pages. It touches all its pages anyway, and reads them at random.
-#[cold]
-fn grow<K: Hash, V>(table: &mut HashTable<(K, V)>, hasher: &RandomState) {
-    let rehash = |(key, _): &(K, V)| hasher.hash_one(key);
-    let mut old = mem::replace(table, HashTable::with_capacity(table.capacity() + 1));
-    for (moved, entry) in old.drain().enumerate() {
-        let entry = table.insert_unique(rehash(&entry), entry, rehash);
-        if moved == 0 {
-            // hashbrown lays its buckets out downwards. If it did not, the hint would only miss.
-            let end = ptr::from_ref(entry.get()).addr()
-                + (entry.bucket_index() + 1) * size_of::<(K, V)>();
-            prefault_huge(end.saturating_sub(table.num_buckets() * size_of::<(K, V)>())..end);
-        }
-    }
 }
