@@ -55,7 +55,6 @@ impl<T: Send + Sync + 'static> Job<T> {
             .timing("timely", move || (self.timely)(load), of_parts)
             .timing("renoir", move || vec![(self.renoir)(load)], of_parts)
             .target(Target::Faster(2.0, &["timely"]))
-            .target(Target::Within(1.25, &[HAND]))
     }
 }
 

@@ -6,6 +6,7 @@
 //! cargo run --release -p catchment-benches                  # everything, as Markdown
 //! cargo run --release -p catchment-benches -- --write       # and into docs/
 //! cargo run --release -p catchment-benches -- jobs/tumbling --contender catchment --scale 10
+//! cargo run --release -p catchment-benches --features mimalloc -- string_keys heap_records words
 //! cargo bench -p catchment-benches                          # the headline workloads
 //! ```
 
@@ -17,6 +18,7 @@ mod latency;
 mod nexmark;
 mod simulation;
 mod streams;
+mod sums;
 #[cfg(feature = "wide")]
 mod wide;
 mod workload;
@@ -26,7 +28,7 @@ pub use self::workload::{Check, Contender, Sample, Scale, Section, Target, Unit,
 /// The sections that criterion runs too.
 pub fn headline(scale: Scale) -> Vec<Section> {
     let mut sections = collecting::sections(scale);
-    sections.extend([jobs::section(scale), simulation::section()]);
+    sections.extend([jobs::section(scale), sums::section(scale), simulation::section()]);
     sections
 }
 

@@ -44,7 +44,9 @@ pub(crate) fn section(scale: Scale) -> Section {
             .with("sequential", contender(sequential))
             .with(CATCHMENT, contender(catchment));
         let Some(renoir) = renoir else { return workload };
-        workload.with("renoir", contender(renoir)).target(Target::Faster(2.0, &["renoir"]))
+        // The first three do little but read the events.
+        let factor = if number < 3 { 1.0 } else { 2.0 };
+        workload.with("renoir", contender(renoir)).target(Target::Faster(factor, &["renoir"]))
     });
     Section {
         title: "Nexmark",

@@ -5,7 +5,7 @@
 use std::hash::Hash;
 use std::time::Duration;
 
-use catchment::windows::Tumbling;
+use catchment::windows::{Tumbling, Windowed};
 use catchment::{
     CollectingSink, DataStream, Environment, KeySelector, KeyedStream, Snapshot, Watermarks,
 };
@@ -44,6 +44,10 @@ pub(crate) fn by_key(
 
 pub(crate) fn add(sum: Event, event: Event) -> Event {
     Event { value: sum.value + event.value, ..sum }
+}
+
+pub(crate) fn as_event(sum: Windowed<u64, u64>) -> Event {
+    Event { key: sum.key, time: sum.window.start(), value: sum.value }
 }
 
 /// Runs the stream's job, into a sink.

@@ -64,6 +64,8 @@ pub struct Contender {
     pub name: &'static str,
     /// Why its result is known to differ, if it is.
     pub known_fault: Option<&'static str>,
+    /// Whether it does only a part of the work, so that its result is not compared.
+    pub is_partial: bool,
     /// Does the work once.
     pub run: Box<dyn Fn() -> Sample>,
 }
@@ -93,6 +95,15 @@ pub enum Target {
     Faster(f64, &'static [&'static str]),
     /// At most this many times the cost of the best of these contenders.
     Within(f64, &'static [&'static str]),
+    /// Adds to the cost of `base` at most `factor` times the cost of `rival`.
+    Adds {
+        /// The limit.
+        factor: f64,
+        /// The contender that leaves the measured part out.
+        base: &'static str,
+        /// The contender that does only that part.
+        rival: &'static str,
+    },
     /// At least this many of the unit's things in a second.
     Rate(f64),
 }
@@ -113,7 +124,7 @@ impl Workload {
         run: impl Fn() -> S + 'static,
     ) -> Self {
         let run = Box::new(move || run().into());
-        self.contenders.push(Contender { name, known_fault: None, run });
+        self.contenders.push(Contender { name, known_fault: None, is_partial: false, run });
         self
     }
 
@@ -134,6 +145,13 @@ impl Workload {
     /// Says why the latest contender's result differs.
     pub(crate) fn known_fault(mut self, cause: &'static str) -> Self {
         self.contenders.last_mut().expect("a contender was added").known_fault = Some(cause);
+        self
+    }
+
+    /// Says that the latest contender does only a part of the work.
+    #[cfg(feature = "wide")]
+    pub(crate) fn partial(mut self) -> Self {
+        self.contenders.last_mut().expect("a contender was added").is_partial = true;
         self
     }
 

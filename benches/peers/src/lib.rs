@@ -9,3 +9,4 @@ pub mod hand;
 pub mod nexmark;
 pub mod renoir;
 pub mod timely;
+pub mod words;

@@ -47,7 +47,8 @@ pub fn start_up() -> Vec<Vec<u64>> {
     })
 }
 
-fn by_key<S: Stage<Event, Out: Send> + 'static>(
+/// Routes the load's events by key, to a stage on each worker.
+pub fn by_key<S: Stage<Event, Out: Send> + 'static>(
     load: Load,
     stage: impl Fn() -> S + Send + Sync + 'static,
 ) -> Vec<Vec<S::Out>> {

@@ -7,7 +7,7 @@ use catchment_peers::data::Load;
 use catchment_peers::digest::Digest;
 use catchment_peers::hand::{in_batches, on_threads, one_by_one};
 
-use super::{total, twins};
+use super::{total, twins, twins_within};
 use crate::Section;
 use crate::streams::{collect, digest, environment, numbers};
 
@@ -68,7 +68,7 @@ pub(super) fn section(load: Load) -> Section {
                 Digest::of(parts.iter().flatten())
             },
         ),
-        twins("collect/collect_async", load, move |load| live(stream(load)), batches),
+        twins_within(1.0, "collect/collect_async", load, move |load| live(stream(load)), batches),
         twins("collect/collector", load, move |load| through_collector(stream(load)), batches),
         twins(
             "collect/execute_and_collect",

@@ -4,7 +4,9 @@ mod ends;
 mod joins;
 mod keyed;
 mod operators;
+mod scaling;
 mod timers;
+mod watermarks;
 mod windows;
 
 use std::convert::identity;
@@ -30,6 +32,8 @@ pub(crate) fn sections(scale: Scale) -> Vec<Section> {
         windows::section(load(4_000_000)),
         timers::section(heavy),
         joins::section(heavy),
+        scaling::section(load(4_000_000)),
+        watermarks::section(load(1_000_000)),
     ]
 }
 
@@ -40,10 +44,20 @@ fn twins(
     catchment: impl Fn(Load) -> Digest + 'static,
     hand: impl Fn(Load) -> Digest + 'static,
 ) -> Workload {
+    twins_within(2.0, name, load, catchment, hand)
+}
+
+fn twins_within(
+    factor: f64,
+    name: &str,
+    load: Load,
+    catchment: impl Fn(Load) -> Digest + 'static,
+    hand: impl Fn(Load) -> Digest + 'static,
+) -> Workload {
     Workload::per_record(format!("wide/{name}"), load.records)
         .timing(HAND, move || hand(load), identity)
         .timing(CATCHMENT, move || catchment(load), identity)
-        .target(Target::Within(2.0, &[HAND]))
+        .target(Target::Within(factor, &[HAND]))
 }
 
 /// What all of a twin's threads emitted.

@@ -2,27 +2,31 @@
 
 use std::hash::Hash;
 use std::hint::black_box;
+use std::mem;
 use std::num::TryFromIntError;
 
 use catchment::{DataStream, Either, OutputTag};
+use catchment_peers::containers::Timed;
 use catchment_peers::data::{Load, keep};
 use catchment_peers::digest::Digest;
-use catchment_peers::hand::{Forward, on_threads, scatter};
+use catchment_peers::hand::{Forward, added_by, scatter};
 
 use super::{total, twins};
 use crate::streams::{digest, environment, numbers};
-use crate::{Section, Workload};
+use crate::workload::{CATCHMENT, timed};
+use crate::{Section, Target, Workload};
 
 const ODD: OutputTag<u64> = OutputTag::new("odd");
 
-/// A workload whose twin is an expression over one thread's numbers.
+const LOOP: &str = "a plain loop";
+const WITHOUT: &str = "the job without it";
+
+/// A workload whose plain loop is an expression over a batch's numbers.
 macro_rules! local {
     ($name:expr, $load:expr, $catchment:expr, |$numbers:ident| $hand:expr) => {
-        operator($name, $load, $catchment, |load| {
-            total(on_threads(0..load.parallelism, |thread| {
-                let $numbers = load.numbers(thread);
-                Digest::of($hand)
-            }))
+        operator($name, $load, $catchment, |input, [out, _]| {
+            let $numbers = input.iter().copied();
+            out.extend($hand);
         })
     };
 }
@@ -40,12 +44,14 @@ pub(super) fn section(load: Load) -> Section {
         local!("inspect", load, |s| s.inspect(look), |n| n.inspect(look)),
         local!("process", load, |s| s.process(|n, cx| cx.push(stir(n))), |n| n.map(stir)),
         local!("fork_and_union", load, |s| s.clone().map(stir).union(s), |n| n.flat_map(both)),
-        local!("side_output", load, split, |n| n.map(|n| if n % 2 == 0 { stir(n) } else { n })),
+        operator("side_output", load, split, |input, [evens, odds]| {
+            input.iter().for_each(|&n| if n % 2 == 0 { evens.push(stir(n)) } else { odds.push(n) });
+        }),
         connect(load),
-        operator("rebalance", load, DataStream::rebalance, |load| {
+        exchange("rebalance", load, DataStream::rebalance, |load| {
             deal(load, |number, nth, buffers| buffers[nth & (buffers.len() - 1)].push(number))
         }),
-        operator("broadcast", load, DataStream::broadcast, |load| {
+        exchange("broadcast", load, DataStream::broadcast, |load| {
             deal(load, |number, _, buffers| buffers.iter_mut().for_each(|b| b.push(number)))
         }),
         chain::<1>(load),
@@ -57,9 +63,10 @@ pub(super) fn section(load: Load) -> Section {
     Section {
         title: "Operators",
         method: "Here and in the next five tables, a job runs at parallelism 2 beside hand-written \
-                 threads that do the same work, and both hash their results as they come. These \
-                 take eight million `u64`s. Most twins are one loop that the compiler fuses, and a \
-                 chain is that many `map`s of one multiplication each.",
+                 threads, and both hash their results as they come. These take eight million \
+                 `u64`s. What an operator adds to the job without it is set against one plain loop \
+                 from `Vec` to `Vec`, over batches of 4,096. A chain is that many `map`s of one \
+                 multiplication each, and as many loops.",
         workloads,
     }
 }
@@ -68,6 +75,31 @@ fn operator<U: Hash + Send + 'static>(
     name: &str,
     load: Load,
     catchment: fn(DataStream<u64>) -> DataStream<U>,
+    pass: fn(&mut Vec<u64>, &mut [Vec<U>; 2]),
+) -> Workload {
+    let job = move || digest(catchment(numbers(&environment(load), load)));
+    added(name, load, job, move || added_by(load, pass))
+}
+
+/// Sets what `job` adds to a source and a sink against a plain loop.
+fn added(
+    name: &str,
+    load: Load,
+    job: impl Fn() -> Digest + 'static,
+    plain_loop: impl Fn() -> Timed + 'static,
+) -> Workload {
+    Workload::per_record(format!("wide/operator/{name}"), load.records)
+        .with(LOOP, plain_loop)
+        .with(CATCHMENT, move || timed(&job))
+        .with(WITHOUT, move || timed(|| digest(numbers(&environment(load), load))))
+        .partial()
+        .target(Target::Adds { factor: 1.25, base: WITHOUT, rival: LOOP })
+}
+
+fn exchange(
+    name: &str,
+    load: Load,
+    catchment: fn(DataStream<u64>) -> DataStream<u64>,
     hand: fn(Load) -> Digest,
 ) -> Workload {
     let job = move |load| digest(catchment(numbers(&environment(load), load)));
@@ -76,8 +108,12 @@ fn operator<U: Hash + Send + 'static>(
 
 fn chain<const LENGTH: usize>(load: Load) -> Workload {
     let maps = |stream| (0..LENGTH).fold(stream, |stream: DataStream<u64>, _| stream.map(stir));
-    local!(&format!("chain={LENGTH:02}"), load, maps, |numbers| {
-        numbers.map(|n| (0..LENGTH).fold(n, |n, _| stir(n)))
+    operator(&format!("chain={LENGTH:02}"), load, maps, |input, [out, _]| {
+        for _ in 0..LENGTH {
+            out.extend(input.drain(..).map(stir));
+            mem::swap(input, black_box(out));
+        }
+        mem::swap(input, out);
     })
 }
 
@@ -91,16 +127,18 @@ fn split(numbers: DataStream<u64>) -> DataStream<u64> {
 
 fn connect(load: Load) -> Workload {
     let half = Load { records: load.records / 2, ..load };
-    let job = move |_| {
+    let job = move || {
         let env = environment(half);
         digest(numbers(&env, half).connect(numbers(&env, half)).map(|record| match record {
             Either::Left(n) => stir(n),
             Either::Right(n) => n,
         }))
     };
-    let thread =
-        move |thread| Digest::of(half.numbers(thread).map(stir).chain(half.numbers(thread)));
-    twins("operator/connect", load, job, move |_| total(on_threads(0..half.parallelism, thread)))
+    added("connect", load, job, move || {
+        let left = added_by(half, |input, [out, _]| out.extend(input.drain(..).map(stir)));
+        let right = added_by(half, |input, [out, _]| out.append(input));
+        (left.0 + right.0, total(vec![left.1, right.1]))
+    })
 }
 
 fn deal(load: Load, place: impl Fn(u64, usize, &mut [Vec<u64>]) + Sync) -> Digest {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::hash::Hash;
 
-use catchment::windows::{Aggregate, Count, ProcessingTime, Session, Sliding, Tumbling, Windowed};
+use catchment::windows::{Aggregate, Count, ProcessingTime, Session, Sliding, Tumbling};
 use catchment::{DataStream, Watermarks};
 use catchment_peers::data::{Event, Load, WINDOW};
 use catchment_peers::digest::Digest;
@@ -13,7 +13,9 @@ use catchment_peers::hand::{
 };
 
 use super::{total, twins};
-use crate::streams::{TUMBLING, add, by_key, collect, digest, events, millis, timed_events};
+use crate::streams::{
+    TUMBLING, add, as_event, by_key, collect, digest, events, millis, timed_events,
+};
 use crate::{Section, Workload};
 
 pub(super) fn section(load: Load) -> Section {
@@ -41,10 +43,6 @@ fn window<U: Hash + Send + 'static, S: Stage<Event, Out: Hash>>(
 ) -> Workload {
     let twin = move |load| total(hand::by_key(load, &stage));
     twins(&format!("window/{name}"), load, move |load| digest(catchment(load)), twin)
-}
-
-fn as_event(sum: Windowed<u64, u64>) -> Event {
-    Event { key: sum.key, time: sum.window.start(), value: sum.value }
 }
 
 fn tumbling(load: Load) -> Vec<Workload> {

@@ -1,6 +1,7 @@
 //! Plain hand-written code: threads, hash maps, and batches over channels.
 
 mod join;
+mod passes;
 mod pipes;
 mod sessions;
 mod shuffle;
@@ -12,14 +13,15 @@ mod windows;
 use std::thread;
 
 pub use self::join::{CoGroups, Group, IntervalJoin};
+pub use self::passes::added_by;
 pub use self::pipes::{in_batches, one_by_one};
 pub use self::sessions::SessionSums;
 pub use self::shuffle::{scatter, shuffle};
 pub use self::sliding::{SlidingFolds, SlidingSums};
 pub use self::state::PerKey;
 pub use self::timers::{ClockSums, Reminders, Timeouts};
-pub use self::windows::{AllSums, Tumbling, window_sums};
-use crate::data::{Event, Load, keep, mix, roll};
+pub use self::windows::{AllSums, Tumbling, sums_of, window_sums};
+use crate::data::{Event, Load, ROUND, keep, mix, roll};
 
 /// What a thread does with the records that are routed to it.
 pub trait Stage<T> {
@@ -78,6 +80,21 @@ pub fn rolling_sum(load: Load) -> Vec<Vec<(u64, u64)>> {
 /// The `tumbling` job.
 pub fn tumbling(load: Load) -> Vec<Vec<Event>> {
     by_key(load, window_sums)
+}
+
+/// Each thread sums the `term`s of its own events, and only the sums are routed and merged.
+pub fn sum_then_merge(load: Load, term: impl Fn(&Event) -> u64 + Sync) -> Vec<Vec<Event>> {
+    let partial_sums = |thread| {
+        let (mut events, mut stage, mut sums) = (load.events(thread), sums_of(&term), Vec::new());
+        while let Some(first) = events.next() {
+            stage.advance(first.time, &mut sums);
+            stage.record(first, &mut sums);
+            events.by_ref().take(ROUND).for_each(|event| stage.record(event, &mut sums));
+        }
+        stage.advance(i64::MAX, &mut sums);
+        sums.into_iter()
+    };
+    shuffle(load.parallelism, partial_sums, |sum| sum.key, |sum| sum.time, window_sums)
 }
 
 /// Two records, each through a thread.

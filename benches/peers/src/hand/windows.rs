@@ -59,8 +59,13 @@ where
 
 /// The sum of each key's values in each window.
 pub fn window_sums() -> impl Stage<Event, Out = Event> {
+    sums_of(|event| event.value)
+}
+
+/// The sum of each key's `term`s in each window.
+pub fn sums_of(term: impl Fn(&Event) -> u64) -> impl Stage<Event, Out = Event> {
     Tumbling::new(
-        |sum: &mut u64, event| *sum += event.value,
+        move |sum: &mut u64, event| *sum += term(&event),
         |key, time, value| [Event { key, time, value }],
     )
 }

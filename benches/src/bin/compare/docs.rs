@@ -8,6 +8,8 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::measure::Measured;
 
+const ALLOCATOR: &str =
+    if cfg!(feature = "mimalloc") { "mimalloc" } else { "the system allocator" };
 const START: &str = "<!-- compare: start -->";
 const END: &str = "<!-- compare: end -->";
 
@@ -19,7 +21,7 @@ pub(crate) fn summary(results: &[Measured<'_>], scale: f64) -> Result<String, sy
     let system = System::new_with_specifics(wanted)?;
     let verdicts: Vec<_> = results.iter().flat_map(Measured::verdicts).collect();
     Ok(format!(
-        "Measured on {} ({} CPUs, {} GiB, {}) with the system allocator, at {scale}× the stated \
+        "Measured on {} ({} CPUs, {} GiB, {}) with {ALLOCATOR}, at {scale}× the stated \
          input sizes. Each figure is a median, and less is better. Targets met: {} of {}.",
         system.cpus().first().map_or("an unknown processor", |cpu| cpu.brand().trim()),
         thread::available_parallelism().map_or(1, usize::from),

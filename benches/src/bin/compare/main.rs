@@ -15,6 +15,10 @@ use clap::Parser;
 
 use crate::measure::Measured;
 
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs catchment beside its peers. Tables go to standard output, and progress to standard error.
 /// The command fails if results disagree for no known reason, and not if a target is missed.
 #[derive(Parser)]

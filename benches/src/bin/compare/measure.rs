@@ -70,7 +70,10 @@ pub(crate) fn measure(workload: &Workload, rounds: Option<u32>) -> Measured<'_> 
         medians: (0..samples[0].figures.len())
             .map(|figure| median(samples[1..].iter().map(|s| s.figures[figure]).collect()))
             .collect(),
-        different: samples.iter().map(|sample| sample.digest).find(|digest| *digest != expected),
+        different: samples
+            .iter()
+            .map(|sample| sample.digest)
+            .find(|digest| *digest != expected && !contender.is_partial),
     });
     Measured { workload, expected, scores: scores.collect() }
 }
@@ -103,6 +106,10 @@ impl Measured<'_> {
                 let (rival, cost) = self.best(rivals)?;
                 let ratio = format!("{:.2}× the cost of {rival}", own / cost);
                 (ratio, format!("at most {factor}×"), own / cost <= factor)
+            }
+            Target::Adds { factor, base, rival } => {
+                let times = (own - self.best(&[base])?.1) / self.best(&[rival])?.1;
+                (format!("adds {times:.2}× {rival}"), format!("at most {factor}×"), times <= factor)
             }
             Target::Rate(least) => {
                 let Unit::Each(count, _) = self.workload.unit else { return None };

@@ -25,7 +25,7 @@ fn in_bytes(job: &Workload, scale: Scale) -> Workload {
     let contenders = sound.map(|&Contender { name, .. }| {
         let job = job.name.clone();
         let run = move || in_child(&job, name, scale).expect("the child process reports");
-        Contender { name, known_fault: None, run: Box::new(run) }
+        Contender { name, known_fault: None, is_partial: false, run: Box::new(run) }
     });
     Workload {
         name: job.name.replacen("jobs/", "memory/", 1),
