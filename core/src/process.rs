@@ -136,8 +136,6 @@ pub struct KeyedContext<'a, K, U, B = ()> {
     pub(crate) context: ProcessContext<'a, U, B>,
     pub(crate) key: &'a K,
     pub(crate) slot: usize,
-    /// How many timers the key has.
-    pub(crate) timers: &'a mut usize,
     pub(crate) event_timers: &'a mut Timers,
     pub(crate) clock_timers: &'a mut Timers,
 }
@@ -169,14 +167,14 @@ impl<'a, K, U, B> KeyedContext<'a, K, U, B> {
     #[doc(alias = "registerEventTimeTimer")]
     #[inline]
     pub fn register_event_time_timer(&mut self, time: i64) {
-        *self.timers += usize::from(self.event_timers.register(time, self.slot));
+        self.event_timers.register(time, self.slot);
     }
 
     /// Deletes the event-time timer at `time`, if there is one.
     #[doc(alias = "deleteEventTimeTimer")]
     #[inline]
     pub fn delete_event_time_timer(&mut self, time: i64) {
-        *self.timers -= usize::from(self.event_timers.delete(time, self.slot));
+        self.event_timers.delete(time, self.slot);
     }
 
     /// Sets a timer that fires when the job's clock reaches `time`. If the input ends first, it
@@ -185,14 +183,14 @@ impl<'a, K, U, B> KeyedContext<'a, K, U, B> {
     #[doc(alias = "registerProcessingTimeTimer")]
     #[inline]
     pub fn register_processing_time_timer(&mut self, time: i64) {
-        *self.timers += usize::from(self.clock_timers.register(time, self.slot));
+        self.clock_timers.register(time, self.slot);
     }
 
     /// Deletes the processing-time timer at `time`, if there is one.
     #[doc(alias = "deleteProcessingTimeTimer")]
     #[inline]
     pub fn delete_processing_time_timer(&mut self, time: i64) {
-        *self.timers -= usize::from(self.clock_timers.delete(time, self.slot));
+        self.clock_timers.delete(time, self.slot);
     }
 }
 

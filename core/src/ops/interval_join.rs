@@ -225,7 +225,7 @@ impl<L, R, S: KeySelector<Either<L, R>>, F> IntervalJoin<L, R, S::Key, S, F> {
     fn shrink(&mut self) {
         let renumbering = self.keys.compact();
         for side in [&mut self.left, &mut self.right] {
-            side.expiries.shrink(|_, slot| renumbering.get(slot));
+            side.expiries.shrink(&mut |_, slot| renumbering.get(slot));
         }
     }
 }

@@ -63,6 +63,6 @@ fn until_panic(work: impl FnOnce()) {
 
 /// An index as it is stored. Half the width keeps twice as many in the cache.
 #[inline]
-fn narrow(index: usize) -> u32 {
+pub(crate) fn narrow(index: usize) -> u32 {
     u32::try_from(index).expect("one subtask of an operator holds fewer than 2^32 keys")
 }

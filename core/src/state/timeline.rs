@@ -7,6 +7,9 @@ use core::ops::ControlFlow;
 /// The most entries that a change may shift in the flat form.
 const MAX_SHIFT: usize = 64;
 
+/// How many entries a search looks at one by one, before it takes to halving.
+const MAX_WALK: usize = 16;
+
 /// An ordered map that is a flat queue while changes stay near its ends, as they do when time is
 /// roughly in order, and becomes a tree when they do not. No change takes linear time.
 pub(crate) enum Timeline<K, V> {
@@ -89,30 +92,54 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         }
     }
 
-    /// Adds a key that is not there yet.
+    /// Adds an entry unless its key is there already, and says whether it did.
     #[inline]
-    pub(crate) fn insert(&mut self, key: K, value: V) {
+    pub(crate) fn insert(&mut self, key: K, value: V) -> bool {
+        match self {
+            Self::Inline(only @ None) => *only = Some((key, value)),
+            Self::Flat(flat) if flat.back().is_none_or(|&(last, _)| last < key) => {
+                flat.push_back((key, value));
+            }
+            _ => return self.insert_anywhere(key, value),
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn insert_anywhere(&mut self, key: K, value: V) -> bool {
         if let Self::Inline(only) = self {
-            let Some(other) = only.take() else { return *only = Some((key, value)) };
+            if only.as_ref().is_some_and(|only| only.0 == key) {
+                return false;
+            }
             let mut flat = VecDeque::with_capacity(4);
-            flat.push_back(other);
+            flat.extend(only.take());
             *self = Self::Flat(flat);
         }
         if let Self::Flat(flat) = self {
-            match position(flat, key) {
-                at if at == flat.len() => return flat.push_back((key, value)),
-                at if near_an_end(flat, at) => return flat.insert(at, (key, value)),
-                _ => {}
+            let at = position(flat, key);
+            if flat.get(at).is_some_and(|(found, _)| *found == key) {
+                return false;
+            }
+            if near_an_end(flat, at) {
+                flat.insert(at, (key, value));
+                return true;
             }
         }
-        self.tree().insert(key, value);
+        let btree_map::Entry::Vacant(vacancy) = self.tree().entry(key) else { return false };
+        vacancy.insert(value);
+        true
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, key: K) -> Option<V> {
-        if let Self::Inline(only) = self {
-            return only.take_if(|only| only.0 == key).map(|(_, value)| value);
+        match self {
+            Self::Inline(only) => only.take_if(|only| only.0 == key).map(|(_, value)| value),
+            _ => self.remove_among_many(key),
         }
+    }
+
+    #[inline(never)]
+    fn remove_among_many(&mut self, key: K) -> Option<V> {
         if let Self::Flat(flat) = self {
             let at = position(flat, key);
             flat.get(at).filter(|(found, _)| *found == key)?;
@@ -205,13 +232,18 @@ impl<'a, K: Copy, V> Iterator for Entries<'a, K, V> {
 /// How many entries lie before `key`.
 #[inline(always)]
 fn position<K: Ord + Copy, V>(flat: &VecDeque<(K, V)>, key: K) -> usize {
-    match (flat.front(), flat.back()) {
-        (Some(&(first, _)), Some(&(last, _))) if first < key => match last < key {
-            true => flat.len(),
-            false => flat.partition_point(|&(known, _)| known < key),
-        },
-        _ => 0,
+    if flat.front().is_none_or(|&(first, _)| key <= first) {
+        return 0;
     }
+    // Most keys are near the end, which is in the cache.
+    let mut at = flat.len();
+    for _ in 0..MAX_WALK {
+        if flat[at - 1].0 < key {
+            return at;
+        }
+        at -= 1;
+    }
+    flat.partition_point(|&(known, _)| known < key)
 }
 
 fn near_an_end<E>(flat: &VecDeque<E>, at: usize) -> bool {
@@ -240,8 +272,7 @@ mod tests {
             let mut model = BTreeMap::new();
             for (step, key) in (0..filled).map(|n| (0, 2 * n)).chain(steps.into_iter().map(|(step, key)| (step, key % keys))) {
                 match step {
-                    0 | 1 if model.insert(key, ()).is_none() => timeline.insert(key, ()),
-                    0 | 1 => {}
+                    0 | 1 => prop_assert_eq!(timeline.insert(key, ()), model.insert(key, ()).is_none()),
                     2 => prop_assert_eq!(timeline.remove(key), model.remove(&key)),
                     3 => prop_assert_eq!(timeline.pop_first(), model.pop_first()),
                     _ if model.contains_key(&(key + 1)) || model.remove(&key).is_none() => {}

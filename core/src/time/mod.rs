@@ -5,6 +5,7 @@ mod error;
 mod schedule;
 mod timers;
 mod watermarks;
+mod wheel;
 
 pub use clock::Clock;
 pub use error::TimeError;

@@ -1,84 +1,189 @@
 //! Which key is due next.
 
+use alloc::boxed::Box;
 use alloc::collections::{BinaryHeap, VecDeque};
 use alloc::vec::Vec;
 use core::cmp::Reverse;
-use core::mem;
+use core::{iter, mem};
+
+use super::wheel::Wheel;
+use crate::state::narrow;
+
+/// Up to this many entries out of order are not worth the 9 kB of a wheel.
+const FEW: usize = 32;
 
 /// Pairs of a time and a slot, earliest first. Equal times come in a repeatable order.
 ///
-/// Times that arrive in order pass through a plain queue, and only the others through a heap.
+/// Times that arrive in order pass through a plain queue, and the others through a wheel. A heap
+/// has the first few of those, and any that the wheel has already passed.
+///
 /// Nothing is ever searched for: the owner skips an entry that it no longer wants when it comes
 /// up, and [prunes](Self::prune) them before they outnumber the others.
-#[derive(Default)]
 pub(crate) struct Schedule {
-    sorted: VecDeque<(i64, usize)>,
-    others: BinaryHeap<Reverse<(i64, usize)>>,
+    /// The earliest time, or `i64::MAX`. It is all that most watermarks look at.
+    next: i64,
+    len: usize,
+    sorted: VecDeque<(i64, u32)>,
+    wheel: Option<Box<Wheel>>,
+    heap: BinaryHeap<Reverse<(i64, u32)>>,
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self::from_sorted(Vec::new())
+    }
 }
 
 impl Schedule {
-    #[inline]
+    fn from_sorted(entries: Vec<(i64, u32)>) -> Self {
+        let next = entries.first().map_or(i64::MAX, |&(time, _)| time);
+        let len = entries.len();
+        Self { next, len, sorted: entries.into(), wheel: None, heap: BinaryHeap::new() }
+    }
+
     pub(crate) fn push(&mut self, time: i64, slot: usize) {
+        let slot = narrow(slot);
+        self.next = self.next.min(time);
+        self.len += 1;
         if self.sorted.back().is_none_or(|&(last, _)| last <= time) {
-            self.sorted.push_back((time, slot));
-        } else {
-            self.others.push(Reverse((time, slot)));
+            return self.sorted.push_back((time, slot));
+        }
+        match &mut self.wheel {
+            Some(wheel) if wheel.accepts(time) => wheel.push(time, slot),
+            _ => self.push_to_heap(time, slot),
+        }
+    }
+
+    #[inline(never)]
+    fn push_to_heap(&mut self, time: i64, slot: u32) {
+        self.heap.push(Reverse((time, slot)));
+        if self.heap.len() > FEW && self.wheel.is_none() {
+            let wheel = self.wheel.insert(Box::new(Wheel::new()));
+            self.heap.drain().for_each(|Reverse((time, slot))| wheel.push(time, slot));
         }
     }
 
     /// The earliest time.
     #[inline]
     pub(crate) fn next(&self) -> Option<i64> {
-        // Whatever is in the heap is earlier than the end of the queue, so that empties last.
-        let &(first, _) = self.sorted.front()?;
-        Some(self.others.peek().map_or(first, |&Reverse((other, _))| other.min(first)))
+        (self.len > 0).then_some(self.next)
+    }
+
+    /// Whether there is an entry at or before `now`.
+    #[inline(always)]
+    pub(crate) fn is_due(&self, now: i64) -> bool {
+        self.next <= now && self.len > 0
     }
 
     /// Removes the earliest entry, if it is at or before `now`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_due(&mut self, now: i64) -> Option<(i64, usize)> {
-        let time = self.next().filter(|&time| time <= now)?;
-        match self.sorted.front() {
-            Some(&(first, _)) if first == time => self.sorted.pop_front(),
-            _ => self.others.pop().map(|Reverse(other)| other),
-        }
+        self.is_due(now).then(|| (self.next, self.pop() as usize))
+    }
+
+    /// Removes the earliest entry, and returns its slot.
+    fn pop(&mut self) -> u32 {
+        let Self { next, len, sorted, wheel, heap } = self;
+        let entry = if sorted.front().is_some_and(|&(time, _)| time == *next) {
+            sorted.pop_front()
+        } else if heap.peek().is_some_and(|&Reverse((time, _))| time == *next) {
+            heap.pop().map(|Reverse(entry)| entry)
+        } else {
+            wheel.as_mut().and_then(|wheel| wheel.pop())
+        };
+        let in_queue = sorted.front().map_or(i64::MAX, |&(time, _)| time);
+        let in_wheel = wheel.as_ref().and_then(|wheel| wheel.next()).unwrap_or(i64::MAX);
+        let in_heap = heap.peek().map_or(i64::MAX, |&Reverse((time, _))| time);
+        *next = in_queue.min(in_wheel).min(in_heap);
+        *len -= 1;
+        entry.expect("the schedule is not empty").1
     }
 
     /// Keeps one of each entry that is `wanted`, if there are many more than the `needed` ones.
     #[inline(always)]
-    pub(crate) fn prune(&mut self, needed: usize, wanted: impl FnMut(i64, usize) -> bool) {
-        let allowed = if needed == 0 { 0 } else { 4 * needed + 64 };
-        if self.sorted.len() + self.others.len() > allowed {
-            self.keep_once(wanted);
+    pub(crate) fn prune(&mut self, needed: usize, mut wanted: impl FnMut(i64, usize) -> bool) {
+        if self.len > 4 * needed + 64 {
+            self.keep_once(&mut wanted);
         }
     }
 
-    #[inline(never)]
-    fn keep_once(&mut self, mut wanted: impl FnMut(i64, usize) -> bool) {
-        let mut all = self.take_all();
-        all.retain(|&(time, slot)| wanted(time, slot));
-        all.sort_unstable();
-        all.dedup();
-        self.sorted = all.into();
+    #[cold]
+    fn keep_once(&mut self, wanted: &mut dyn FnMut(i64, usize) -> bool) {
+        let mut kept = self.take_sorted(&mut |time, slot| wanted(time, slot).then_some(slot));
+        kept.dedup();
+        *self = Self::from_sorted(kept);
     }
 
     /// Frees all spare room. `renumber` gives the new slot of each entry that is to stay.
-    pub(crate) fn shrink(&mut self, mut renumber: impl FnMut(i64, usize) -> Option<usize>) {
-        let mut all = self.take_all();
-        all.retain_mut(|(time, slot)| renumber(*time, *slot).map(|new| *slot = new).is_some());
-        all.sort_unstable();
-        all.shrink_to_fit();
-        *self = Self { sorted: all.into(), others: BinaryHeap::new() };
+    pub(crate) fn shrink(&mut self, renumber: &mut dyn FnMut(i64, usize) -> Option<usize>) {
+        let mut kept = self.take_sorted(renumber);
+        kept.shrink_to_fit();
+        *self = Self::from_sorted(kept);
     }
 
-    fn take_all(&mut self) -> Vec<(i64, usize)> {
-        let mut all = Vec::from(mem::take(&mut self.sorted));
-        all.extend(self.others.drain().map(|Reverse(other)| other));
+    fn take_sorted(
+        &mut self,
+        renumber: &mut dyn FnMut(i64, usize) -> Option<usize>,
+    ) -> Vec<(i64, u32)> {
+        let Self { sorted, mut wheel, heap, .. } = mem::take(self);
+        let mut all = Vec::from(sorted);
+        all.extend(iter::from_fn(|| wheel.as_mut()?.pop()));
+        all.extend(heap.into_iter().map(|Reverse(entry)| entry));
+        all.retain_mut(|(time, slot)| {
+            renumber(*time, *slot as usize).map(|new| *slot = narrow(new)).is_some()
+        });
+        all.sort_unstable();
         all
     }
 
     #[cfg(test)]
     pub(super) fn len(&self) -> usize {
-        self.sorted.len() + self.others.len()
+        self.len
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::collections::BTreeSet;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(128) })]
+
+        #[test]
+        fn entries_come_up_in_order_at_every_scale_of_time(
+            start in prop_oneof![Just(i64::MIN), -5000..5000_i64, Just(i64::MAX - 5000), any::<i64>()],
+            steps in prop::collection::vec((0..300_u16, -8..64_i64, 0..57_u32), 0..1000),
+            scales in 1..58_u32,
+        ) {
+            let mut schedule = Schedule::default();
+            let mut model = BTreeSet::new();
+            let mut now = start;
+            for (slot, (step, delay, scale)) in steps.into_iter().enumerate() {
+                let time = now.saturating_add(delay << (scale % scales));
+                if step == 0 {
+                    schedule.shrink(&mut |_, slot| (slot % 3 > 0).then_some(slot));
+                    model.retain(|&(_, slot)| slot % 3 > 0);
+                } else if step < 200 {
+                    schedule.push(time, slot);
+                    model.insert((time, slot));
+                } else {
+                    let due = model.first().map(|&(first, _)| first).filter(|&first| first <= time);
+                    let popped = schedule.pop_due(time);
+                    prop_assert_eq!(popped.map(|(time, _)| time), due);
+                    prop_assert!(popped.is_none_or(|entry| model.remove(&entry)));
+                    now = now.max(due.unwrap_or(now));
+                }
+                prop_assert_eq!(schedule.next(), model.first().map(|&(time, _)| time));
+            }
+            let rest = Vec::from_iter(iter::from_fn(|| schedule.pop_due(i64::MAX)));
+            prop_assert!(rest.is_sorted_by_key(|&(time, _)| time));
+            prop_assert_eq!(rest.len(), model.len());
+            prop_assert_eq!(BTreeSet::from_iter(rest), model);
+        }
     }
 }

@@ -1,34 +1,29 @@
 //! Any number of timers per key.
 
 use alloc::vec::Vec;
-
-use foldhash::fast::RandomState;
-use hashbrown::HashSet;
+use core::ops::ControlFlow;
 
 use super::Schedule;
-use crate::state::Renumbering;
+use crate::state::{Renumbering, Timeline};
 
 /// The timers of one time domain, at most one per time and slot.
 ///
-/// Most keys have one timer, which they keep putting off. So one timer per slot is kept apart, and
-/// putting it off leaves its entry in the schedule where it is, to be moved when that comes up.
+/// Each slot keeps its own timers in order, and the schedule only says when to look at it next.
+/// So putting a timer off leaves the entry where it is, to be moved when that comes up.
 #[derive(Default)]
 pub(crate) struct Timers {
-    /// By slot.
-    firsts: Vec<First>,
-    /// The timers that are not the first of their slot.
-    others: HashSet<(i64, usize), RandomState>,
+    slots: Vec<SlotTimers>,
     len: usize,
-    /// An entry for each timer, and some that are no longer wanted.
+    /// An entry for each slot that has timers, and some that are no longer wanted.
     schedule: Schedule,
     /// The times of new timers, while somebody wants to know them.
     journal: Option<Vec<i64>>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct First {
-    time: Option<i64>,
-    /// Its entry in the schedule, which is no later than `time`.
+#[derive(Default)]
+struct SlotTimers {
+    times: Timeline<i64, ()>,
+    /// The time of its valid entry in the schedule, which is no later than any of `times`.
     entry: Option<i64>,
 }
 
@@ -37,65 +32,85 @@ impl Timers {
         self.len
     }
 
-    /// A time that no timer is before.
+    /// A time that no timer is before, if there are any.
     #[inline]
     pub(crate) fn next(&self) -> Option<i64> {
-        self.schedule.next()
+        self.schedule.next().filter(|_| self.len > 0)
     }
 
-    /// Says whether the timer is new.
+    /// Whether a timer may be at or before `now`.
+    #[inline(always)]
+    pub(crate) fn may_be_due(&self, now: i64) -> bool {
+        self.schedule.is_due(now)
+    }
+
     #[inline]
-    pub(crate) fn register(&mut self, time: i64, slot: usize) -> bool {
-        if slot >= self.firsts.len() {
-            self.firsts.resize(slot + 1, First::default());
+    pub(crate) fn has_any(&self, slot: usize) -> bool {
+        self.slots.get(slot).is_some_and(|own| !own.times.is_empty())
+    }
+
+    #[inline(always)]
+    pub(crate) fn register(&mut self, time: i64, slot: usize) {
+        // Most keys have one timer, which they keep putting off.
+        if let Some(SlotTimers { times: Timeline::Inline(only @ None), entry: Some(entry) }) =
+            self.slots.get_mut(slot)
+            && *entry <= time
+            && self.journal.is_none()
+        {
+            *only = Some((time, ()));
+            self.len += 1;
+        } else {
+            self.register_any(time, slot);
         }
-        let first = &mut self.firsts[slot];
-        match first.time {
-            None if !self.others.contains(&(time, slot)) => {
-                first.time = Some(time);
-                if first.entry.is_none_or(|entry| entry > time) {
-                    self.schedule.push(*first.entry.insert(time), slot);
-                }
-            }
-            Some(taken) if taken != time && self.others.insert((time, slot)) => {
-                self.schedule.push(time, slot);
-            }
-            _ => return false,
+    }
+
+    #[inline(never)]
+    fn register_any(&mut self, time: i64, slot: usize) {
+        if slot >= self.slots.len() {
+            self.slots.resize_with(slot + 1, SlotTimers::default);
+        }
+        let own = &mut self.slots[slot];
+        if !own.times.insert(time, ()) {
+            return;
         }
         self.len += 1;
-        if let Some(journal) = &mut self.journal {
-            note(journal, time);
+        if own.entry.is_none_or(|entry| entry > time) {
+            own.entry = Some(time);
+            self.schedule.push(time, slot);
+            self.schedule.prune(self.slots.len(), |at, slot| self.slots[slot].entry == Some(at));
         }
-        true
+        if let Some(journal) = &mut self.journal {
+            journal.push(time);
+        }
     }
 
     /// Says whether there was such a timer.
     #[inline(always)]
     pub(crate) fn delete(&mut self, time: i64, slot: usize) -> bool {
-        let first = self.firsts.get_mut(slot).and_then(|first| first.time.take_if(|t| *t == time));
-        let existed =
-            first.is_some() || !self.others.is_empty() && self.others.remove(&(time, slot));
+        let existed = self.slots.get_mut(slot).is_some_and(|own| own.times.remove(time).is_some());
         self.len -= usize::from(existed);
-        self.schedule.prune(self.len, |time, slot| {
-            let first = &mut self.firsts[slot];
-            first.entry.take_if(|_| first.time.is_none());
-            first.entry == Some(time) || self.others.contains(&(time, slot))
-        });
         existed
     }
 
     /// Deletes and returns the earliest timer, if it is at or before `now`.
-    #[inline]
     pub(crate) fn pop_due(&mut self, now: i64) -> Option<(i64, usize)> {
         loop {
             let (time, slot) = self.schedule.pop_due(now)?;
-            let first = &mut self.firsts[slot];
-            if first.entry == Some(time) {
-                // If the timer was put off, its entry now follows it.
-                first.entry = first.time.filter(|&later| later > time);
-                first.entry.into_iter().for_each(|later| self.schedule.push(later, slot));
+            let own = &mut self.slots[slot];
+            if own.entry != Some(time) {
+                continue;
             }
-            if self.delete(time, slot) {
+            // Otherwise the timer was deleted or put off.
+            let is_set = own.times.first() == Some(time);
+            if is_set {
+                own.times.pop_first();
+                self.len -= 1;
+            }
+            own.entry = own.times.first();
+            if let Some(next) = own.entry {
+                self.schedule.push(next, slot);
+            }
+            if is_set {
                 return Some((time, slot));
             }
         }
@@ -103,20 +118,31 @@ impl Timers {
 
     /// The time and slot of every timer, earliest first.
     pub(crate) fn list(&self) -> Vec<(i64, usize)> {
-        let firsts = self.firsts.iter().enumerate();
-        let firsts = firsts.filter_map(|(slot, first)| Some((first.time?, slot)));
-        let mut all = Vec::from_iter(firsts.chain(self.others.iter().copied()));
+        let mut all = Vec::with_capacity(self.len);
+        for (slot, own) in self.slots.iter().enumerate() {
+            own.times.visit(i64::MIN, i64::MAX, |time, ()| {
+                all.push((time, slot));
+                ControlFlow::Continue(())
+            });
+        }
         all.sort_unstable();
         all
     }
 
     /// Frees all spare room, and moves the timers to the new slots of their keys.
     pub(crate) fn shrink(&mut self, renumbering: &Renumbering) {
+        self.rebuild(&|slot| renumbering.get(slot).expect("a key with a timer has a slot"));
+    }
+
+    /// Makes [`next`](Self::next) exact.
+    pub(crate) fn forget_deleted(&mut self) {
+        self.rebuild(&|slot| slot);
+    }
+
+    fn rebuild(&mut self, renumber: &dyn Fn(usize) -> usize) {
         let all = self.list();
         *self = Self::default();
-        for (time, slot) in all {
-            self.register(time, renumbering.get(slot).expect("a key with a timer has a slot"));
-        }
+        all.into_iter().for_each(|(time, slot)| self.register_any(time, renumber(slot)));
     }
 
     /// Starts or stops noting the times of new timers.
@@ -129,11 +155,6 @@ impl Timers {
         let journal = self.journal.as_mut().filter(|journal| !journal.is_empty());
         journal.into_iter().flat_map(|journal| journal.drain(..))
     }
-}
-
-#[cold]
-fn note(journal: &mut Vec<i64>, time: i64) {
-    journal.push(time);
 }
 
 #[cfg(test)]
@@ -149,8 +170,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::with_cases(32) })]
 
         #[test]
-        fn timers_fire_once_in_order_and_deleted_ones_do_not_pile_up(
-            steps in prop::collection::vec((0..200_u8, 0..5_i64, 0..3_usize), 0..3000),
+        fn timers_fire_once_in_order(
+            steps in prop::collection::vec((0..20_u8, 0..5_i64, 0..3_usize), 0..3000),
         ) {
             let mut timers = Timers::default();
             let mut model = BTreeSet::new();
@@ -161,14 +182,27 @@ mod tests {
                     prop_assert_eq!(fired.map(|(time, _)| time), due);
                     prop_assert!(fired.is_none_or(|timer| model.remove(&timer)));
                 } else if step % 2 == 0 {
-                    prop_assert_eq!(timers.register(time, slot), model.insert((time, slot)));
+                    timers.register(time, slot);
+                    model.insert((time, slot));
                 } else {
                     prop_assert_eq!(timers.delete(time, slot), model.remove(&(time, slot)));
                 }
                 prop_assert_eq!(timers.len(), model.len());
-                prop_assert!(timers.schedule.len() <= 4 * model.len() + 64);
+                prop_assert_eq!(timers.has_any(slot), model.iter().any(|timer| timer.1 == slot));
+                prop_assert_eq!(timers.next().is_none(), model.is_empty());
             }
             prop_assert_eq!(timers.list(), Vec::from_iter(model));
         }
+    }
+
+    #[test]
+    fn a_timer_that_is_brought_forward_leaves_few_entries_behind() {
+        let mut timers = Timers::default();
+        for time in (0..1000).rev() {
+            timers.delete(time + 1, 0);
+            timers.register(time, 0);
+            assert!(timers.schedule.len() <= 4 + 64);
+        }
+        assert_eq!([timers.pop_due(i64::MAX), timers.pop_due(i64::MAX)], [Some((0, 0)), None]);
     }
 }

@@ -237,7 +237,7 @@ where
     #[cold]
     fn shrink(&mut self) {
         let renumbering = self.keys.compact();
-        self.schedule.shrink(|time, slot| {
+        self.schedule.shrink(&mut |time, slot| {
             renumbering.get(slot).filter(|&slot| self.keys.value(slot).scheduled == Some(time))
         });
     }

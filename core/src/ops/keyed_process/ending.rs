@@ -71,6 +71,7 @@ impl Ending {
             return Ok(Some((Timer { time, domain: TimeDomain::ProcessingTime }, slot)));
         }
         event_timers.keep_journal(false);
+        clock_timers.forget_deleted();
         Ok(None)
     }
 }

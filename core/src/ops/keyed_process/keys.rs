@@ -20,7 +20,7 @@ const RECORDS_PER_LOOK: u32 = 128;
 /// Everything but the user's functions.
 pub(super) struct Keys<K, S, B> {
     /// A key has a slot for as long as it has a value or a timer.
-    states: Slots<K, KeyState<S>>,
+    states: Slots<K, Option<S>>,
     pub(super) broadcast: B,
     event_timers: Timers,
     clock_timers: Timers,
@@ -42,18 +42,6 @@ pub(super) struct Keys<K, S, B> {
     holds_watermark: bool,
     size_before_firing: usize,
     demand: Demand,
-}
-
-struct KeyState<S> {
-    value: Option<S>,
-    /// How many timers the key has, of both kinds.
-    timers: usize,
-}
-
-impl<S> Default for KeyState<S> {
-    fn default() -> Self {
-        Self { value: None, timers: 0 }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -137,7 +125,7 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         self.watermark = watermark;
         if watermark == i64::MAX {
             self.start_ending();
-        } else if self.event_timers.next().is_some_and(|next| next <= watermark) {
+        } else if self.event_timers.may_be_due(watermark) {
             self.start(Firing::EventTime);
         } else {
             self.passed_on = watermark;
@@ -190,7 +178,6 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
                 self.stop_firing(out);
                 return Ok(Progress::Done);
             };
-            self.states.value(slot).timers -= 1;
             let timestamp = self.is_timed.then(|| match timer.domain {
                 TimeDomain::EventTime => timer.time,
                 TimeDomain::ProcessingTime => self.latest.max(self.passed_on.saturating_add(1)),
@@ -214,13 +201,13 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         let Self { states, event_timers, clock_timers, .. } = self;
-        let (key, KeyState { value, timers }) = states.get(slot);
+        let (key, value) = states.get(slot);
         // Borrowed anew, for no longer than the rest of the context.
         let output = Output { outlet: output.outlet, time: output.time };
         let context = ProcessContext::new(output, self.watermark, &self.broadcast, cx);
-        let mut context = KeyedContext { context, key, slot, timers, event_timers, clock_timers };
+        let mut context = KeyedContext { context, key, slot, event_timers, clock_timers };
         let result = function(value, event, &mut context).into_result();
-        if value.is_none() && *timers == 0 {
+        if value.is_none() && !event_timers.has_any(slot) && !clock_timers.has_any(slot) {
             states.release(slot);
         }
         result
