@@ -21,6 +21,7 @@ impl<T> Output<'_, T> {
     }
 
     /// Emits a record to a side output. If the job does not read that output, it is dropped.
+    #[inline]
     pub fn push_to<S: 'static>(&mut self, tag: OutputTag<S>, record: S) {
         if !self.outlet.push_side(tag, record, self.time) {
             self.outlet.unread += 1;
@@ -37,7 +38,7 @@ impl<T> Output<'_, T> {
 impl<T> Extend<T> for Output<'_, T> {
     #[inline]
     fn extend<I: IntoIterator<Item = T>>(&mut self, records: I) {
-        records.into_iter().for_each(|record| self.push(record));
+        self.outlet.batch.extend(records.into_iter(), self.time);
     }
 }
 

@@ -63,6 +63,7 @@ impl<'a, U, B> ProcessContext<'a, U, B> {
     }
 
     /// Emits to a side output, as [`Output::push_to`] does. Its arguments may use the context.
+    #[inline]
     pub fn push_to<S: 'static>(&mut self, tag: OutputTag<S>, record: S) {
         self.output.push_to(tag, record);
     }
@@ -148,6 +149,7 @@ impl<'a, K, U, B> KeyedContext<'a, K, U, B> {
     }
 
     /// Emits to a side output, as [`Output::push_to`] does. Its arguments may use the context.
+    #[inline]
     pub fn push_to<S: 'static>(&mut self, tag: OutputTag<S>, record: S) {
         self.context.push_to(tag, record);
     }

@@ -1,4 +1,4 @@
-use crate::plumbing::{Batch, Context, Element, Operator, Outlet, Progress};
+use crate::plumbing::{Batch, Context, Operator, Outlet, Progress};
 use crate::{BoxError, Output};
 
 /// Calls `function` with each record and an [`Output`] to emit through. It may fail the job.
@@ -21,15 +21,17 @@ where
         out: &mut Outlet<U>,
         _: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        for element in input.drain() {
-            match element {
-                Element::Record(record, time) => (self.0)(record, &mut out.at(time))?,
-                Element::Mark(mark) => out.mark(mark),
+        let mut elements = input.drain();
+        loop {
+            while let Some((record, time)) = elements.next_record() {
+                (self.0)(record, &mut out.at(time))?;
+                if out.is_full() {
+                    drop(elements);
+                    return Ok(if input.is_empty() { Progress::Done } else { Progress::Paused });
+                }
             }
-            if out.is_full() {
-                break;
-            }
+            let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
+            out.mark(mark);
         }
-        Ok(if input.is_empty() { Progress::Done } else { Progress::Paused })
     }
 }

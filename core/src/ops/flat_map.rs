@@ -1,6 +1,6 @@
 use core::marker::PhantomData;
 
-use crate::plumbing::{Batch, Context, Element, Gauges, Operator, Outlet, Progress};
+use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress};
 use crate::state::KeyedState;
 use crate::{BoxError, KeySelector};
 
@@ -107,6 +107,12 @@ impl<E, I: Iterator> FlatMap<E, I> {
     /// Emits `records`, and says whether the outlet still has room.
     #[inline(always)]
     fn emit(&mut self, mut records: I, time: Option<i64>, out: &mut Outlet<I::Item>) -> bool {
+        if let (2.., Some(most)) = records.size_hint()
+            && most < out.room()
+        {
+            out.batch.extend(records, time);
+            return true;
+        }
         while let Some(record) = records.next() {
             out.batch.push(record, time);
             if out.is_full() {
@@ -133,18 +139,17 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
         if !input.is_resumed() {
             self.expand.prepare(input.records());
         }
-        for element in input.drain() {
-            match element {
-                Element::Record(record, time) => {
-                    let records = self.expand.expand(record);
-                    if !self.emit(records, time, out) {
-                        break;
-                    }
+        let mut elements = input.drain();
+        loop {
+            while let Some((record, time)) = elements.next_record() {
+                let records = self.expand.expand(record);
+                if !self.emit(records, time, out) {
+                    return Ok(Progress::Paused);
                 }
-                Element::Mark(mark) => out.mark(mark),
             }
+            let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
+            out.mark(mark);
         }
-        Ok(if self.unfinished.is_some() { Progress::Paused } else { Progress::Done })
     }
 
     fn gauges(&self) -> Gauges {

@@ -1,6 +1,6 @@
 use super::Admit;
 use crate::BoxError;
-use crate::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress, Resolution};
+use crate::plumbing::{Batch, Context, Mark, Operator, Outlet, Progress, Resolution};
 use crate::process::{ProcessContext, ProcessResult};
 
 /// Calls `function` with each record and a [`ProcessContext`].
@@ -33,28 +33,23 @@ where
         out: &mut Outlet<U>,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        for element in input.drain() {
-            match element {
-                Element::Record(input, time) => {
-                    let Some(record) = self.admit.admit(&mut self.broadcast, input) else {
-                        continue;
-                    };
-                    let mut context =
-                        ProcessContext::new(out.at(time), self.watermark, &self.broadcast, cx);
-                    (self.function)(record, &mut context).into_result()?;
-                    if out.is_full() {
-                        return Ok(Progress::Paused);
-                    }
-                }
-                Element::Mark(mark) => {
-                    if let Mark::Watermark(watermark) = mark {
-                        self.watermark = watermark;
-                    }
-                    out.mark(mark);
+        let mut elements = input.drain();
+        loop {
+            while let Some((input, time)) = elements.next_record() {
+                let Some(record) = self.admit.admit(&mut self.broadcast, input) else { continue };
+                let mut context =
+                    ProcessContext::new(out.at(time), self.watermark, &self.broadcast, cx);
+                (self.function)(record, &mut context).into_result()?;
+                if out.is_full() {
+                    return Ok(Progress::Paused);
                 }
             }
+            let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
+            if let Mark::Watermark(watermark) = mark {
+                self.watermark = watermark;
+            }
+            out.mark(mark);
         }
-        Ok(Progress::Done)
     }
 
     fn resolve(&mut self, _: &Resolution) -> Resolution {

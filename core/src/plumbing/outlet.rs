@@ -7,36 +7,62 @@ use core::{fmt, mem, ptr};
 
 use crossbeam_utils::CachePadded;
 
-use super::{Batch, Mark};
+use super::{Batch, Mark, Resolution};
 use crate::{Output, OutputTag};
 
 /// An operator's main output batch, and one batch for each side output that has a reader.
 pub struct Outlet<T> {
     pub(crate) batch: Batch<T>,
-    sides: Vec<(&'static str, Box<dyn Side>)>,
+    sides: Vec<Side>,
     limit: usize,
     /// `limit`, less what has gone to side outputs since it was set.
     room: usize,
     /// Records that user code sent to a side output with no reader.
     pub(crate) unread: u64,
+    /// The watermarks that its readers can tell apart. Without it, all are passed on.
+    resolution: Option<Resolution>,
+    /// The least watermark that they can tell from the last one.
+    next_watermark: i64,
+    /// The latest that was skipped since then.
+    skipped: Option<i64>,
 }
 
-/// A side output's batch, whatever its record type. It is padded because it is made beside those of
-/// the other subtasks.
-trait Side: Any + Send {
-    fn mark(&mut self, mark: Mark);
+/// A side output, whatever its record type.
+struct Side {
+    name: &'static str,
+    /// A [`SideBatch`].
+    batch: Box<dyn Any + Send>,
+    mark: fn(&mut dyn Any, Mark),
 }
 
-impl<S: Send + 'static> Side for CachePadded<Batch<S>> {
-    fn mark(&mut self, mark: Mark) {
-        Batch::mark(self, mark);
+/// It is padded because it is made beside those of the other subtasks.
+type SideBatch<S> = CachePadded<Batch<S>>;
+
+impl Side {
+    fn new<S: Send + 'static>(tag: OutputTag<S>) -> Self {
+        Self {
+            name: tag.name(),
+            batch: Box::new(SideBatch::<S>::default()),
+            mark: |batch, mark| {
+                batch.downcast_mut::<SideBatch<S>>().expect("it has its tag's type").mark(mark);
+            },
+        }
     }
 }
 
 impl<T> Outlet<T> {
     /// An outlet that counts as full at `limit` records.
     pub const fn new(limit: usize) -> Self {
-        Self { batch: Batch::new(), sides: Vec::new(), limit, room: limit, unread: 0 }
+        Self {
+            batch: Batch::new(),
+            sides: Vec::new(),
+            limit,
+            room: limit,
+            unread: 0,
+            resolution: None,
+            next_watermark: i64::MIN,
+            skipped: None,
+        }
     }
 
     /// Changes the number of records at which the outlet counts as full.
@@ -71,18 +97,53 @@ impl<T> Outlet<T> {
         Output { outlet: self, time }
     }
 
+    /// Has [`mark`](Self::mark) skip the watermarks that make no difference at this resolution.
+    /// The driver then calls [`catch_up`](Self::catch_up) after each call of the operator.
+    pub fn skip_watermarks(&mut self, resolution: &Resolution) {
+        self.resolution = (*resolution != Resolution::all()).then(|| resolution.clone());
+    }
+
     /// Appends a mark to the main output and every side output.
-    #[inline]
+    #[inline(always)]
     pub fn mark(&mut self, mark: Mark) {
+        match mark {
+            Mark::Watermark(time) if time < self.next_watermark => self.skipped = Some(time),
+            Mark::Watermark(time) => self.pass_watermark(time),
+            Mark::Idle | Mark::Active => {
+                self.catch_up();
+                self.mark_all(mark);
+            }
+        }
+    }
+
+    /// Appends the latest watermark, if that was skipped.
+    #[inline(never)]
+    pub fn catch_up(&mut self) {
+        if let Some(time) = self.skipped {
+            self.pass_watermark(time);
+        }
+    }
+
+    #[inline(never)]
+    fn pass_watermark(&mut self, time: i64) {
+        if let Some(resolution) = &self.resolution {
+            self.next_watermark = resolution.next_after(time);
+            self.skipped = None;
+        }
+        self.mark_all(Mark::Watermark(time));
+    }
+
+    #[inline]
+    fn mark_all(&mut self, mark: Mark) {
         self.batch.mark(mark);
-        self.sides.iter_mut().for_each(|(_, side)| side.mark(mark));
+        self.sides.iter_mut().for_each(|side| (side.mark)(&mut *side.batch, mark));
     }
 
     /// The batch of a side output. Until this is first called, records sent there are dropped.
     pub fn side<S: Send + 'static>(&mut self, tag: OutputTag<S>) -> &mut Batch<S> {
         self.room = self.limit;
         if self.find(tag).is_none() {
-            self.sides.push((tag.name(), Box::new(CachePadded::new(Batch::<S>::new()))));
+            self.sides.push(Side::new(tag));
         }
         self.find(tag).expect("the side output exists by now")
     }
@@ -110,9 +171,8 @@ impl<T> Outlet<T> {
     #[inline]
     fn find<S: 'static>(&mut self, tag: OutputTag<S>) -> Option<&mut Batch<S>> {
         let is_named = |name: &str| ptr::eq(name, tag.name()) || name == tag.name();
-        let mut named = self.sides.iter_mut().filter(|(name, _)| is_named(name));
-        let side = named.find_map(|(_, side)| (&mut **side as &mut dyn Any).downcast_mut());
-        side.map(|side: &mut CachePadded<Batch<S>>| &mut **side)
+        let mut named = self.sides.iter_mut().filter(|side| is_named(side.name));
+        named.find_map(|side| side.batch.downcast_mut::<SideBatch<S>>()).map(|batch| &mut **batch)
     }
 }
 

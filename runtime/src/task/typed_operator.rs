@@ -61,15 +61,20 @@ where
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
         let Typed { operator, outlet, .. } = &mut **self;
-        operator.process(input.typed(), outlet, cx)
+        let progress = operator.process(input.typed(), outlet, cx);
+        outlet.catch_up();
+        progress
     }
 
     fn end(&mut self, cx: &Context<'_>) -> Result<Progress, BoxError> {
         let Typed { operator, outlet, .. } = &mut **self;
-        operator.end(outlet, cx)
+        let progress = operator.end(outlet, cx);
+        outlet.catch_up();
+        progress
     }
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
+        self.outlet.skip_watermarks(downstream);
         self.operator.resolve(downstream)
     }
 

@@ -5,7 +5,7 @@ use keys::Keys;
 
 use super::Admit;
 use crate::plumbing::{
-    Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
+    Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
 use crate::process::{KeyedContext, ProcessResult, Timer};
 use crate::time::TimeError;
@@ -80,27 +80,26 @@ where
         if !input.is_resumed() {
             keys.prefetch(A::preview(input.records()), selector);
         }
-        for element in input.drain() {
-            match element {
-                Element::Record(input, time) => {
-                    let Some(record) = admit.admit(&mut keys.broadcast, input) else { continue };
-                    let slot = keys.claim(selector.key(&record));
-                    keys.take_record(slot, on_record, record, out.at(time), cx)?;
-                    if out.is_full() {
+        let mut elements = input.drain();
+        loop {
+            while let Some((input, time)) = elements.next_record() {
+                let Some(record) = admit.admit(&mut keys.broadcast, input) else { continue };
+                let slot = keys.claim(selector.key(&record));
+                keys.take_record(slot, on_record, record, out.at(time), cx)?;
+                if out.is_full() {
+                    return Ok(Progress::Paused);
+                }
+            }
+            match elements.next_mark() {
+                None => return Ok(Progress::Done),
+                Some(Mark::Watermark(watermark)) if keys.see_watermark(watermark) => {
+                    if keys.fire(on_timer, out, cx, limit)? == Progress::Paused {
                         return Ok(Progress::Paused);
                     }
                 }
-                Element::Mark(mark @ Mark::Watermark(watermark)) => {
-                    if !keys.see_watermark(watermark) {
-                        out.mark(mark);
-                    } else if keys.fire(on_timer, out, cx, limit)? == Progress::Paused {
-                        return Ok(Progress::Paused);
-                    }
-                }
-                Element::Mark(mark) => out.mark(mark),
+                Some(mark) => out.mark(mark),
             }
         }
-        Ok(Progress::Done)
     }
 
     fn end(&mut self, out: &mut Outlet<U>, cx: &Context<'_>) -> Result<Progress, BoxError> {

@@ -133,6 +133,18 @@ impl<T> Batch<T> {
         }
     }
 
+    /// Appends records that share a timestamp.
+    #[inline(always)]
+    pub(crate) fn extend(&mut self, records: impl Iterator<Item = T>, time: Option<i64>) {
+        if time.is_none() && records.size_hint().0 > 1 {
+            // One check for room then serves them all.
+            self.rewind();
+            self.records.extend(records);
+        } else {
+            records.for_each(|record| self.push(record, time));
+        }
+    }
+
     /// Appends a mark.
     #[inline]
     pub fn mark(&mut self, mark: Mark) {

@@ -26,7 +26,8 @@ impl<T> Batch<T> {
     pub fn drain(&mut self) -> Drain<'_, T> {
         let Cursor { unread, records_read, marks_read, .. } = self.take_cursor();
         let next_mark_at = self.position_of_mark(marks_read);
-        Drain { batch: self, unread, records_read, marks_read, next_mark_at }
+        let is_timed = !self.times.is_empty();
+        Drain { batch: self, is_timed, unread, records_read, marks_read, next_mark_at }
     }
 
     /// Moves the first `count` records, and the marks among and just after them, to the end of `to`.
@@ -155,6 +156,7 @@ impl<T> Batch<T> {
 /// The elements of a [`Batch`], from [`Batch::drain`].
 pub struct Drain<'a, T> {
     batch: &'a mut Batch<T>,
+    is_timed: bool,
     // The cursor, in fields that can stay in registers.
     unread: vec::IntoIter<T>,
     records_read: usize,
@@ -167,6 +169,30 @@ impl<T> Drain<'_, T> {
     #[inline(always)]
     pub(crate) fn records(&self) -> &[T] {
         self.unread.as_slice()
+    }
+
+    /// The next element, if it is a record. A loop over these has no code for marks in it, and
+    /// the compiler makes a second one for records without timestamps.
+    #[inline(always)]
+    pub(crate) fn next_record(&mut self) -> Option<(T, Option<i64>)> {
+        if self.records_read >= self.next_mark_at {
+            return None;
+        }
+        let record = self.unread.next()?;
+        self.records_read += 1;
+        Some((record, self.is_timed.then(|| self.batch.times[self.records_read - 1])))
+    }
+
+    /// The next element, if it is a mark.
+    #[inline(always)]
+    pub(crate) fn next_mark(&mut self) -> Option<Mark> {
+        if self.records_read < self.next_mark_at {
+            return None;
+        }
+        let (_, mark) = self.batch.marks[self.marks_read];
+        self.marks_read += 1;
+        self.next_mark_at = self.batch.position_of_mark(self.marks_read);
+        Some(mark)
     }
 
     /// How many of the next records have timestamps in `from..=to`, which must be less than half
@@ -208,10 +234,7 @@ impl<T> Iterator for Drain<'_, T> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Element<T>> {
-        if self.records_read >= self.next_mark_at {
-            let (_, mark) = self.batch.marks[self.marks_read];
-            self.marks_read += 1;
-            self.next_mark_at = self.batch.position_of_mark(self.marks_read);
+        if let Some(mark) = self.next_mark() {
             return Some(Element::Mark(mark));
         }
         let record = self.unread.next()?;
