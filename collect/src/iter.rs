@@ -6,7 +6,8 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use crate::engine::demand::{Party, Position};
+use crate::engine::demand::Position;
+use crate::engine::party::Party;
 use crate::engine::queue::{Queue, Request};
 use crate::engine::sync::Instant;
 use crate::engine::{Cost, JobRef};

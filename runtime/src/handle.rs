@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use catchment_collect::engine::{self, JobRef};
+use catchment_collect::engine::{self, Goal, JobRef};
 use catchment_collect::{CollectError, CollectIter, JobError, JobStatus};
 
 use crate::job::{Execution, Job, JobResult, Lent, OperatorMetrics, StageMetrics, StartedAttempt};
@@ -81,7 +81,7 @@ impl JobHandle {
     /// If the job failed, was cancelled or [dropped late records](JobError::Late).
     pub fn wait_timeout(&self, timeout: Duration) -> Result<Option<JobResult>, JobError> {
         let waited = match timeout {
-            Duration::MAX => self.reference.wait_until(None, |_| self.poll_result()),
+            Duration::MAX => self.reference.wait_until(Goal::Job, None, |_| self.poll_result()),
             timeout => self.reference.wait_a_while(timeout, |_| self.poll_result()),
         };
         match waited {
@@ -152,7 +152,7 @@ impl IntoFuture for JobHandle {
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.reference.until(|_| self.poll_result()).await? })
+        Box::pin(async move { self.reference.until(Goal::Job, |_| self.poll_result()).await? })
     }
 }
 

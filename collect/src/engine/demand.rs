@@ -3,15 +3,19 @@
 //! A full output holds up the job, which is right while its reader is merely slow or away. It is a
 //! hang if that reader is itself waiting for something behind the output, or if there is no reader
 //! yet. So the job notes who read each output last, and who waits or polls.
+//!
+//! Some hangs look just like a pause: an output can change hands unseen, and a task can end unseen
+//! or read beside its own wait. In doubt an output grows slowly, and never fails the job.
 
-use std::sync::{Arc, Weak};
-use std::task::Waker;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use super::growth::{AMPLE_BYTES, MODEST_BYTES, creeping_bytes};
+use super::party::{Goal, Party, Waiter};
 use super::sync::atomic::{AtomicUsize, Ordering};
-use super::sync::{Instant, Mutex, thread_local};
+use super::sync::{Instant, Mutex};
 use super::{Subscription, WakeList};
 use crate::buffering::Bounds;
 
@@ -26,72 +30,8 @@ const READER_HAS_LEFT: Duration = Duration::from_secs(1);
 /// that reads more often than this may just be slow, so its output grows only a little.
 const READER_IS_AWAY: Duration = Duration::from_millis(250);
 
-thread_local! {
-    /// It tells threads apart, and whether one has exited.
-    static THREAD: Arc<ThreadExit> = Arc::default();
-}
-
-/// Those who are woken when a thread exits, by which time it counts as gone.
-#[derive(Debug, Default)]
-struct ThreadExit(WakeList);
-
-impl Drop for ThreadExit {
-    fn drop(&mut self) {
-        self.0.wake_all();
-    }
-}
-
-/// A thread, or a task on it.
-#[derive(Clone, Debug)]
-pub(crate) struct Party {
-    thread: Weak<ThreadExit>,
-    /// The address of the task's waker's data.
-    task: Option<usize>,
-    /// Whether it waits only for a while, and may then go back to reading.
-    gives_up: bool,
-}
-
-impl Party {
-    pub(crate) fn this_thread() -> Self {
-        Self {
-            thread: THREAD.try_with(Arc::downgrade).unwrap_or_default(),
-            task: None,
-            gives_up: false,
-        }
-    }
-
-    pub(crate) fn this_thread_for_a_while() -> Self {
-        Self { gives_up: true, ..Self::this_thread() }
-    }
-
-    /// A waker with no data, as in `now_or_never`, names no task.
-    pub(crate) fn task(waker: &Waker) -> Self {
-        let task = Some(waker.data().addr()).filter(|&address| address != 0);
-        Self { task, ..Self::this_thread() }
-    }
-
-    /// Tasks share threads and move between them, so two tasks are compared by their wakers.
-    fn may_be(&self, other: &Self) -> bool {
-        match (self.task, other.task) {
-            (Some(own), Some(theirs)) => own == theirs,
-            _ => self.thread.ptr_eq(&other.thread),
-        }
-    }
-
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        self.task == other.task && self.thread.ptr_eq(&other.thread)
-    }
-
-    fn is_gone(&self) -> bool {
-        self.task.is_none() && self.thread.strong_count() == 0
-    }
-
-    /// Has `list` woken when the party is gone.
-    fn wake_when_gone(&self, list: &WakeList) -> Option<Subscription> {
-        let exit = self.thread.upgrade().filter(|_| self.task.is_none())?;
-        Some(exit.0.subscribe(&list.waker()))
-    }
-}
+/// How long a reader may pause before its output creeps up for somebody else.
+const LONG_PAUSE: Duration = Duration::from_secs(60);
 
 /// A number that changes whenever an output is read.
 #[derive(Clone, Debug, Default)]
@@ -111,8 +51,8 @@ impl Position {
     }
 }
 
-/// What a full output means to those who use the job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a full output means to those who use the job, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
     /// Its reader will come back.
     None,
@@ -120,14 +60,13 @@ pub(super) enum Need {
     NotYet,
     /// It has no reader, and nobody is known to wait. Somebody may be, on a sink or a channel.
     Unread,
-    /// Its reader waits only for a while, or is a task that may not be waiting at all. Or it has long
-    /// been away while somebody else waits, to whom it may have handed the output.
-    Modest,
-    /// Its reader is a task that waits on the job, and has left it or is slow.
-    Likely,
+    /// Its reader may come back, or may not. It may grow by so many bytes.
+    Doubtful(usize),
     /// Somebody waits who will not read it first.
     Certain,
 }
+
+const MODEST: Need = Need::Doubtful(MODEST_BYTES);
 
 #[derive(Debug, Default)]
 pub(super) struct Demand {
@@ -139,12 +78,12 @@ pub(super) struct Demand {
 #[derive(Debug, Default)]
 struct Parties {
     /// By the index of each wait's subscription.
-    waiting: Vec<Option<Party>>,
+    waiting: Vec<Option<Waiter>>,
     outputs: Vec<Output>,
     last_poll: Option<Instant>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Output {
     position: Position,
     /// Who read it last.
@@ -155,6 +94,10 @@ struct Output {
     since_read: SinceRead,
     /// Whether a task has ever left it unread while waiting, and so does not read alongside.
     has_been_left: bool,
+    /// Whether a task has read it during a send or another read of its own, as in `join!`.
+    is_read_alongside: bool,
+    /// Whether it has been read during a long wait for the job, so that the next one says nothing.
+    is_read_while_awaited: bool,
 }
 
 #[derive(Debug, Default)]
@@ -163,6 +106,10 @@ struct SinceRead {
     /// When a writer first saw it at this position.
     seen: Option<Instant>,
     reader_began_to_wait: bool,
+    /// Whether anybody began to wait for the job as a whole.
+    job_wait_began: bool,
+    /// Whether an output has gone from one task to another.
+    has_changed_hands: bool,
     reader_polls: usize,
     last_poll: Option<Instant>,
 }
@@ -176,16 +123,103 @@ impl Output {
         &mut self.since_read
     }
 
-    fn is_unread_for(&mut self, time: Duration, is_real_time: bool) -> bool {
-        !is_real_time || self.since_read().seen.get_or_insert_with(Instant::now).elapsed() >= time
+    fn is_read_by(&self, party: &Party) -> bool {
+        self.reader.as_ref().is_some_and(|reader| reader.may_be(party))
+    }
+
+    fn is_read_by_a_task(&self) -> bool {
+        self.reader.as_ref().is_some_and(Party::is_task)
+    }
+
+    /// Notes whether it was read during a wait that has now ended.
+    fn learn_from(&mut self, waiter: &Waiter) {
+        if waiter.goal == Goal::Job {
+            self.is_read_while_awaited |= !self.since_read().job_wait_began
+                && waiter.has_awaited_the_job_for(READER_HAS_LEFT);
+        } else if waiter.party.is_task() && self.is_read_by(&waiter.party) {
+            self.is_read_alongside |= !self.since_read().reader_began_to_wait;
+        }
     }
 }
 
-impl Parties {
-    fn read_by(&mut self, party: &Party) -> impl Iterator<Item = &mut SinceRead> {
-        let is_theirs =
-            |output: &&mut Output| output.reader.as_ref().is_some_and(|r| r.may_be(party));
-        self.outputs.iter_mut().filter(is_theirs).map(Output::since_read)
+/// A full output that has a reader, at one moment.
+struct Case<'a> {
+    output: &'a mut Output,
+    bounds: &'a Bounds,
+    /// For how long it has gone unread. Without real time, that is long enough.
+    unread: Duration,
+}
+
+impl Case<'_> {
+    fn after(&self, delay: Duration, need: Need) -> Need {
+        if self.unread >= delay { need } else { Need::NotYet }
+    }
+
+    fn need_for(&mut self, waiter: &Waiter) -> Need {
+        if !self.output.is_read_by(&waiter.party) {
+            return self.need_for_another(waiter);
+        }
+        let may_read_alongside = waiter.goal != Goal::Job && self.output.is_read_alongside;
+        let began_since = self.output.since_read.reader_began_to_wait;
+        match (waiter.party.gives_up, began_since) {
+            (true, _) => self.after(READER_IS_AWAY, MODEST),
+            _ if !self.bounds.is_real_time => Need::Certain,
+            (false, true) if !may_read_alongside => self.need_for_its_reader(),
+            (false, true) => self.need_if_likely_left().max(MODEST),
+            (false, false) => self.need_if_likely_left(),
+        }
+    }
+
+    /// Its reader has begun to wait or poll since it last read.
+    fn need_for_its_reader(&mut self) -> Need {
+        // The wait may be beside the reading, as in `join!`, and the poll another task's.
+        let is_task = self.output.is_read_by_a_task();
+        self.output.has_been_left |= is_task && self.unread >= READER_IS_AWAY;
+        if is_task && !self.output.has_been_left { MODEST } else { Need::Certain }
+    }
+
+    fn need_if_likely_left(&self) -> Need {
+        self.after(READER_HAS_LEFT, Need::Doubtful(creeping_bytes(self.unread).max(AMPLE_BYTES)))
+    }
+
+    /// A task is known only by its waker, and `select_all` has wakers of its own. So a waiter that
+    /// turns up after the last read may well hold the output now.
+    fn need_for_another(&self, waiter: &Waiter) -> Need {
+        let Output { since_read, is_read_while_awaited, .. } = &*self.output;
+        let is_task = self.output.is_read_by_a_task();
+        let came_after = since_read.job_wait_began && !is_read_while_awaited;
+        match waiter.goal {
+            _ if waiter.party.gives_up => self.need_for_a_bystander(is_task),
+            Goal::Job if came_after && is_task => {
+                let has_left = !self.bounds.is_real_time
+                    || (self.unread >= READER_HAS_LEFT
+                        && waiter.has_awaited_the_job_for(READER_HAS_LEFT));
+                if has_left { Need::Certain } else { Need::NotYet }
+            }
+            Goal::Job if came_after => self.need_for_a_bystander(true),
+            Goal::Records if is_task && since_read.has_changed_hands => self.need_if_likely_left(),
+            _ => self.need_for_a_bystander(is_task),
+        }
+    }
+
+    /// Somebody waits or polls who is probably not its reader.
+    fn need_for_a_bystander(&self, may_be_abandoned: bool) -> Need {
+        match self.unread.checked_sub(LONG_PAUSE) {
+            _ if !self.bounds.is_real_time => Need::None,
+            Some(beyond) if may_be_abandoned => Need::Doubtful(creeping_bytes(beyond)),
+            _ if !self.bounds.is_capacity_fixed => self.after(READER_HAS_LEFT, MODEST),
+            _ if may_be_abandoned => Need::NotYet,
+            _ => Need::None,
+        }
+    }
+
+    /// Somebody else has polled lately.
+    fn need_for_a_poll(&self) -> Need {
+        let is_task = self.output.is_read_by_a_task();
+        // A poll names only its thread, and the task may have moved there.
+        let may_be_own = is_task && self.bounds.is_real_time;
+        let if_own = if may_be_own { self.after(READER_HAS_LEFT, MODEST) } else { Need::None };
+        self.need_for_a_bystander(is_task).max(if_own)
     }
 }
 
@@ -193,45 +227,62 @@ impl Demand {
     /// Adds an output, and returns its index.
     pub(super) fn add_output(&self, position: Position) -> usize {
         let mut parties = self.parties.lock();
-        parties.outputs.push(Output {
-            position,
-            reader: None,
-            reader_exit: None,
-            since_read: SinceRead::default(),
-            has_been_left: false,
-        });
+        parties.outputs.push(Output { position, ..Output::default() });
         parties.outputs.len() - 1
+    }
+
+    /// How many outputs the job has.
+    pub(super) fn outputs(&self) -> usize {
+        self.parties.lock().outputs.len()
     }
 
     pub(super) fn set_reader(&self, output: usize, reader: Party) {
         let reader_exit = reader.wake_when_gone(&self.stalled);
-        let output = &mut self.parties.lock().outputs[output];
-        output.reader = Some(reader);
-        output.reader_exit = reader_exit;
+        let outputs = &mut self.parties.lock().outputs;
+        if outputs[output].reader.as_ref().is_some_and(|known| known.is_another_task(&reader)) {
+            outputs.iter_mut().for_each(|output| output.since_read().has_changed_hands = true);
+        }
+        outputs[output].reader = Some(reader);
+        outputs[output].reader_exit = reader_exit;
     }
 
     /// The caller must then wake the `stalled` writers, holding no lock.
-    pub(super) fn begin_wait(&self, index: usize, party: Party) {
+    pub(super) fn begin_wait(&self, index: usize, waiter: Waiter) {
         let mut parties = self.parties.lock();
-        parties.read_by(&party).for_each(|since| since.reader_began_to_wait = true);
-        if parties.waiting.len() <= index {
-            parties.waiting.resize(index + 1, None);
+        for output in &mut parties.outputs {
+            let is_own = output.is_read_by(&waiter.party);
+            let since = output.since_read();
+            since.reader_began_to_wait |= is_own;
+            since.job_wait_began |= waiter.goal == Goal::Job;
         }
-        parties.waiting[index] = Some(party);
+        if parties.waiting.len() <= index {
+            parties.waiting.resize_with(index + 1, || None);
+        }
+        parties.waiting[index] = Some(waiter);
+    }
+
+    /// Notes that a wait goes on. If it says so, the caller must wake the `stalled` writers.
+    #[must_use]
+    pub(super) fn renew_wait(&self, index: usize) -> bool {
+        self.parties.lock().waiting[index].as_mut().is_some_and(Waiter::answer)
     }
 
     pub(super) fn end_wait(&self, index: usize) {
         let mut parties = self.parties.lock();
-        parties.waiting[index] = None;
-        while parties.waiting.pop_if(|party| party.is_none()).is_some() {}
+        if let Some(waiter) = parties.waiting[index].take() {
+            parties.outputs.iter_mut().for_each(|output| output.learn_from(&waiter));
+        }
+        while parties.waiting.pop_if(|waiter| waiter.is_none()).is_some() {}
     }
 
     /// The calling thread has asked for something, and found that it is not there yet.
     pub(super) fn poll(&self) {
         let now = Some(Instant::now());
+        let poller = Party::this_thread();
         let mut parties = self.parties.lock();
         parties.last_poll = now;
-        for since in parties.read_by(&Party::this_thread()) {
+        for output in parties.outputs.iter_mut().filter(|output| output.is_read_by(&poller)) {
+            let since = output.since_read();
             since.reader_polls += 1;
             since.last_poll = now;
         }
@@ -240,7 +291,9 @@ impl Demand {
     }
 
     /// What a full output means now. Without real time, nothing changes by the clock.
-    pub(super) fn need(&self, output: usize, bounds: &Bounds) -> Need {
+    ///
+    /// If it sets `must_ask`, the caller must wake those who wait on the job, holding no lock.
+    pub(super) fn need(&self, output: usize, bounds: &Bounds, must_ask: &mut bool) -> Need {
         let is_real_time = bounds.is_real_time;
         let is_recent = |poll: Option<Instant>| {
             poll.is_some_and(|time| !is_real_time || time.elapsed() < POLL_LASTS)
@@ -249,36 +302,66 @@ impl Demand {
         let Parties { waiting, outputs, last_poll } = &mut *parties;
         // A loop that asks everything once, and reads this output too, is not waiting.
         let polls_in_a_round = outputs.len();
-        let is_awaited = !waiting.is_empty() || is_recent(*last_poll);
+        let is_polled = is_recent(*last_poll);
+        let is_awaited = is_polled || !waiting.is_empty();
         let output = &mut outputs[output];
-        let Some(reader) = output.reader.as_ref().filter(|reader| !reader.is_gone()) else {
+        if output.reader.as_ref().is_none_or(Party::is_gone) {
             return if is_awaited { Need::Certain } else { Need::Unread };
-        };
-        let own_waits = waiting.iter().flatten().filter(|party| party.may_be(reader));
-        let gives_up = own_waits.map(|party| party.gives_up).min();
-        let is_task = reader.task.is_some();
+        }
+        if !is_awaited {
+            return Need::None;
+        }
+
+        let reader_waits = waiting.iter().flatten().any(|waiter| output.is_read_by(&waiter.party));
         let since = output.since_read();
         let has_polled = since.reader_polls > polls_in_a_round;
-        let polls = has_polled && (gives_up.is_some() || is_recent(since.last_poll));
-        if polls || (gives_up == Some(false) && since.reader_began_to_wait) {
-            // The wait may be beside the reading, as in `join!`, and the poll another task's.
-            if is_task && !output.has_been_left {
-                output.has_been_left = output.is_unread_for(READER_IS_AWAY, is_real_time);
-            }
-            return if is_task && !output.has_been_left { Need::Modest } else { Need::Certain };
-        }
-        let (delay, need) = match gives_up {
-            // A poll names only its thread, and the task may have moved there.
-            None if is_task && is_real_time && is_recent(*last_poll) => {
-                (READER_HAS_LEFT, Need::Modest)
-            }
-            None if is_awaited && is_real_time && !bounds.is_capacity_fixed => {
-                (READER_HAS_LEFT, Need::Modest)
-            }
-            None => return Need::None,
-            Some(false) => (READER_HAS_LEFT, Need::Likely),
-            Some(true) => (READER_IS_AWAY, Need::Modest),
+        let reader_polls = has_polled && (reader_waits || is_recent(since.last_poll));
+        let unread = match is_real_time {
+            true => since.seen.get_or_insert_with(Instant::now).elapsed(),
+            false => READER_HAS_LEFT,
         };
-        if output.is_unread_for(delay, is_real_time) { need } else { Need::NotYet }
+        let mut case = Case { output, bounds, unread };
+        if reader_polls {
+            return case.need_for_its_reader();
+        }
+        let mut most = if is_polled { case.need_for_a_poll() } else { Need::None };
+        for waiter in waiting.iter_mut().flatten() {
+            let need = case.need_for(waiter);
+            let is_granted = need <= MODEST || !is_real_time || waiter.is_present(must_ask);
+            most = most.max(if is_granted { need } else { MODEST });
+        }
+        most
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::{Wake, Waker};
+
+    use super::*;
+    use crate::Buffering;
+    use crate::engine::growth::LIMIT_BYTES;
+
+    struct Task;
+
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {}
+    }
+
+    /// What an output that a task has left for `seconds` means to a thread that waited all along.
+    fn need_after(seconds: u64) -> Need {
+        let reader = Some(Party::task(&Waker::from(Arc::new(Task))));
+        let mut case = Case {
+            output: &mut Output { reader, ..Output::default() },
+            bounds: &Buffering::new().bounds::<u8>(true),
+            unread: Duration::from_secs(seconds),
+        };
+        case.need_for(&Waiter::new(Party::this_thread(), Goal::Job))
+    }
+
+    #[test]
+    fn an_output_whose_task_may_have_ended_creeps_to_the_limit_and_fails_nothing() {
+        let [more, all] = [72 << 20, LIMIT_BYTES].map(Need::Doubtful);
+        assert_eq!([0, 1, 59, 70, 400].map(need_after), [Need::NotYet, MODEST, MODEST, more, all]);
     }
 }

@@ -10,6 +10,17 @@ pub(super) const LIMIT_BYTES: usize = 1 << 30;
 /// How far they grow for a wait that would end by itself.
 pub(super) const MODEST_BYTES: usize = 32 << 20;
 
+/// How far they grow at once for a task that has probably left them.
+pub(super) const AMPLE_BYTES: usize = 128 << 20;
+
+/// How far they have grown after `time` of doubt whether their reader will come back. It is slow
+/// enough that a pause costs little, and ends a hang in the end.
+pub(super) fn creeping_bytes(time: Duration) -> usize {
+    const BYTES_A_SECOND: f32 = (4 << 20) as f32;
+    let crept = (time.as_secs_f32() * BYTES_A_SECOND) as usize;
+    MODEST_BYTES.saturating_add(crept).min(LIMIT_BYTES)
+}
+
 /// How long a reading of the process's size is good for. Taking one costs some microseconds.
 const READING_LASTS: Duration = Duration::from_millis(1);
 
@@ -46,7 +57,7 @@ impl Usage {
     /// an output gives back, so modest growth would add up if each round counted from its own start.
     fn baseline(&mut self, before: usize, limit: usize) -> usize {
         let floor = *self.floor.insert(self.floor.map_or(before, |floor| floor.min(before)));
-        if limit <= MODEST_BYTES { floor } else { before }
+        if limit < LIMIT_BYTES { floor } else { before }
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::demand::Party;
+use super::party::{Goal, Party, Waiter};
 use super::sync::thread::{self, ThreadId};
 use super::{Outcome, Wait};
 use crate::{CollectError, JobError, JobStatus};
@@ -105,10 +105,11 @@ impl JobRef {
     /// If this thread has yet to start the job, or the job is stuck.
     pub fn wait_until<R>(
         &self,
+        goal: Goal,
         timeout: Option<Duration>,
         ready: impl FnMut(&Waker) -> Poll<R>,
     ) -> Result<Option<R>, CollectError> {
-        self.wait_as(Party::this_thread, timeout, ready)
+        self.wait_as(Party::this_thread, goal, timeout, ready)
     }
 
     /// Like [`wait_until`](Self::wait_until), for a caller to whom a timeout is no failure. One
@@ -121,7 +122,7 @@ impl JobRef {
         timeout: Duration,
         ready: impl FnMut(&Waker) -> Poll<R>,
     ) -> Result<Option<R>, CollectError> {
-        let waited = self.wait_as(Party::this_thread_for_a_while, Some(timeout), ready);
+        let waited = self.wait_as(Party::this_thread_for_a_while, Goal::Job, Some(timeout), ready);
         if let Ok(None) = waited {
             self.outcome().note_poll();
         }
@@ -131,12 +132,13 @@ impl JobRef {
     fn wait_as<R>(
         &self,
         party: fn() -> Party,
+        goal: Goal,
         timeout: Option<Duration>,
         mut ready: impl FnMut(&Waker) -> Poll<R>,
     ) -> Result<Option<R>, CollectError> {
         let mut wait = None;
         self.block_on(timeout, |waker| {
-            wait.get_or_insert_with(|| self.outcome().wait(waker, party()));
+            wait.get_or_insert_with(|| self.outcome().wait(waker, Waiter::new(party(), goal)));
             ready(waker)
         })
     }
@@ -145,14 +147,20 @@ impl JobRef {
     ///
     /// # Errors
     /// If the job is stuck.
-    pub async fn until<R>(&self, mut ready: impl FnMut(&Waker) -> Poll<R>) -> Result<R, JobError> {
-        let mut wait: Option<(Waker, Wait)> = None;
+    pub async fn until<R>(
+        &self,
+        goal: Goal,
+        mut ready: impl FnMut(&Waker) -> Poll<R>,
+    ) -> Result<R, JobError> {
+        let mut wait: Option<Wait> = None;
         poll_fn(|cx| {
-            if !wait.as_ref().is_some_and(|(known, _)| known.will_wake(cx.waker())) {
-                let new = self.outcome().wait(cx.waker(), Party::task(cx.waker()));
-                wait = Some((cx.waker().clone(), new));
+            let (outcome, waker) = (self.outcome(), cx.waker());
+            match wait.as_mut().filter(|wait| wait.is_of(waker)).map(|wait| wait.renew(waker)) {
+                Some(true) => outcome.demand.stalled.wake_all(),
+                Some(false) => {}
+                None => wait = Some(outcome.wait(waker, Waiter::new(Party::task(waker), goal))),
             }
-            self.poll(cx.waker(), &mut ready)
+            self.poll(waker, &mut ready)
         })
         .await
     }

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::demand::{Demand, Party};
+use super::demand::Demand;
 use super::growth::Growth;
+use super::party::Waiter;
 use super::sync::Mutex;
 use super::{Subscription, WakeList};
 use crate::JobError;
@@ -150,19 +151,19 @@ impl Outcome {
         self.wake_waiters();
     }
 
-    /// Counts `party` as waiting on the job until the result is dropped. `waker` is woken whenever
+    /// Counts `waiter` as waiting on the job until the result is dropped. `waker` is woken whenever
     /// the job starts, fails or ends, so look at the job after this call and not before.
-    pub(super) fn wait(self: &Arc<Self>, waker: &Waker, party: Party) -> Wait {
-        let wait = self.enlist(waker, party);
+    pub(super) fn wait(self: &Arc<Self>, waker: &Waker, waiter: Waiter) -> Wait {
+        let wait = self.enlist(waker, waiter);
         self.demand.stalled.wake_all();
         wait
     }
 
     /// Like [`wait`](Self::wait), for a caller that holds a lock and will wake the stalled writers.
-    pub(super) fn enlist(self: &Arc<Self>, waker: &Waker, party: Party) -> Wait {
+    pub(super) fn enlist(self: &Arc<Self>, waker: &Waker, waiter: Waiter) -> Wait {
         let subscription = self.waiters.subscribe(waker);
-        self.demand.begin_wait(subscription.index(), party);
-        Wait { outcome: self.clone(), subscription }
+        self.demand.begin_wait(subscription.index(), waiter);
+        Wait { waker: waker.clone(), entry: Entry { outcome: self.clone(), subscription } }
     }
 
     /// Notes that the calling thread has asked the job for something that is not there yet. Asking
@@ -200,11 +201,41 @@ impl Outcome {
 #[derive(Debug)]
 #[must_use = "the wait ends when this is dropped"]
 pub(super) struct Wait {
+    waker: Waker,
+    entry: Entry,
+}
+
+impl Wait {
+    /// Whether `waker` is that of the same thread or task. `will_wake` can deny that of a clone.
+    pub(super) fn is_of(&self, waker: &Waker) -> bool {
+        self.waker.data() == waker.data()
+    }
+
+    /// Notes that the wait goes on. If it says so, the caller must wake the stalled writers.
+    #[must_use]
+    pub(super) fn renew(&mut self, waker: &Waker) -> bool {
+        let Entry { outcome, subscription } = &self.entry;
+        if !self.waker.will_wake(waker) {
+            subscription.set_waker(waker);
+            self.waker = waker.clone();
+        }
+        outcome.demand.renew_wait(subscription.index())
+    }
+
+    /// Ends the wait, and returns whom to wake.
+    pub(super) fn end(self) -> Waker {
+        self.waker
+    }
+}
+
+/// A wait's place among those of its job.
+#[derive(Debug)]
+struct Entry {
     outcome: Arc<Outcome>,
     subscription: Subscription,
 }
 
-impl Drop for Wait {
+impl Drop for Entry {
     fn drop(&mut self) {
         self.outcome.demand.end_wait(self.subscription.index());
     }

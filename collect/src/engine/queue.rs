@@ -5,7 +5,8 @@ use std::mem;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use super::demand::{Party, Position};
+use super::demand::Position;
+use super::party::{Goal, Party, Waiter};
 use super::sync::atomic::{AtomicBool, Ordering};
 use super::sync::{Mutex, MutexGuard};
 use super::{BatchQueue, Cost, Outcome, Wait, WakeList};
@@ -45,16 +46,11 @@ pub(super) struct Contents<T> {
     /// Who read it last.
     reader: Option<Party>,
     /// The reader, while it waits. The first writer with news ends the wait.
-    waiting_reader: Option<WaitingReader>,
+    waiting_reader: Option<Wait>,
     /// How many writers have not finished. `None` until they are made.
     pub(super) unfinished: Option<usize>,
     pub(super) ends_with_job: bool,
     pub(super) verdict: Option<Verdict>,
-}
-
-struct WaitingReader {
-    waker: Waker,
-    wait: Wait,
 }
 
 /// One try to read an output.
@@ -139,16 +135,16 @@ impl<T> Queue<T> {
         mut contents: MutexGuard<'_, Contents<T>>,
         request: Request<'_>,
     ) -> Poll<Result<(), JobError>> {
-        let known = contents.waiting_reader.as_ref().map(|reader| &reader.waker);
-        let is_same = known.zip(request.waker).is_some_and(|(known, new)| known.will_wake(new));
         let mut earlier = None;
-        if !is_same {
-            let wait = |waker: &Waker| WaitingReader {
-                waker: waker.clone(),
-                wait: self.outcome.enlist(waker, request.reader.clone()),
-            };
-            earlier = mem::replace(&mut contents.waiting_reader, request.waker.map(wait));
-        }
+        let is_news = match (&mut contents.waiting_reader, request.waker) {
+            (Some(wait), Some(waker)) if wait.is_of(waker) => wait.renew(waker),
+            (known, waker) => {
+                let waiter = || Waiter::new(request.reader.clone(), Goal::Records);
+                let wait = waker.map(|waker| self.outcome.enlist(waker, waiter()));
+                earlier = mem::replace(known, wait);
+                waker.is_some()
+            }
+        };
         let end = match contents.unfinished {
             _ if self.is_closed() => Some(Ok(())),
             Some(0) if contents.ends_with_job => self.outcome.result(),
@@ -161,7 +157,7 @@ impl<T> Queue<T> {
         }
         drop(contents);
         drop((earlier, ended_wait));
-        if request.waker.is_some() && !is_same && end.is_none() {
+        if is_news && end.is_none() {
             self.outcome.demand.stalled.wake_all();
         }
         end.map_or(Poll::Pending, Poll::Ready)
@@ -246,9 +242,9 @@ impl<T> Contents<T> {
 
 /// Unlocks the queue, and ends the reader's wait if it is in one.
 pub(super) fn wake_reader<T>(mut contents: MutexGuard<'_, Contents<T>>) {
-    let Some(WaitingReader { waker, wait }) = contents.waiting_reader.take() else { return };
+    let Some(wait) = contents.waiting_reader.take() else { return };
     // Under the lock, or another writer would take the wait as a reason to grow this output.
-    drop(wait);
+    let waker = wait.end();
     drop(contents);
     waker.wake();
 }

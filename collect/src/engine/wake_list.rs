@@ -76,6 +76,11 @@ impl Subscription {
     pub(super) fn index(&self) -> usize {
         self.index
     }
+
+    /// Has `waker` woken in place of the earlier one.
+    pub(super) fn set_waker(&self, waker: &Waker) {
+        let _earlier = self.list.0.lock().wakers[self.index].replace(waker.clone());
+    }
 }
 
 impl Drop for Subscription {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use super::demand::Need;
-use super::growth::{LIMIT_BYTES, MODEST_BYTES};
+use super::growth::LIMIT_BYTES;
 use super::queue::{Contents, Queue, Verdict, wake_reader};
 use super::sync::Instant;
 use super::{Cost, JobRef, QUEUE_TIME, Subscription};
@@ -16,8 +16,12 @@ use crate::{Buffering, CollectIter, JobError, Origin};
 /// also how long a first reader has to turn up before the output grows for nobody in particular.
 const RETRY: Duration = Duration::from_millis(50);
 
-/// An output has room for some tens of records, however costly they are.
+/// An output has room for some tens of records, however costly they are. Those that may own memory
+/// share that room with the job's other outputs.
 const MAX_COST: Cost = Cost::of(32, QUEUE_TIME);
+
+/// Among how many outputs at most, so that each has room for a few.
+const MAX_SHARES: usize = 16;
 
 /// Opens an output of `job`. Without real time, nothing about it depends on the clock.
 pub fn output<T>(
@@ -50,7 +54,9 @@ impl<T> Writers<T> {
     /// when the output is closed.
     pub fn writer(&self, count: usize, origin: Origin, waker: &Waker) -> Writer<T> {
         self.0.contents.lock().unfinished = Some(count);
+        let outputs = self.0.outcome.demand.outputs();
         Writer {
+            shares: if mem::needs_drop::<T>() { outputs.min(MAX_SHARES) as f32 } else { 1.0 },
             queue: self.0.clone(),
             origin,
             waker: waker.clone(),
@@ -68,6 +74,8 @@ pub struct Writer<T> {
     origin: Origin,
     waker: Waker,
     _told_of_close: Subscription,
+    /// Among how many outputs the room for costly records is shared.
+    shares: f32,
     stall: Option<Stall>,
     /// Whether the last write went beyond the capacity.
     is_growing: bool,
@@ -118,22 +126,24 @@ impl<T> Writer<T> {
             return Ok(Written::default());
         }
         // What a record cost to make matters only as a sign of memory that `size_of` cannot see.
-        let cost = if mem::needs_drop::<T>() { cost } else { Cost::ZERO };
-        contents.capacity = queue.bounds.capacity((cost + contents.reader_cost).min(MAX_COST));
-        let mut written = Written { retry: None, reader_cost: contents.reader_cost.min(MAX_COST) };
+        let cost = if mem::needs_drop::<T>() { cost.weighted(self.shares) } else { Cost::ZERO };
+        let reader_cost = contents.reader_cost.min(MAX_COST);
+        contents.capacity = queue.bounds.capacity((cost + reader_cost).min(MAX_COST * self.shares));
+        let mut written = Written { retry: None, reader_cost };
+        let mut must_ask = false;
         let mut room = contents.capacity.saturating_sub(contents.len);
 
         let was_growing = mem::take(&mut self.is_growing);
         if room < records.len() {
             let stall = self.stall.get_or_insert_with(|| Stall::new(queue, &self.waker));
-            let need = queue.outcome.demand.need(queue.index, &queue.bounds);
+            let need = queue.outcome.demand.need(queue.index, &queue.bounds, &mut must_ask);
             written.retry = (need != Need::None).then_some(RETRY);
             let has_waited = || was_growing || stall.since.elapsed() >= RETRY;
             self.is_growing = match need {
                 _ if is_last_chance => true,
                 // Whoever waits may well be the reader of an empty output.
                 _ if contents.len == 0 => false,
-                Need::Certain | Need::Likely | Need::Modest => true,
+                Need::Certain | Need::Doubtful(_) => true,
                 Need::Unread => queue.bounds.is_real_time && has_waited(),
                 Need::NotYet | Need::None => false,
             };
@@ -152,6 +162,11 @@ impl<T> Writer<T> {
                 queue.charge(&mut contents);
             }
             wake_reader(contents);
+        } else {
+            drop(contents);
+        }
+        if must_ask {
+            queue.outcome.wake_waiters();
         }
         if records.is_empty() {
             self.stall = None;
@@ -178,7 +193,7 @@ impl<T> Writer<T> {
 
 /// How many more records the output takes before it is at its limit.
 fn room_to_grow<T>(queue: &Queue<T>, contents: &Contents<T>, need: Need) -> usize {
-    let bytes = if need == Need::Modest { MODEST_BYTES } else { LIMIT_BYTES };
+    let bytes = if let Need::Doubtful(bytes) = need { bytes } else { LIMIT_BYTES };
     match queue.bounds.limit {
         Some(limit) => limit.saturating_sub(contents.len),
         None => queue.outcome.growth.room(bytes) / queue.bounds.record_bytes,

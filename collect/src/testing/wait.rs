@@ -7,8 +7,8 @@ use std::task::Poll;
 use catchment_core::{CollectingSink, Snapshot};
 
 use super::diff::{Excerpt, records};
-use crate::engine::JobRef;
 use crate::engine::sync::Instant;
+use crate::engine::{Goal, JobRef};
 use crate::error::{STUCK, debug_as_display};
 use crate::{CollectError, CollectIter, JobError};
 
@@ -183,7 +183,7 @@ fn follow<R>(
     mut ready: impl FnMut() -> Poll<Result<R, WaitErrorKind>>,
 ) -> Result<R, WaitErrorKind> {
     let mut following = None;
-    classify(job.wait_until(Some(job.host().wait_timeout()), |waker| {
+    classify(job.wait_until(Goal::Job, Some(job.host().wait_timeout()), |waker| {
         following.get_or_insert_with(|| job.outcome().follow(waker));
         ready()
     }))?

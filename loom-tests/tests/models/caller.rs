@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use catchment::modelled::{self, Loan, Parker};
-use catchment_collect::engine::JobRef;
+use catchment_collect::engine::{Goal, JobRef};
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use loom::thread;
 use loom_tests::model;
@@ -48,7 +48,7 @@ impl Office {
             following.get_or_insert_with(|| self.job.outcome().follow(waker));
             if self.done.load(Relaxed) >= letters { Poll::Ready(()) } else { Poll::Pending }
         };
-        self.job.wait_until(None, is_done).unwrap().unwrap();
+        self.job.wait_until(Goal::Job, None, is_done).unwrap().unwrap();
     }
 }
 

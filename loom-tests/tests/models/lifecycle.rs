@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 
 use catchment::modelled::{self, Channel, Control, Flight, Parker, Received};
 use catchment::{JobError, JobStatus};
-use catchment_collect::engine::{JobRef, wait_for_job};
+use catchment_collect::engine::{Goal, JobRef, wait_for_job};
 use loom::thread;
 use loom_tests::model;
 
@@ -145,7 +145,7 @@ fn a_future_that_has_moved_to_another_task_wakes_that_one() {
         let outcome = job.outcome().clone();
         thread::spawn(move || outcome.end());
         let result = |_: &Waker| job.outcome().result().map_or(Poll::Pending, Poll::Ready);
-        let mut future = Box::pin(job.until(result));
+        let mut future = Box::pin(job.until(Goal::Job, result));
         let mut is_ready = |parker: &Parker| {
             future.as_mut().poll(&mut Context::from_waker(parker.waker())).is_ready()
         };

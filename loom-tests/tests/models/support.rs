@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use catchment::modelled::{self, Parker};
 use catchment::{Buffering, CollectIter, JobError, Origin};
-use catchment_collect::engine::{self, Cost, JobRef, Writer};
+use catchment_collect::engine::{self, Cost, Goal, JobRef, Writer};
 
 /// A started job, whose waits are the shipped ones.
 pub(crate) fn running_job() -> JobRef {
@@ -20,7 +20,7 @@ pub(crate) fn running_job() -> JobRef {
 /// What a job's handle does in `wait`.
 pub(crate) fn wait(job: &JobRef) -> Result<(), JobError> {
     let result = |_: &Waker| job.outcome().result().map_or(Poll::Pending, Poll::Ready);
-    job.wait_until(None, result).unwrap().unwrap()
+    job.wait_until(Goal::Job, None, result).unwrap().unwrap()
 }
 
 /// Sleeps on `parker` until `is_ready`.

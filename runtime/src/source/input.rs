@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use catchment_collect::engine::sync::Mutex;
-use catchment_collect::engine::{JobRef, Subscription, YieldBudget};
+use catchment_collect::engine::{Goal, JobRef, Subscription, YieldBudget};
 use catchment_collect::{EngineError, JobError};
 use catchment_core::BoxError;
 use catchment_core::plumbing::{Batch, LegalMarks};
@@ -266,7 +266,8 @@ impl<T, Time> Input<T, Time> {
     fn wait_for_room(&self) -> bool {
         let mut subscription = None;
         let poll = |waker: &Waker| self.poll_room(waker, &mut subscription);
-        self.would_wait_for_itself() || self.senders.reference.wait_until(None, poll).is_ok()
+        self.would_wait_for_itself()
+            || self.senders.reference.wait_until(Goal::Room, None, poll).is_ok()
     }
 
     async fn put_async(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
@@ -293,7 +294,10 @@ impl<T, Time> Input<T, Time> {
 
     async fn room(&self) -> Result<(), JobError> {
         let mut subscription = None;
-        self.senders.reference.until(|waker| self.poll_room(waker, &mut subscription)).await
+        self.senders
+            .reference
+            .until(Goal::Room, |waker| self.poll_room(waker, &mut subscription))
+            .await
     }
 
     /// The waiter owns its `subscription`, so one that gives up leaves no waker behind.

@@ -73,6 +73,24 @@ fn no_kind_of_queue_holds_many() {
 }
 
 #[test]
+fn many_outputs_share_their_room() {
+    within_deadline(|| {
+        let (env, census) = (Environment::inline(), Arc::new(Census::default()));
+        let counted = census.clone();
+        let blobs = env.generate(|_, _| 0_u64..).map(move |_| Blob::new(&counted));
+        let mut outputs = [(); 8].map(|()| blobs.clone().collect_async());
+        let job = env.execute_async()?;
+        for _ in 0..3 {
+            while job.step() {}
+            outputs.iter_mut().for_each(|output| assert!(output.next().unwrap().is_ok()));
+        }
+        let peak = census.peak.load(Relaxed);
+        assert!(peak < 100, "{peak} blobs");
+        Ok(())
+    });
+}
+
+#[test]
 fn an_input_pushes_back_after_a_few() {
     let (env, census) = (Environment::inline(), Arc::new(Census::default()));
     let (input, blobs) = env.input();

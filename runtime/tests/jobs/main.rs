@@ -6,6 +6,8 @@ mod buffering;
 mod collecting;
 mod embedding;
 mod failures;
+#[cfg(feature = "futures")]
+mod half_read;
 mod heap;
 mod layers;
 mod losses;
