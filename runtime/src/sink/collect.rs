@@ -1,13 +1,14 @@
 //! Ending a stream in a live iterator.
 
-use catchment_collect::engine::{self, Writer, Writers};
-use catchment_collect::{CollectIter, Collector, JobError, Misuse};
+use catchment_collect::engine::{self, JobRef, Verdict, Writer, Writers};
+use catchment_collect::{Buffering, CollectIter, Collector, JobError, Misuse};
 use catchment_core::BoxError;
 
-use crate::DataStream;
 use crate::job::StageId;
 use crate::plan::{Parallelism, Role, Setup, Stage};
+use crate::stream::Untyped;
 use crate::task::{SinkContext, SinkLogic};
+use crate::{DataStream, Environment};
 
 impl<T: Send + 'static> DataStream<T> {
     /// An iterator over the stream's records, which yields them once the job is executed. A job
@@ -46,13 +47,10 @@ impl<T: Send + 'static> DataStream<T> {
     #[track_caller]
     pub fn collect_async_into(self, collector: &Collector<T>) {
         let stage = Stage::new("collect");
-        let env = self.env.lock();
-        let (job, is_real_time) = (env.draft.job.0.reference(), !env.settings.mode.is_simulated());
-        let Some(writers) = engine::attach(collector, job, env.settings.buffering, is_real_time)
-        else {
-            return env.draft.refuse(Misuse::CollectorReused, stage.origin);
+        let (job, buffering, is_real_time) = output_settings(&self.env);
+        let Some(writers) = engine::attach(collector, job, buffering, is_real_time) else {
+            return self.env.lock().draft.refuse(Misuse::CollectorReused, stage.origin);
         };
-        drop(env);
         self.collect(stage, writers);
     }
 
@@ -76,14 +74,26 @@ impl<T: Send + 'static> DataStream<T> {
     pub fn execute_and_collect(self) -> Result<CollectIter<T>, JobError> {
         let env = self.env.clone();
         let (writers, output) = self.open_output();
-        if self.is_fed_by_all_sources() {
+        if self.untyped_copy().is_fed_by_all_sources() {
             writers.end_with_job();
         }
         self.collect(Stage::new("collect"), writers);
         env.execute_async().map(|_| output)
     }
 
-    fn is_fed_by_all_sources(&self) -> bool {
+    fn open_output(&self) -> (Writers<T>, CollectIter<T>) {
+        let (job, buffering, is_real_time) = output_settings(&self.env);
+        engine::output(job, buffering, is_real_time)
+    }
+
+    fn collect(self, stage: Stage, writers: Writers<T>) {
+        let stage = self.untyped_copy().output_stage(stage);
+        self.end(stage, move |setup| Collect::new(&writers, setup));
+    }
+}
+
+impl Untyped {
+    fn is_fed_by_all_sources(self) -> bool {
         let graph = &self.env.lock().draft.graph;
         let feeds_this = graph.upstream_of(self.producers(graph.nodes.len()));
         let is_live = graph.live_stages();
@@ -95,23 +105,27 @@ impl<T: Send + 'static> DataStream<T> {
         self.edges.iter().map(|edge| edge.from.stage).filter(move |&id| id < stages)
     }
 
-    fn open_output(&self) -> (Writers<T>, CollectIter<T>) {
-        let env = self.env.lock();
-        let is_real_time = !env.settings.mode.is_simulated();
-        engine::output(env.draft.job.0.reference(), env.settings.buffering, is_real_time)
-    }
-
-    fn collect(self, mut stage: Stage, writers: Writers<T>) {
+    fn output_stage(self, mut stage: Stage) -> Stage {
         // An output goes by the name of its stream, if the user gave one.
-        let env = self.env.lock();
-        let nodes = &env.draft.graph.nodes;
+        let nodes = &self.env.lock().draft.graph.nodes;
         if let Some(named) = self.producers(nodes.len()).find(|&id| nodes[id].stage.named) {
             stage.origin.name = format!("collect {}", nodes[named].stage.origin.name).into();
         }
-        drop(env);
-        let stage = stage.parallelism(Parallelism::LikeInput);
-        self.end(stage, move |setup| Collect::new(&writers, setup));
+        stage.parallelism(Parallelism::LikeInput)
     }
+}
+
+/// The job of a new output, its buffering, and whether it runs in real time.
+fn output_settings(env: &Environment) -> (JobRef, Buffering, bool) {
+    let env = env.lock();
+    (env.draft.job.0.reference(), env.settings.buffering, !env.settings.mode.is_simulated())
+}
+
+/// When a stream has finished so have the stages before it, and their losses are final.
+fn verdict(setup: &Setup<'_>) -> Verdict {
+    let feeds_this = setup.graph.upstream_of([setup.stage]);
+    let losses = setup.losses.clone();
+    Box::new(move || losses.error(|stage| feeds_this[stage]))
 }
 
 struct Collect<T>(Writer<T>);
@@ -119,10 +133,7 @@ struct Collect<T>(Writer<T>);
 impl<T> Collect<T> {
     fn new(writers: &Writers<T>, setup: &Setup<'_>) -> Self {
         if setup.place.subtask == 0 {
-            // When the stream has finished so have the stages before it, and their losses are final.
-            let feeds_this = setup.graph.upstream_of([setup.stage]);
-            let losses = setup.losses.clone();
-            writers.set_verdict(Box::new(move || losses.error(|stage| feeds_this[stage])));
+            writers.set_verdict(verdict(setup));
         }
         Self(writers.writer(setup.place.subtasks, setup.origin().clone(), setup.waker))
     }

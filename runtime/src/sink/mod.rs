@@ -4,7 +4,6 @@ mod collect;
 mod collecting_sink;
 mod user;
 
-use std::convert::Infallible;
 use std::marker::PhantomData;
 
 use catchment_core::BoxError;
@@ -12,11 +11,12 @@ use catchment_core::BoxError;
 pub use self::user::Sink;
 use crate::DataStream;
 use crate::plan::{Factory, Role, Setup, Stage};
+use crate::stream::Untyped;
 use crate::task::{SinkContext, SinkLogic, box_sink};
 
 /// A sink that has been added to a job, for setting its options.
 #[derive(Debug)]
-pub struct DataStreamSink(DataStream<Infallible>);
+pub struct DataStreamSink(Untyped);
 
 impl DataStreamSink {
     /// Names the sink, for errors, metrics and the plan.
@@ -110,7 +110,7 @@ impl<T: Send + 'static> DataStream<T> {
         make: impl Fn(&mut Setup<'_>) -> S + Send + 'static,
     ) -> DataStreamSink {
         let factory = Factory::Sink(Box::new(move |setup| box_sink(make(setup))));
-        DataStreamSink(self.add_stage(stage.role(Role::Sink), factory))
+        DataStreamSink(Untyped::add_untyped(self.cast(), stage.role(Role::Sink), factory, None))
     }
 }
 

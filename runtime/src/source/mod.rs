@@ -19,6 +19,7 @@ pub use self::output::{SourceOutput, TimeKind, Timed, Untimed};
 pub use self::send_error::SendError;
 pub use self::user::{Source, SourceStatus};
 use crate::plan::{Factory, Role, Setup, Stage};
+use crate::stream::Untyped;
 use crate::task::{SourceLogic, box_source};
 use crate::{DataStream, Environment};
 
@@ -30,6 +31,6 @@ impl Environment {
         make: impl Fn(&mut Setup<'_>) -> S + Send + 'static,
     ) -> DataStream<S::Record> {
         let factory = Factory::Source(Box::new(move |setup| box_source(make(setup))));
-        DataStream::<()>::nothing(self).add_stage(stage.role(Role::Source), factory)
+        Untyped::nothing(self).add_stage(stage.role(Role::Source), factory)
     }
 }

@@ -8,24 +8,25 @@ mod partition;
 mod process;
 mod time;
 mod transform;
+mod untyped;
 mod window;
 mod window_functions;
 
-use std::any::TypeId;
 use std::fmt;
 
-use catchment_collect::{Misuse, Origin};
+use catchment_collect::Misuse;
 use catchment_core::OutputTag;
 use catchment_core::plumbing::{Batch, Operator};
 
 pub use self::broadcast::BroadcastConnected;
 pub use self::join::IntervalJoin;
 pub use self::keyed::KeyedStream;
+pub(crate) use self::untyped::Untyped;
 pub use self::window::WindowedStream;
-use crate::environment::{Environment, JobBuilder};
-use crate::exchange::{CopyBatch, CopyTyped, Precedence, erase_copy};
+use crate::environment::Environment;
+use crate::exchange::{CopyBatch, CopyTyped, erase_copy};
 use crate::job::StageId;
-use crate::plan::{Edge, Factory, Node, Parallelism, Port, PortId, RecordType, Role, Stage};
+use crate::plan::{Edge, Factory, Node, Parallelism, Port, RecordType, Stage};
 use crate::task::{box_operator, side_batch};
 
 /// A stream of records in a job that is being built.
@@ -109,21 +110,9 @@ impl<T: Send + 'static> DataStream<T> {
     #[track_caller]
     #[doc(alias = "getSideOutput")]
     pub fn side_output<S: Send + 'static>(&self, tag: OutputTag<S>) -> DataStream<S> {
-        let mut edges = Vec::new();
-        self.with_producer("side_output", |stage, node| {
-            if !node.stage.has_side_outputs {
-                return Err(Misuse::NoSideOutputs);
-            }
-            if node.ports.iter().any(|port| port.is_side(tag.name(), TypeId::of::<S>())) {
-                return Err(Misuse::SideOutputReused);
-            }
-            edges
-                .push(Edge::new(PortId { stage, index: node.ports.len() }, node.output_is_timed()));
-            let side = Some((tag.name(), side_batch::<T, S>(tag)));
-            node.ports.push(Port { records: RecordType::of::<S>(), side });
-            Ok(())
-        });
-        self.with_edges(edges)
+        let side = Some((tag.name(), side_batch::<T, S>(tag)));
+        let port = Port { records: RecordType::of::<S>(), side };
+        self.with_edges(self.untyped_copy().add_side_output(port))
     }
 
     /// The environment that the stream belongs to.
@@ -147,27 +136,12 @@ impl<T: Send + 'static> DataStream<T> {
 
     /// Adds a stage that reads this stream and emits `U`.
     pub(crate) fn add_stage<U: Send + 'static>(
-        mut self,
+        self,
         stage: Stage,
         factory: Factory,
     ) -> DataStream<U> {
-        let mut builder = self.env.lock();
-        let is_stale = self.is_stale(&builder, &stage.origin);
-        // Their key functions are dropped outside the lock.
-        let _stale_edges = is_stale.then(|| self.edges.split_off(0));
-        let port = (stage.role != Role::Sink).then(|| Port::main(RecordType::of::<U>()));
-        let node = Node::new(stage, self.edges, Vec::from_iter(port));
-        let is_side_input = |edge: &Edge| edge.precedence == Precedence::First;
-        let stays_side_input = !node.inputs.is_empty() && node.inputs.iter().all(is_side_input);
-        let timed = node.output_is_timed();
-        let mut edge =
-            Edge::new(PortId { stage: builder.draft.add(node, factory), index: 0 }, timed);
-        if stays_side_input {
-            edge.precedence = Precedence::First;
-        }
-        let generation = builder.generation;
-        drop(builder);
-        DataStream { env: self.env, generation, edges: vec![edge], erase_copy }
+        let records = Some(RecordType::of::<U>());
+        Untyped::add_untyped(self.cast(), stage, factory, records).cast()
     }
 
     /// Changes the stage of the operator that produces this stream.
@@ -185,36 +159,21 @@ impl<T: Send + 'static> DataStream<T> {
         method: &str,
         visit: impl FnOnce(StageId, &mut Node) -> Result<(), Misuse>,
     ) {
-        let origin = Origin::here(method);
-        let mut builder = self.env.lock();
-        if self.is_stale(&builder, &origin) {
-            return;
-        }
-        let visited = match self.edges[..] {
-            [Edge { from: PortId { stage, index: 0 }, routing: None, .. }] => {
-                visit(stage, &mut builder.draft.graph.nodes[stage])
-            }
-            _ => Err(Misuse::NotAnOperator),
-        };
-        visited.unwrap_or_else(|misuse| builder.draft.refuse(misuse, origin));
+        let mut visit = Some(visit);
+        self.untyped_copy().visit_producer(method, &mut |stage, node| {
+            visit.take().map_or(Ok(()), |visit| visit(stage, node))
+        });
     }
 
-    /// Whether the stream's job was executed already. If so, using it dooms the next job, since it
-    /// would otherwise go unnoticed.
-    fn is_stale(&self, builder: &JobBuilder, user: &Origin) -> bool {
-        let is_stale = self.generation != builder.generation;
-        if is_stale {
-            builder.draft.refuse(Misuse::StaleStream, user.clone());
-        }
-        is_stale
+    pub(crate) fn untyped_copy(&self) -> Untyped {
+        Untyped::from_parts(&self.env, self.generation, &self.edges)
     }
 }
 
 impl<T: 'static> DataStream<T> {
-    /// A stream with no edges, which is what a source reads.
-    pub(crate) fn nothing(env: &Environment) -> Self {
-        let generation = env.lock().generation;
-        Self { env: env.clone(), generation, edges: Vec::new(), erase_copy }
+    /// The same edges under another record type, which the caller answers for.
+    pub(crate) fn cast<U: 'static>(self) -> DataStream<U> {
+        DataStream { env: self.env, generation: self.generation, edges: self.edges, erase_copy }
     }
 
     /// Another stream of the same job.

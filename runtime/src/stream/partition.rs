@@ -2,10 +2,10 @@
 
 use std::hash::Hash;
 
-use catchment_collect::{Misuse, Origin};
 use catchment_core::plumbing::{Broadcast, InTurn};
 use catchment_core::{ByRef, ByValue, KeySelector};
 
+use super::Untyped;
 use crate::exchange::Precedence;
 use crate::plan::{RouteKind, Routing};
 use crate::{DataStream, KeyedStream};
@@ -103,16 +103,8 @@ impl<T: Send + 'static> DataStream<T> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     #[track_caller]
-    pub fn union(mut self, mut other: Self) -> Self {
-        let origin = Origin::here("union");
-        if !self.env.is(&other.env) {
-            for env in [&self.env, &other.env] {
-                env.lock().draft.refuse(Misuse::ForeignStream, origin.clone());
-            }
-        } else if ![&self, &other].iter().any(|stream| stream.is_stale(&self.env.lock(), &origin)) {
-            self.edges.append(&mut other.edges);
-        }
-        self
+    pub fn union(self, other: Self) -> Self {
+        Untyped::unite(self.cast(), other.cast()).cast()
     }
 
     /// Makes this a side input: where it meets another stream, in a `connect`, a `union` or a
@@ -136,8 +128,7 @@ impl<T: Send + 'static> DataStream<T> {
         self
     }
 
-    pub(crate) fn routed(mut self, routing: Routing) -> Self {
-        self.edges.iter_mut().for_each(|edge| edge.routing = Some(routing.clone()));
-        self
+    pub(crate) fn routed(self, routing: Routing) -> Self {
+        Untyped::with_routing(self.cast(), routing).cast()
     }
 }

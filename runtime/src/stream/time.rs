@@ -33,12 +33,8 @@ impl<T: Send + 'static> DataStream<T> {
         F: FnMut(&T) -> i64 + Clone + Send + 'static,
         G: WatermarkGenerator<T> + Clone + Send + 'static,
     {
-        let order = if watermarks.is_silent() { Order::Blind } else { Order::Serial };
-        let stage = Stage { may_idle: watermarks.may_idle(), ..Stage::new("assign_timestamps") };
-        let stage = stage.parallelism(Parallelism::LikeInput).order(order);
-        self.try_apply(stage.timestamps(Timestamps::Assigns), move || {
-            ops::assign_timestamps(timestamp.clone(), watermarks.clone())
-        })
+        let stage = assigning_stage(watermarks.is_silent(), watermarks.may_idle());
+        self.try_apply(stage, move || ops::assign_timestamps(timestamp.clone(), watermarks.clone()))
     }
 
     /// Never holds back this source, or this `assign_timestamps`, for being ahead in event time.
@@ -84,14 +80,14 @@ impl<T: Send + 'static> DataStream<T> {
     /// Adds a stage whose operator may refuse its arguments. The job is then refused as a whole.
     fn try_apply<U, O>(
         self,
-        mut stage: Stage,
+        stage: Stage,
         make: impl Fn() -> Result<O, TimeError> + Send + 'static,
     ) -> DataStream<U>
     where
         U: Send + 'static,
         O: Operator<T, U> + Send + 'static,
     {
-        stage.misuse = make().err().map(|error| Misuse::Argument(Arc::new(error)));
+        let stage = refused_for(stage, make().err());
         self.apply(stage, move || make().expect("a job with a bad argument is never built"))
     }
 }
@@ -110,4 +106,15 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
         let selector = self.selector.clone();
         self.into_stream().try_apply(stage, move || make(selector.clone()))
     }
+}
+
+#[track_caller]
+fn assigning_stage(is_silent: bool, may_idle: bool) -> Stage {
+    let order = if is_silent { Order::Blind } else { Order::Serial };
+    let stage = Stage { may_idle, ..Stage::new("assign_timestamps") };
+    stage.parallelism(Parallelism::LikeInput).order(order).timestamps(Timestamps::Assigns)
+}
+
+fn refused_for(stage: Stage, error: Option<TimeError>) -> Stage {
+    Stage { misuse: error.map(|error| Misuse::Argument(Arc::new(error))), ..stage }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use catchment_core::plumbing::ByKey;
 
+use crate::stream::Untyped;
 use crate::{
     Buffering, CollectIter, Collector, DataStream, Environment, Failure, Input, JobError,
     JobHandle, KeySelector, KeyedStream, Misuse, Origin, Timed,
@@ -62,7 +63,7 @@ impl<T: Send + 'static, U: Send + 'static, F: FnMut(&T) -> i64> Share<T, U, F> {
         let collector = Collector::with_buffering(Buffering::bounded(usize::MAX));
         let results = function(KeyedStream { stream, selector: Partitioned(selector) });
         // The union refuses results that come from another environment.
-        DataStream::nothing(&env).union(results).collect_async_into(&collector);
+        Untyped::nothing(&env).cast().union(results).collect_async_into(&collector);
 
         let builder = env.lock();
         let partitioning = TypeId::of::<ByKey<Partitioned<S>>>();
