@@ -40,6 +40,10 @@ impl ProcessResult for Result<(), BoxError> {
 pub struct ProcessContext<'a, U, B = ()> {
     output: Output<'a, U>,
     watermark: i64,
+    /// Set while event-time timers fire: a time that the watermark must have reached for this one
+    /// to. A lower watermark than the above may have done so, and been skipped.
+    pub(crate) reached: Option<i64>,
+    skipped: &'a dyn Fn(i64) -> Option<i64>,
     broadcast: &'a B,
     clock: &'a dyn Clock,
     subtask: usize,
@@ -53,7 +57,8 @@ impl<'a, U, B> ProcessContext<'a, U, B> {
         broadcast: &'a B,
         cx: &Context<'a>,
     ) -> Self {
-        Self { output, watermark, broadcast, clock: cx.clock, subtask: cx.subtask }
+        let Context { clock, subtask, skipped, .. } = *cx;
+        Self { output, watermark, reached: None, skipped, broadcast, clock, subtask }
     }
 
     /// Emits a record, as [`Output::push`] does. Its argument may use the context.
@@ -72,7 +77,8 @@ impl<'a, U, B> ProcessContext<'a, U, B> {
     #[doc(alias = "currentWatermark")]
     #[inline]
     pub fn current_watermark(&self) -> i64 {
-        self.watermark
+        let skipped = self.reached.and_then(self.skipped);
+        skipped.map_or(self.watermark, |skipped| skipped.min(self.watermark))
     }
 
     /// Whether event time has ended, as it does with the input: the watermark is `i64::MAX`.
@@ -124,7 +130,7 @@ impl<U, B> fmt::Debug for ProcessContext<'_, U, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ProcessContext")
             .field("timestamp", &self.timestamp())
-            .field("watermark", &self.watermark)
+            .field("watermark", &self.current_watermark())
             .finish_non_exhaustive()
     }
 }

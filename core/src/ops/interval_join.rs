@@ -281,8 +281,8 @@ where
         Ok(Progress::Done)
     }
 
-    fn resolve(&mut self, _: &Resolution) -> Resolution {
-        Resolution::all()
+    fn resolve(&mut self, downstream: &Resolution) -> Resolution {
+        downstream.clone().at_records()
     }
 
     fn gauges(&self) -> Gauges {

@@ -52,7 +52,7 @@ where
         }
     }
 
-    fn resolve(&mut self, _: &Resolution) -> Resolution {
-        Resolution::all()
+    fn resolve(&mut self, downstream: &Resolution) -> Resolution {
+        downstream.clone().at_records()
     }
 }

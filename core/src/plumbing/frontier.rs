@@ -18,7 +18,8 @@ use super::{Batch, LegalMarks, Mark, Marks};
 ///   all are. They pass on the same inputs' marks, so one that is idle while another is not has
 ///   only yet to hear the news, and may still emit records behind the other's watermark.
 ///
-/// The merged stream is legal even if a channel repeats a mark or lowers its watermark.
+/// The merged stream is legal even if a channel repeats a mark or lowers its watermark, as long as
+/// the watermarks within each batch rise.
 #[derive(Clone, Debug)]
 pub struct Frontier {
     /// One for each group of siblings.
@@ -87,18 +88,33 @@ impl Frontier {
         let mut incoming = mem::take(&mut self.incoming);
         batch.take_marks(&mut incoming);
         let position = self.positions[channel];
-        let Sibling { group, members, .. } = self.siblings[position].clone();
-        if members.len() == 1 {
-            for (at, mark) in incoming.iter() {
-                self.update(group, mark, |merged| batch.mark_at(at, merged));
+        match incoming.last_of_only_watermarks() {
+            // The others stand still meanwhile, so the merged stream follows this channel up to where
+            // the last watermark takes it.
+            Some(last) if last < i64::MAX && !self.merged.is_idle() => {
+                let before = self.merged.watermark();
+                self.take(position, Mark::Watermark(last), &mut |_| ());
+                incoming.narrow_to(before, self.merged.watermark());
+                batch.take_marks(&mut incoming);
             }
-        } else {
-            for (at, mark) in incoming.iter() {
-                self.update_sibling(position, mark, |merged| batch.mark_at(at, merged));
+            _ => {
+                for (at, mark) in incoming.iter() {
+                    self.take(position, mark, &mut |merged| batch.mark_at(at, merged));
+                }
+                incoming.clear();
             }
         }
-        incoming.clear();
         self.incoming = incoming;
+    }
+
+    /// Takes a mark from the channel at this position in `siblings`.
+    fn take(&mut self, position: usize, mark: Mark, emit: &mut dyn FnMut(Mark)) {
+        let Sibling { group, members, .. } = &self.siblings[position];
+        if members.len() == 1 {
+            self.update(*group, mark, emit);
+        } else {
+            self.update_sibling(position, mark, emit);
+        }
     }
 
     #[inline]

@@ -27,6 +27,7 @@ mod operator;
 mod outlet;
 mod resolution;
 mod route;
+mod spread;
 mod time_limit;
 
 pub(crate) use batch::Marks;
@@ -37,4 +38,5 @@ pub use operator::{Context, Gauges, LateRecord, Operator, Progress};
 pub use outlet::Outlet;
 pub use resolution::Resolution;
 pub use route::{Broadcast, ByKey, InTurn, Route};
+pub use spread::Spread;
 pub use time_limit::TimeLimit;

@@ -113,6 +113,9 @@ pub struct Context<'a> {
     /// Whether this call has lasted long enough that the operator should pause. It may read a
     /// clock, so it is not to be asked for every record.
     pub out_of_time: &'a dyn Fn() -> bool,
+    /// The least watermark at or above a time that the exchange has [skipped](super::Spread) in the
+    /// input at hand. Only for an operator that [says so](Resolution::with_lookups).
+    pub skipped: &'a dyn Fn(i64) -> Option<i64>,
 }
 
 /// The only subtask, with a clock that stands at 0, a waker that does nothing, and no time limit.
@@ -125,6 +128,7 @@ impl Default for Context<'_> {
             waker: Waker::noop(),
             held_back: false,
             out_of_time: &|| false,
+            skipped: &|_| None,
         }
     }
 }

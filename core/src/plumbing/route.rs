@@ -5,14 +5,14 @@ use core::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use super::{Batch, Element};
+use super::{Batch, Element, Spread};
 use crate::KeySelector;
 
-/// A way to share records among subtasks. Marks go to all of them.
+/// A way to share records among subtasks. Marks go to all of them, as a [`Spread`] sees fit.
 pub trait Route<T> {
     /// Empties `input` onto the ends of `targets`, which has one batch per subtask. If user
     /// code panics over a record, the elements before it are in `targets`.
-    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]);
+    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>], spread: &mut Spread);
 }
 
 /// Deals records out one by one, starting with the subtask of this index.
@@ -20,10 +20,10 @@ pub trait Route<T> {
 pub struct InTurn(pub usize);
 
 impl<T> Route<T> for InTurn {
-    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]) {
+    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>], spread: &mut Spread) {
         let count = targets.len();
         let mut next = self.0 % count;
-        scatter(input, targets, |_| {
+        scatter(input, targets, spread, |_| {
             let target = next;
             next = if target + 1 == count { 0 } else { target + 1 };
             target
@@ -37,9 +37,9 @@ impl<T> Route<T> for InTurn {
 pub struct ByKey<S>(pub S);
 
 impl<T, S: KeySelector<T>> Route<T> for ByKey<S> {
-    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]) {
+    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>], spread: &mut Spread) {
         let count = targets.len();
-        scatter(input, targets, |record| self.owner(record, count));
+        scatter(input, targets, spread, |record| self.owner(record, count));
     }
 }
 
@@ -63,7 +63,7 @@ impl<S> ByKey<S> {
 pub struct Broadcast;
 
 impl<T: Clone> Route<T> for Broadcast {
-    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>]) {
+    fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>], _: &mut Spread) {
         if let Some((last, others)) = targets.split_last_mut() {
             others.iter_mut().for_each(|target| target.extend_from(input));
             last.append(input);
@@ -72,18 +72,45 @@ impl<T: Clone> Route<T> for Broadcast {
 }
 
 #[inline]
-fn scatter<T>(input: &mut Batch<T>, targets: &mut [Batch<T>], mut pick: impl FnMut(&T) -> usize) {
+fn scatter<T>(
+    input: &mut Batch<T>,
+    targets: &mut [Batch<T>],
+    spread: &mut Spread,
+    mut pick: impl FnMut(&T) -> usize,
+) {
     if let [only] = targets {
         return only.append(input);
     }
+    spread.begin(input.records().len(), input.marks_len(), targets.len());
+    let is_skipping = spread.is_skipping();
+    let mut ending = CaughtUp { targets, spread };
+    let CaughtUp { targets, spread } = &mut ending;
     let Ok(()) = input.consume::<Infallible>(
         #[inline(always)]
         |element| {
             match element {
-                Element::Record(record, time) => targets[pick(&record)].push(record, time),
-                Element::Mark(mark) => targets.iter_mut().for_each(|target| target.mark(mark)),
+                Element::Record(record, time) => {
+                    let index = pick(&record);
+                    if is_skipping {
+                        spread.catch_up(index, &mut targets[index]);
+                    }
+                    targets[index].push(record, time);
+                }
+                Element::Mark(mark) => spread.take(mark, targets),
             }
             Ok(())
         },
     );
+}
+
+/// Leaves every target at the latest watermark, also when user code panics.
+struct CaughtUp<'a, T> {
+    targets: &'a mut [Batch<T>],
+    spread: &'a mut Spread,
+}
+
+impl<T> Drop for CaughtUp<'_, T> {
+    fn drop(&mut self) {
+        self.spread.catch_all_up(self.targets);
+    }
 }

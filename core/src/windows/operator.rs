@@ -264,9 +264,11 @@ where
     }
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
-        match self.by_clock {
-            true => downstream.clone(),
-            false => self.store.resolution(self.cx.time.lateness).union(downstream),
+        match self.store.resolution(self.cx.time.lateness) {
+            _ if self.by_clock => downstream.clone(),
+            // Such windows can end at any time.
+            own if own.is_all() => downstream.clone().with_timers(),
+            own => own.union(downstream),
         }
     }
 

@@ -2,7 +2,7 @@ use std::hash::Hash;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use catchment_core::ByValue;
-use catchment_core::plumbing::{Batch, ByKey, Route};
+use catchment_core::plumbing::{Batch, ByKey, Resolution, Route, Spread};
 
 /// How many of `keys` each subtask owns.
 fn shares<K>(keys: impl Iterator<Item = K>, subtasks: usize) -> Vec<usize>
@@ -53,7 +53,11 @@ fn a_panic_in_the_key_function_leaves_the_earlier_records_in_the_targets() {
     let mut route = ByKey(ByValue(|&n: &u32| if n == 7 { panic!("a bad key") } else { n }));
     let mut input = Batch::from(Vec::from_iter(0..10));
     let mut targets = [Batch::new(), Batch::new()];
-    assert!(catch_unwind(AssertUnwindSafe(|| route.route(&mut input, &mut targets))).is_err());
+    let mut spread = Spread::new(Resolution::all());
+    assert!(
+        catch_unwind(AssertUnwindSafe(|| route.route(&mut input, &mut targets, &mut spread)))
+            .is_err()
+    );
     let mut routed = [targets[0].records(), targets[1].records()].concat();
     routed.sort_unstable();
     assert_eq!(routed, Vec::from_iter(0..7));

@@ -75,7 +75,10 @@ pub(super) fn instantiate(
         stage.routers = guarded(node, 0, || routers(graph, node))?;
         for edge in &node.inputs {
             let wanted = &mut wanted_downstream[edge.from.stage];
-            *wanted = stages[id].watermarks.clone().union(wanted);
+            let is_race =
+                edge.exchange == Exchange::Routed && graph.nodes[edge.from.stage].width > 1;
+            let own = stages[id].watermarks.clone();
+            *wanted = if is_race { own.in_a_race() } else { own }.union(wanted);
             stages[edge.from.stage].is_wanted |= stages[id].is_wanted;
         }
     }

@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
-use catchment_core::plumbing::Resolution;
-
 use super::Placement;
 use super::logic::{Logic, StageLogic};
 use super::ties::Ties;
@@ -104,9 +102,9 @@ impl<'a> Wiring<'a> {
         &self.graph.nodes[id.to].inputs[id.index]
     }
 
-    fn add_stage(&mut self, id: StageId, logic: StageLogic, readers: &[EdgeId]) {
+    fn add_stage(&mut self, id: StageId, mut logic: StageLogic, readers: &[EdgeId]) {
         let node = &self.graph.nodes[id];
-        let inputs = self.connect_inputs(id, logic.routers, logic.timestamps.as_ref());
+        let inputs = self.connect_inputs(id, &mut logic);
         if node.stage.role == Role::Relay {
             self.edge_links.insert(readers[0], inputs);
             return;
@@ -206,20 +204,15 @@ impl<'a> Wiring<'a> {
     }
 
     /// The link that each subtask of a stage reads.
-    fn connect_inputs(
-        &mut self,
-        id: StageId,
-        routers: Vec<Vec<BoxedRouter>>,
-        timestamps: Option<&Resolution>,
-    ) -> Vec<LinkId> {
+    fn connect_inputs(&mut self, id: StageId, logic: &mut StageLogic) -> Vec<LinkId> {
         let node = &self.graph.nodes[id];
         let Some(first) = node.inputs.first() else { return Vec::new() };
         if node.reads_directly() {
             return self.take_links(EdgeId { to: id, index: 0 });
         }
         let mut inflows: Vec<Vec<Inflow>> = (0..node.width).map(|_| Vec::new()).collect();
-        for (index, routers) in routers.into_iter().enumerate() {
-            self.add_exchange(EdgeId { to: id, index }, routers, timestamps, &mut inflows);
+        for (index, routers) in mem::take(&mut logic.routers).into_iter().enumerate() {
+            self.add_exchange(EdgeId { to: id, index }, routers, logic, &mut inflows);
         }
         let links = self.new_links(id, self.graph.port(first.from).records);
         for (subtask, inflows) in inflows.into_iter().enumerate() {
@@ -238,7 +231,7 @@ impl<'a> Wiring<'a> {
         &mut self,
         id: EdgeId,
         routers: Vec<BoxedRouter>,
-        timestamps: Option<&Resolution>,
+        reader: &StageLogic,
         inflows: &mut [Vec<Inflow>],
     ) {
         let edge = self.edge(id);
@@ -276,8 +269,10 @@ impl<'a> Wiring<'a> {
             let (origin, parts) = (&to.stage.origin, self.parts(edge.from.stage, sender));
             match routers.next() {
                 Some(router) => {
+                    let timestamps = reader.timestamps.clone();
+                    let watermarks = reader.watermarks.clone();
                     let scatter =
-                        Scatter::new(input, router, outbox, batch_size, timestamps.cloned());
+                        Scatter::new(input, router, outbox, batch_size, timestamps, watermarks);
                     parts.push(origin, sender, scatter);
                 }
                 None => {

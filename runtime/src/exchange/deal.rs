@@ -56,7 +56,7 @@ impl Deal {
         self.catch_up();
         // Turns are short where records are slow, so that even a handful is shared out.
         let paced = self.outbox.cost_at_receiver().records_in(BATCH_TIME);
-        let paced = paced.min(self.outbox.budget(input.history));
+        let paced = paced.min(self.outbox.budget(&input.history));
         let records = pass.choices.batch_size(paced, self.batch_size);
         if records < input.batch.record_count() {
             input.batch.move_front(records, &mut *self.outgoing);
@@ -70,7 +70,7 @@ impl Deal {
     /// Sends what is in `outgoing`, and says whether it went. Marks alone do not end a turn.
     fn send(&mut self, input: &Link) -> bool {
         let ends_turn = self.outgoing.record_count() > 0;
-        let label = Label { history: input.history, shared_time: None, ends_turn };
+        let label = Label { history: input.history.clone(), shared_time: None, ends_turn };
         let sent = self.outbox.send(self.turn, &mut *self.outgoing, label);
         if sent && ends_turn {
             self.pass_turn();
@@ -100,7 +100,7 @@ impl Task for Deal {
                 worked = true;
             }
             if !input.batch.is_empty() {
-                if !self.outbox.has_fewer_in_flight(self.outbox.budget(input.history)) {
+                if !self.outbox.has_fewer_in_flight(self.outbox.budget(&input.history)) {
                     return Ok(held(worked));
                 }
                 self.take_turn(input, pass);

@@ -65,7 +65,8 @@ impl Fork {
                     self.copy_cost = Cost::of(records, start.elapsed());
                 }
             }
-            output.history = History { cost: input.history.cost + self.copy_cost, ..input.history };
+            let cost = input.history.cost + self.copy_cost;
+            output.history = History { cost, ..input.history.clone() };
             output.turn_ended = self.ends_turn;
             branch.served = true;
             worked = true;

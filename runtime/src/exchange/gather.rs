@@ -63,7 +63,7 @@ impl Inflow {
     fn receive(&mut self, batch: &mut dyn AnyBatch, label: &mut Label) -> Received {
         let received = self.channels[self.turn].receive(|parcel| {
             parcel.batch.swap(batch);
-            *label = parcel.label;
+            *label = mem::take(&mut parcel.label);
         });
         if received == Received::Parcel && label.ends_turn {
             self.turn = (self.turn + 1) % self.channels.len();
@@ -141,6 +141,7 @@ impl Gather {
         }
         output.turn_ended = label.ends_turn && inflow.passes_turns_on;
         output.history.cost = label.history.cost;
+        output.history.skipped = label.history.skipped;
         if batch.mark_count() == 0 {
             return;
         }

@@ -14,7 +14,7 @@ pub(crate) struct Parcel {
 }
 
 /// What travels with a batch.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(super) struct Label {
     pub(super) history: History,
     /// The timestamp of the records at the batch's end that were sent without one.
@@ -73,7 +73,7 @@ impl Outbox {
     }
 
     /// How many records with this history may be on their way.
-    pub(super) fn budget(&self, history: History) -> usize {
+    pub(super) fn budget(&self, history: &History) -> usize {
         match self.limit {
             FlightLimit::None => usize::MAX,
             FlightLimit::TimeAhead => self.cost_ahead().records_in(QUEUE_TIME),

@@ -1,6 +1,6 @@
 //! A route and the buffers that it fills, whatever their record type.
 
-use catchment_core::plumbing::{Batch, Route};
+use catchment_core::plumbing::{Batch, Route, Spread};
 
 use crate::util::Padded;
 use crate::worker::AnyBatch;
@@ -13,15 +13,15 @@ pub(crate) trait Router: Send {
     fn open(&mut self, receivers: usize);
 
     /// Empties `input` into the buffers. If user code panics, the earlier records are in them.
-    fn route(&mut self, input: &mut dyn AnyBatch);
+    fn route(&mut self, input: &mut dyn AnyBatch, spread: &mut Spread);
 
     fn buffer(&mut self, receiver: usize) -> &mut dyn AnyBatch;
 
     /// How many records all the buffers hold.
     fn record_count(&self) -> usize;
 
-    /// The first receiver from `start` on whose buffer has at least `len` records and marks, or at
-    /// least `marks` marks.
+    /// The first receiver from `start` on whose buffer has at least `len` records, or at least
+    /// `marks` marks.
     fn find_filled(&self, start: usize, len: usize, marks: usize) -> Option<usize>;
 }
 
@@ -39,9 +39,9 @@ impl<T: Send + 'static, R: Route<T> + Send> Router for Padded<Buffered<T, R>> {
         self.buffers.resize_with(receivers, Batch::new);
     }
 
-    fn route(&mut self, input: &mut dyn AnyBatch) {
+    fn route(&mut self, input: &mut dyn AnyBatch, spread: &mut Spread) {
         let Buffered { route, buffers } = &mut **self;
-        route.route(input.typed(), buffers);
+        route.route(input.typed(), buffers, spread);
     }
 
     fn buffer(&mut self, receiver: usize) -> &mut dyn AnyBatch {
@@ -53,7 +53,8 @@ impl<T: Send + 'static, R: Route<T> + Send> Router for Padded<Buffered<T, R>> {
     }
 
     fn find_filled(&self, start: usize, len: usize, marks: usize) -> Option<usize> {
-        let is_filled = |buffer: &Batch<T>| buffer.len() >= len || buffer.marks_len() >= marks;
+        let is_filled =
+            |buffer: &Batch<T>| buffer.records().len() >= len || buffer.marks_len() >= marks;
         (start..self.buffers.len()).find(|&receiver| is_filled(&self.buffers[receiver]))
     }
 }
@@ -80,11 +81,16 @@ where
     W: Fn(Bare) -> Wrapped,
     U: Fn(Wrapped) -> Bare,
 {
-    fn route(&mut self, input: &mut Batch<Wrapped>, targets: &mut [Batch<Wrapped>]) {
+    fn route(
+        &mut self,
+        input: &mut Batch<Wrapped>,
+        targets: &mut [Batch<Wrapped>],
+        spread: &mut Spread,
+    ) {
         self.inner.open(targets.len());
         self.bare.append_mapped(input, &self.unwrap);
         // The records before one whose key function panics must reach the targets too.
-        let route = std::panic::AssertUnwindSafe(|| self.inner.route(&mut self.bare));
+        let route = std::panic::AssertUnwindSafe(|| self.inner.route(&mut self.bare, spread));
         let routed = std::panic::catch_unwind(route);
         for (receiver, target) in targets.iter_mut().enumerate() {
             target.append_mapped(self.inner.buffer(receiver).typed(), &self.wrap);

@@ -3,14 +3,20 @@
 use std::mem;
 
 use catchment_core::BoxError;
-use catchment_core::plumbing::{LegalMarks, Resolution};
+use catchment_core::plumbing::{LegalMarks, Resolution, Spread};
 
 use super::outbox::Label;
 use super::{BoxedRouter, Outbox};
-use crate::worker::{AnyBatch, BoxedBatch, Link, LinkId, Links, Pass, Task, TaskStep};
+use crate::worker::{
+    AnyBatch, BoxedBatch, History, Link, LinkId, Links, Pass, SkipLog, Task, TaskStep,
+};
 
-/// How many marks all the buffers hold together. Each gets a copy of every one.
-const MAX_BUFFERED_MARKS: usize = 8192;
+/// How many marks all the buffers hold together, if each gets a copy of every one.
+const MAX_COPIED_MARKS: usize = 8192;
+
+/// After how many batches with skipped watermarks all the buffers are sent, so that the log of those
+/// can start again.
+const MAX_LOGGED_BATCHES: usize = 32;
 
 /// Routes batches into a buffer per receiver, and sends each when it is full or a flush is due.
 pub(crate) struct Scatter {
@@ -27,8 +33,12 @@ pub(crate) struct Scatter {
     part: Option<BoxedBatch>,
     /// How many receivers have been told that the current turn has ended.
     told_of_turn: usize,
-    /// What goes with every buffer.
-    label: Label,
+    /// That of the latest input batch.
+    history: History,
+    /// The timestamp of the records that are buffered without one.
+    shared_time: Option<i64>,
+    spread: Spread,
+    skip_log: SkipLog,
     /// Which timestamps the receivers can tell apart, if not all.
     resolution: Option<Resolution>,
     marks: LegalMarks,
@@ -49,28 +59,38 @@ impl Scatter {
         outbox: Outbox,
         batch_size: usize,
         resolution: Option<Resolution>,
+        watermarks: Resolution,
     ) -> Self {
         // Together the buffers hold a few batches, however many receivers there are.
         let share = (batch_size / outbox.receivers()).saturating_mul(8);
+        let full_len = (batch_size / 2 + batch_size / 8).min(share).max(1);
+        // Otherwise a buffer gets about one mark for each of its records at most.
+        let full_marks = match watermarks.is_all() {
+            true => (MAX_COPIED_MARKS / outbox.receivers()).max(1),
+            false => batch_size.saturating_mul(2),
+        };
         Self {
             input,
             router,
-            full_marks: MAX_BUFFERED_MARKS / outbox.receivers(),
+            full_marks,
             outbox,
-            full_len: (batch_size / 2 + batch_size / 8).min(share).max(1),
+            full_len,
             buffered: 0,
             part: None,
             told_of_turn: 0,
-            label: Label::default(),
+            history: History::default(),
+            shared_time: None,
+            spread: Spread::new(watermarks),
+            skip_log: SkipLog::default(),
             resolution,
             marks: LegalMarks::new(),
         }
     }
 
-    /// Routes the input's batch, or the front of it. Each mark goes to every buffer, so only a
+    /// Routes the input's batch, or the front of it. Each mark may go to every buffer, so only a
     /// buffer's worth of them is taken.
     fn route(&mut self, input: &mut Link) {
-        self.label.history = input.history;
+        self.history = input.history.clone();
         let whole = &mut *input.batch;
         if whole.mark_count() <= self.full_marks {
             return self.route_batch(whole);
@@ -82,8 +102,13 @@ impl Scatter {
     }
 
     fn route_batch(&mut self, batch: &mut dyn AnyBatch) {
+        let before = self.marks.watermark();
+        batch.show_marks(&mut self.marks);
         self.share_time(batch);
-        self.router.route(batch);
+        self.router.route(batch, &mut self.spread);
+        if self.spread.resolution().has_lookups() && self.marks.watermark() > before {
+            self.skip_log.add(before, self.spread.skipped(), self.history.skipped.as_ref());
+        }
         self.buffered = self.router.record_count();
     }
 
@@ -91,7 +116,6 @@ impl Scatter {
     /// when they lie in one window. That spares routing them and moving them between cores.
     fn share_time(&mut self, batch: &mut dyn AnyBatch) {
         let Some(resolution) = &self.resolution else { return };
-        batch.show_marks(&mut self.marks);
         let Some(first) = batch.first_timestamp() else { return };
         let span = resolution.span(first);
         // A record that may be late keeps its own timestamp, for the error that names it. Only the
@@ -105,7 +129,7 @@ impl Scatter {
     }
 
     fn set_shared_time(&mut self, time: Option<i64>) {
-        let earlier = mem::replace(&mut self.label.shared_time, time);
+        let earlier = mem::replace(&mut self.shared_time, time);
         if let Some(earlier) = earlier.filter(|&earlier| Some(earlier) != time) {
             for receiver in 0..self.outbox.receivers() {
                 self.router.buffer(receiver).stamp_rest(earlier);
@@ -116,18 +140,35 @@ impl Scatter {
     fn send(&mut self, receiver: usize, ends_turn: bool) -> bool {
         let buffer = self.router.buffer(receiver);
         let records = buffer.record_count();
-        let sent = self.outbox.send(receiver, buffer, Label { ends_turn, ..self.label });
+        let history = History { skipped: self.skip_log.latest(), ..self.history };
+        let label = Label { history, shared_time: self.shared_time, ends_turn };
+        let sent = self.outbox.send(receiver, buffer, label);
         if sent {
             self.buffered -= records;
         }
         sent
     }
 
-    /// Sends the buffers that hold at least `len` records and marks.
-    fn send_at_least(&mut self, len: usize) -> Sent {
+    /// Sends the buffers that hold `len` records, or too many marks.
+    fn send_full(&mut self, len: usize) -> Sent {
+        if self.skip_log.batches() >= MAX_LOGGED_BATCHES {
+            return self.send_all();
+        }
+        self.send_at_least(len, self.full_marks)
+    }
+
+    fn send_all(&mut self) -> Sent {
+        let sent = self.send_at_least(1, 1);
+        if !sent.blocked {
+            self.skip_log.restart();
+        }
+        sent
+    }
+
+    fn send_at_least(&mut self, len: usize, marks: usize) -> Sent {
         let mut sent = Sent::default();
         let mut next = 0;
-        while let Some(receiver) = self.router.find_filled(next, len, self.full_marks) {
+        while let Some(receiver) = self.router.find_filled(next, len, marks) {
             let went = self.send(receiver, false);
             sent.any |= went;
             sent.blocked |= !went;
@@ -161,11 +202,11 @@ impl Task for Scatter {
         self.router.open(self.outbox.receivers());
 
         // Where records are costly, buffers go out early enough to leave room for the next.
-        let budget = self.outbox.budget(input.history);
+        let budget = self.outbox.budget(&input.history);
         let full_len = self.full_len.min(budget / (2 * self.outbox.receivers())).max(1);
         let mut worked = false;
         if !input.batch.is_empty() {
-            let sent = self.send_at_least(full_len);
+            let sent = self.send_full(full_len);
             let has_room = !sent.blocked
                 && self.outbox.has_fewer_in_flight(budget.saturating_sub(self.buffered));
             if has_room {
@@ -179,8 +220,10 @@ impl Task for Scatter {
 
         let sent = if input.turn_ended && input.batch.is_empty() {
             self.end_turn(input)
+        } else if pass.flush || input.is_exhausted() {
+            self.send_all()
         } else {
-            self.send_at_least(if pass.flush || input.is_exhausted() { 1 } else { full_len })
+            self.send_full(full_len)
         };
         if input.is_exhausted() && !sent.blocked {
             self.outbox.end();

@@ -125,6 +125,7 @@ impl OperatorTask {
         }
         let start = pass.begin_call();
         let (control, is_real_time) = (pass.control, pass.choices.is_real_time());
+        let skipped = links[self.input.link].history.skipped.clone();
         let cx = Context {
             subtask: self.place.subtask,
             subtasks: self.place.subtasks,
@@ -132,6 +133,7 @@ impl OperatorTask {
             waker: pass.waker,
             held_back: self.time.sources.as_mut().is_some_and(HoldWatch::any_was_held),
             out_of_time: &|| control.is_halted() || (is_real_time && start.elapsed() >= BATCH_TIME),
+            skipped: &|time| skipped.as_ref()?.reaching(time),
         };
 
         let input = self.input.front(links, limit);
@@ -141,6 +143,8 @@ impl OperatorTask {
         }
         let taken = records - input.record_count();
         let took_any = taken > 0 || marks != input.mark_count();
+        // Timers may go on firing after the last mark has been taken.
+        links[self.input.link].is_in_use = skipped.is_some() && self.progress != Progress::Done;
         if self.ending == Ending::Begun || (self.is_drained(links) && self.must_end(links, pass)) {
             self.progress = self.operator.end(&cx)?;
             self.ending =
@@ -210,14 +214,17 @@ impl OperatorTask {
         }
         self.meter.reading.records_out += emitted as u64;
 
-        let mut history = links[self.input.link].history;
-        history.generator = self.time.generator.as_ref().map(|role| role.id).or(history.generator);
+        let mut history = links[self.input.link].history.clone();
+        if let Some(role) = &self.time.generator {
+            history.generator = Some(role.id);
+            history.skipped = None;
+        }
         if took.is_some() {
             self.learn(&call, emitted);
             let work_so_far = Cost::of(1, call.took) + history.cost * taken as f32;
             history.cost = work_so_far * (emitted.max(1) as f32).recip();
         }
-        self.outputs.iter().for_each(|output| links[output.link].history = history);
+        self.outputs.iter().for_each(|output| links[output.link].history = history.clone());
     }
 
     /// Learns from a call that emitted so many records in all.

@@ -126,7 +126,8 @@ impl SourceTask {
             self.pace.adapt(records, own_cost + output.cost_ahead);
         }
         let cost = if let Read::MoreMadeElsewhere(cost) = read { cost } else { own_cost };
-        output.history = History { cost, generator: self.generator.as_ref().map(|role| role.id) };
+        let generator = self.generator.as_ref().map(|role| role.id);
+        output.history = History { cost, generator, skipped: None };
         output.batch.show_marks(&mut self.marks);
         output.ended = matches!(read, Read::Finished | Read::LeftBlocked);
         if output.ended {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use catchment_collect::engine::Cost;
 
-use super::{AnyBatch, BoxedBatch};
+use super::{AnyBatch, BoxedBatch, Skipped};
 use crate::job::{GeneratorId, Probe};
 
 /// About how long a batch should hold a worker, all the way to the sinks.
@@ -25,6 +25,8 @@ pub(crate) struct Link {
     pub(crate) history: History,
     /// The batch is the last of a turn. The reader clears the flag.
     pub(crate) turn_ended: bool,
+    /// The reader still needs the history, though it may have emptied the batch.
+    pub(crate) is_in_use: bool,
     /// The writer will add no more.
     pub(crate) ended: bool,
     /// The reader wants no more.
@@ -36,18 +38,19 @@ pub(crate) struct Link {
 }
 
 /// What a batch's readers need to know of the way that it came.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct History {
     /// What each record has cost so far.
     pub(crate) cost: Cost,
     /// Whose watermark the stream has.
     pub(crate) generator: Option<GeneratorId>,
+    pub(crate) skipped: Option<Arc<Skipped>>,
 }
 
 impl Link {
     /// Whether there is nothing for the reader, and so room for the writer.
     pub(crate) fn is_vacant(&self) -> bool {
-        !self.turn_ended && self.batch.is_empty()
+        !self.turn_ended && !self.is_in_use && self.batch.is_empty()
     }
 
     /// Whether the reader has had all that will ever come.
@@ -77,6 +80,7 @@ impl Link {
     pub(crate) fn close(&mut self) {
         self.closed = true;
         self.turn_ended = false;
+        self.is_in_use = false;
         self.cost_ahead = Cost::ZERO;
         if let Some(probe) = &self.late_records_of {
             probe.count_unread_late(self.batch.record_count());
@@ -96,6 +100,7 @@ impl Links {
             batch,
             history: History::default(),
             turn_ended: false,
+            is_in_use: false,
             ended: false,
             closed: false,
             cost_ahead: UNTRIED_COST,

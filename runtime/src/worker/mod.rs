@@ -7,6 +7,7 @@
 mod any_batch;
 mod choices;
 mod link;
+mod skipped;
 mod task;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,6 +20,7 @@ use catchment_core::BoxError;
 pub(crate) use self::any_batch::{AnyBatch, BoxedBatch, new_batch};
 pub(crate) use self::choices::{Choices, RealTime};
 pub(crate) use self::link::{BATCH_TIME, History, Link, LinkId, Links, UNTRIED_COST};
+pub(crate) use self::skipped::{SkipLog, Skipped};
 pub(crate) use self::task::{Pass, Task, TaskStep};
 use crate::job::Control;
 use crate::util::{Padded, earlier, ignoring_panic};

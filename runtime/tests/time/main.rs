@@ -3,6 +3,7 @@
 mod alignment;
 mod arguments;
 mod chain;
+mod dense_watermarks;
 mod event_time;
 mod flights;
 mod joins;

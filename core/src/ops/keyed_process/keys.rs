@@ -46,8 +46,8 @@ pub(super) struct Keys<K, S, B> {
 
 #[derive(Clone, Copy)]
 enum Firing {
-    /// The event-time timers up to the watermark.
-    EventTime,
+    /// The event-time timers up to the watermark, which had to reach this time for those so far.
+    EventTime(i64),
     /// The processing-time timers up to this time.
     ProcessingTime(i64),
     All,
@@ -126,7 +126,7 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         if watermark == i64::MAX {
             self.start_ending();
         } else if self.event_timers.may_be_due(watermark) {
-            self.start(Firing::EventTime);
+            self.start(Firing::EventTime(self.passed_on.saturating_add(1)));
         } else {
             self.passed_on = watermark;
             return false;
@@ -154,7 +154,7 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         self.latest = self.latest.max(output.time.unwrap_or(i64::MIN));
-        self.call(slot, on_record, record, output, cx)?;
+        self.call(slot, on_record, record, output, None, cx)?;
         self.records_until_look -= 1;
         if self.records_until_look == 0 {
             self.records_until_look = RECORDS_PER_LOOK;
@@ -182,7 +182,12 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
                 TimeDomain::EventTime => timer.time,
                 TimeDomain::ProcessingTime => self.latest.max(self.passed_on.saturating_add(1)),
             });
-            self.call(slot, on_timer, timer, out.at(timestamp), cx)?;
+            let mut reached = None;
+            if let Some(Firing::EventTime(so_far)) = &mut self.firing {
+                *so_far = timer.time.max(*so_far);
+                reached = Some(*so_far);
+            }
+            self.call(slot, on_timer, timer, out.at(timestamp), reached, cx)?;
             if out.is_full() || limit.is_up_after_step() {
                 break;
             }
@@ -198,13 +203,15 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         function: &mut impl FnMut(&mut Option<S>, E, &mut KeyedContext<'_, K, U, B>) -> R,
         event: E,
         output: Output<'_, U>,
+        reached: Option<i64>,
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         let Self { states, event_timers, clock_timers, .. } = self;
         let (key, value) = states.get(slot);
         // Borrowed anew, for no longer than the rest of the context.
         let output = Output { outlet: output.outlet, time: output.time };
-        let context = ProcessContext::new(output, self.watermark, &self.broadcast, cx);
+        let mut context = ProcessContext::new(output, self.watermark, &self.broadcast, cx);
+        context.reached = reached;
         let mut context = KeyedContext { context, key, slot, event_timers, clock_timers };
         let result = function(value, event, &mut context).into_result();
         if value.is_none() && !event_timers.has_any(slot) && !clock_timers.has_any(slot) {
@@ -218,7 +225,7 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
     fn pop_due(&mut self, firing: Firing) -> Result<Option<(Timer, usize)>, TimeError> {
         let timer = |domain| move |(time, slot)| (Timer { time, domain }, slot);
         match (firing, &mut self.ending) {
-            (Firing::EventTime, _) => {
+            (Firing::EventTime(_), _) => {
                 Ok(self.event_timers.pop_due(self.watermark).map(timer(TimeDomain::EventTime)))
             }
             (Firing::ProcessingTime(now), _) => {

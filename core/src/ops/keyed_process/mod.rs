@@ -107,8 +107,8 @@ where
         self.keys.fire(&mut self.on_timer, out, cx, &mut TimeLimit::new(cx))
     }
 
-    fn resolve(&mut self, _: &Resolution) -> Resolution {
-        Resolution::all()
+    fn resolve(&mut self, downstream: &Resolution) -> Resolution {
+        downstream.clone().with_timers().with_lookups()
     }
 
     fn wake_at(&self) -> Option<i64> {

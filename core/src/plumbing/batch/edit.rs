@@ -1,27 +1,9 @@
 //! Changing the records, timestamps or marks of a batch in place.
 
 use alloc::vec::Vec;
-use core::{mem, slice};
+use core::mem;
 
-use super::{Batch, Mark, free_if_huge};
-
-/// Marks that were [taken out](Batch::take_marks) of a batch.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Marks(Vec<(usize, Mark)>);
-
-impl Marks {
-    /// Each mark with the number of records before it.
-    #[inline]
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, Mark)> {
-        self.0.iter().copied()
-    }
-
-    #[inline]
-    pub(crate) fn clear(&mut self) {
-        self.0.clear();
-        free_if_huge(&mut self.0);
-    }
-}
+use super::{Batch, Mark, Marks, Placed};
 
 impl<T> Batch<T> {
     /// Drops the timestamps and keeps the marks.
@@ -41,7 +23,7 @@ impl<T> Batch<T> {
         self.rewind();
         let len = self.records.len();
         self.times.truncate(len);
-        self.marks.retain(|&(at, _)| at <= len);
+        self.marks.retain(|mark| mark.at() <= len);
     }
 
     /// Replaces the marks after the last record by the shortest run that leaves the same watermark
@@ -49,11 +31,11 @@ impl<T> Batch<T> {
     pub fn squash_trailing_marks(&mut self) {
         self.rewind();
         let end = self.records.len();
-        let start = self.marks.partition_point(|&(at, _)| at < end);
-        let [(_, first), .., (_, last)] = self.marks[start..] else { return };
-        let was_idle = first == Mark::Active;
-        let is_idle = last == Mark::Idle;
-        let mut trailing = self.marks[start..].iter().map(|&(_, mark)| mark);
+        let start = self.marks.partition_point(|mark| mark.at() < end);
+        let [first, .., last] = self.marks[start..] else { return };
+        let was_idle = first.mark() == Mark::Active;
+        let is_idle = last.mark() == Mark::Idle;
+        let mut trailing = self.marks[start..].iter().map(|placed| placed.mark());
         let watermark = trailing.rfind(|mark| matches!(mark, Mark::Watermark(_)));
         self.marks.truncate(start);
         if watermark.is_some() || was_idle != is_idle {
@@ -62,7 +44,8 @@ impl<T> Batch<T> {
         }
     }
 
-    /// Trades the marks for the empty `marks`. The caller then [puts in](Self::mark_at) new ones.
+    /// Trades the marks for `marks`: empty ones, for a caller that then [puts in](Self::mark_at) new
+    /// ones, or those that were taken before.
     #[inline]
     pub(crate) fn take_marks(&mut self, marks: &mut Marks) {
         self.rewind();
@@ -73,7 +56,7 @@ impl<T> Batch<T> {
     #[inline]
     pub(crate) fn mark_at(&mut self, at: usize, mark: Mark) {
         debug_assert!(self.cursor.is_none(), "the marks were taken first");
-        self.marks.push((at, mark));
+        self.marks.push(Placed::new(at, mark));
     }
 
     /// How many of the first records have timestamps.
@@ -97,7 +80,7 @@ impl<T> Batch<T> {
             let mut mark_after = None;
             let time = timestamp(record, &mut mark_after);
             if let Some(mark) = mark_after {
-                marks.push((start + index + 1, mark));
+                marks.push(Placed::new(start + index + 1, mark));
             }
             time
         }));
@@ -110,11 +93,11 @@ impl<T> Batch<T> {
         let old_marks = self.marks_len();
         self.append(other);
         let Self { records, times, marks, .. } = self;
-        let mut last = records.len();
+        let last = records.len();
         let mut kept = Kept { len: next, records };
-        let ends = marks[old_marks..].iter_mut().map(|(at, _)| at);
-        for end in ends.chain(slice::from_mut(&mut last)) {
-            let records = &mut kept.records[..*end];
+        for mark in marks[old_marks..].iter_mut().map(Some).chain([None]) {
+            let end = mark.as_ref().map_or(last, |mark| mark.at());
+            let records = &mut kept.records[..end];
             for index in next..records.len() {
                 let is_kept = keep(&records[index]);
                 // Moving a small record whether or not it is kept costs less than a wrong guess.
@@ -126,7 +109,10 @@ impl<T> Batch<T> {
                 }
                 kept.len += usize::from(is_kept);
             }
-            next = mem::replace(end, kept.len);
+            next = end;
+            if let Some(mark) = mark {
+                *mark = mark.moved_to(kept.len);
+            }
         }
         times.truncate(kept.len);
     }

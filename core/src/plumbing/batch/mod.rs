@@ -1,29 +1,18 @@
 //! Records, their timestamps and the watermarks among them.
 
 mod edit;
+mod marks;
 mod read;
 
 use alloc::vec::Vec;
 use core::mem;
 use core::ops::RangeInclusive;
 
-pub(crate) use edit::Marks;
+pub use marks::Mark;
+pub(crate) use marks::Marks;
+use marks::{Placed, extend_moved};
 use read::Cursor;
 pub use read::Drain;
-
-/// News about event time that keeps its place among the records.
-///
-/// In a legal stream watermarks only rise, nothing but `Active` follows `Idle`, and the last
-/// element is `Watermark(i64::MAX)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mark {
-    /// Records at or before this time are late from here on.
-    Watermark(i64),
-    /// The stream has gone quiet, and should not hold back the streams it meets.
-    Idle,
-    /// The stream is no longer idle.
-    Active,
-}
 
 /// One item of a [`Batch`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,9 +38,9 @@ pub struct Batch<T> {
     records: Vec<T>,
     /// One for each of the first records, those that were read included.
     times: Vec<i64>,
-    /// Each mark with the number of records before it, those that were read included. A mark that
-    /// the cursor has passed without yielding it comes next.
-    marks: Vec<(usize, Mark)>,
+    /// Their places count the records that were read too. A mark that the cursor has passed without
+    /// yielding it comes next.
+    marks: Vec<Placed>,
     /// Set while the batch is partly read.
     cursor: Option<Cursor<T>>,
 }
@@ -90,14 +79,14 @@ impl<T> Batch<T> {
     /// How many records precede the mark of this index, from 0. All of them, if there is none.
     pub fn records_before_mark(&self, index: usize) -> usize {
         match self.unread_marks().get(index) {
-            Some(&(at, _)) => at.saturating_sub(self.records_read()),
+            Some(mark) => mark.at().saturating_sub(self.records_read()),
             None => self.records().len(),
         }
     }
 
     /// The highest watermark in the batch.
     pub fn watermark(&self) -> Option<i64> {
-        self.unread_marks().iter().rev().find_map(|&(_, mark)| match mark {
+        self.unread_marks().iter().rev().find_map(|placed| match placed.mark() {
             Mark::Watermark(time) => Some(time),
             Mark::Idle | Mark::Active => None,
         })
@@ -105,7 +94,7 @@ impl<T> Batch<T> {
 
     /// Whether the batch leaves its stream idle, if it changes that at all.
     pub fn idleness(&self) -> Option<bool> {
-        self.unread_marks().last().map(|&(_, mark)| mark == Mark::Idle)
+        self.unread_marks().last().map(|placed| placed.mark() == Mark::Idle)
     }
 
     /// The first record's timestamp.
@@ -149,7 +138,7 @@ impl<T> Batch<T> {
     #[inline]
     pub fn mark(&mut self, mark: Mark) {
         self.rewind();
-        self.marks.push((self.records.len(), mark));
+        self.marks.push(Placed::new(self.records.len(), mark));
     }
 
     /// Moves all of `other` to the end of this batch, without a copy if this one is empty.
@@ -205,7 +194,7 @@ impl<T> Batch<T> {
         from.rewind();
         let base = self.records.len();
         if base > 0 {
-            from.marks.iter_mut().for_each(|(at, _)| *at += base);
+            from.marks.iter_mut().for_each(|mark| *mark = mark.moved_to(base + mark.at()));
         }
         move_all(&mut from.marks, &mut self.marks);
         move_all(&mut from.times, &mut self.times);
@@ -217,9 +206,7 @@ impl<T: Clone> Batch<T> {
     pub fn extend_from(&mut self, other: &Self) {
         self.rewind();
         let base = self.records.len();
-        let read = other.records_read();
-        let marks = other.unread_marks().iter();
-        self.marks.extend(marks.map(|&(at, mark)| (base + at.saturating_sub(read), mark)));
+        extend_moved(&mut self.marks, other.unread_marks(), other.records_read(), base);
         self.times.extend_from_slice(other.unread_times());
         self.records.extend_from_slice(other.records());
     }

@@ -4,7 +4,7 @@ use alloc::collections::VecDeque;
 use alloc::vec::{self, Vec};
 use core::{fmt, mem};
 
-use super::{Batch, Element, Mark, all_within};
+use super::{Batch, Element, Mark, Placed, all_within, extend_moved};
 
 /// The most timestamps to look over at once. A mark among them can make that work go to waste.
 const MAX_RUN: usize = 8192;
@@ -39,9 +39,9 @@ impl<T> Batch<T> {
         let base = to.records.len();
         let read = self.records_read();
         let marks = self.unread_marks();
-        let marks = &marks[..marks.partition_point(|&(at, _)| at <= read + count)];
+        let marks = &marks[..marks.partition_point(|mark| mark.at() <= read + count)];
         let marks_moved = marks.len();
-        to.marks.extend(marks.iter().map(|&(at, mark)| (base + at.saturating_sub(read), mark)));
+        extend_moved(&mut to.marks, marks, read, base);
         to.times.extend(self.unread_times().iter().take(count));
 
         let mut cursor = self.take_cursor();
@@ -69,7 +69,8 @@ impl<T> Batch<T> {
     ) -> Result<(), E> {
         self.rewind();
         let last_run = (self.records.len(), None);
-        let runs = self.marks.drain(..).map(|(at, mark)| (at, Some(mark))).chain([last_run]);
+        let runs =
+            self.marks.drain(..).map(|mark| (mark.at(), Some(mark.mark()))).chain([last_run]);
         let mut records = self.records.drain(..);
         let times = self.times.drain(..);
         let is_timed = times.len() > 0;
@@ -108,7 +109,9 @@ impl<T> Batch<T> {
         self.records = Vec::from(VecDeque::from_iter(cursor.unread));
         self.times.drain(..cursor.records_read.min(self.times.len()));
         self.marks.drain(..cursor.marks_read);
-        self.marks.iter_mut().for_each(|(at, _)| *at = at.saturating_sub(cursor.records_read));
+        for mark in &mut self.marks {
+            *mark = mark.moved_to(mark.at().saturating_sub(cursor.records_read));
+        }
     }
 
     #[inline]
@@ -122,7 +125,7 @@ impl<T> Batch<T> {
     }
 
     #[inline]
-    pub(super) fn unread_marks(&self) -> &[(usize, Mark)] {
+    pub(super) fn unread_marks(&self) -> &[Placed] {
         self.cursor.as_ref().map_or(&self.marks, |cursor| &self.marks[cursor.marks_read..])
     }
 
@@ -149,7 +152,7 @@ impl<T> Batch<T> {
 
     #[inline(always)]
     fn position_of_mark(&self, index: usize) -> usize {
-        self.marks.get(index).map_or(usize::MAX, |&(at, _)| at)
+        self.marks.get(index).map_or(usize::MAX, |mark| mark.at())
     }
 }
 
@@ -189,7 +192,7 @@ impl<T> Drain<'_, T> {
         if self.records_read < self.next_mark_at {
             return None;
         }
-        let (_, mark) = self.batch.marks[self.marks_read];
+        let mark = self.batch.marks[self.marks_read].mark();
         self.marks_read += 1;
         self.next_mark_at = self.batch.position_of_mark(self.marks_read);
         Some(mark)
@@ -210,8 +213,8 @@ impl<T> Drain<'_, T> {
         let times = self.batch.times.get(self.records_read..).unwrap_or_default();
         let end = self.records_read + leading_within(&times[..times.len().min(MAX_RUN)], from, to);
         let marks = self.batch.marks[self.marks_read..].iter();
-        let refused = marks.take_while(|&&(at, _)| at < end).find(|&&(_, mark)| !may_pass(mark));
-        refused.map_or(end, |&(at, _)| at) - self.records_read
+        let refused = marks.take_while(|mark| mark.at() < end).find(|mark| !may_pass(mark.mark()));
+        refused.map_or(end, |mark| mark.at()) - self.records_read
     }
 
     /// Passes the next `count` records to `visit`, each with its index among them. Any marks among

@@ -1,0 +1,103 @@
+//! An exchange skips dense watermarks, and nobody can tell.
+
+use std::fmt::Debug;
+
+use catchment::windows::{Session, Tumbling};
+use catchment::{DataStream, Environment, Watermarks};
+
+use crate::ms;
+use crate::support::{on_every_engine, sorted};
+
+/// A key and a time.
+type Event = (u64, i64);
+
+/// Events with uneven gaps and a little disorder, each followed by a watermark.
+fn events(env: &Environment) -> DataStream<Event> {
+    let mut random = fastrand::Rng::with_seed(13);
+    let events = (0..3000).map(|n| (random.u64(..40), n * 7 + random.i64(..12)));
+    let watermarks = Watermarks::from_fn(|_, time| Some(time - 20));
+    env.from_data(Vec::from_iter(events)).assign_timestamps(|event| event.1, watermarks)
+}
+
+/// Checks that `job` gives the same records at any parallelism as at 1.
+fn same_at_any_parallelism<T: Ord + Debug + Send + 'static>(
+    job: fn(DataStream<Event>) -> DataStream<T>,
+) {
+    let run = move |env: &Environment, parallelism| {
+        let records = job(events(&env.set_parallelism(parallelism))).execute_and_collect();
+        sorted(records.unwrap().try_to_vec().unwrap())
+    };
+    let expected = run(&Environment::inline(), 1);
+    assert!(expected.len() > 500);
+    on_every_engine(move |env| {
+        for parallelism in [2, 5, 16] {
+            assert!(run(env, parallelism) == expected, "they differ at parallelism {parallelism}");
+        }
+        Ok(())
+    });
+}
+
+/// Each event sets a timer, which reports the watermark that it sees.
+fn seen_by_timers(events: DataStream<Event>) -> DataStream<(u64, i64, i64)> {
+    events.key_by(|event| event.0).process_with_timers(
+        |_: &mut Option<()>, event, cx| cx.register_event_time_timer(event.1 + 30),
+        |_, timer, cx| cx.push((*cx.key(), timer.time, cx.current_watermark())),
+    )
+}
+
+fn seen_by_records<T: Send + 'static>(records: DataStream<T>) -> DataStream<(T, i64)> {
+    records.process(|record, cx| cx.push((record, cx.current_watermark())))
+}
+
+#[test]
+fn records_and_chains_of_timers_see_the_watermarks_that_they_would_alone() {
+    same_at_any_parallelism(|events| {
+        events.key_by(|event| event.0).process_with_timers(
+            |_: &mut Option<()>, (key, time), cx| {
+                cx.push((key, None, cx.current_watermark()));
+                // Some of these are behind the watermark.
+                cx.register_event_time_timer(time + time % 70 - 35);
+            },
+            |_, timer, cx| {
+                let watermark = cx.current_watermark();
+                cx.push((*cx.key(), Some(timer.time), watermark));
+                match timer.time % 5 {
+                    0 if !cx.is_ending() => cx.register_event_time_timer(watermark + 1),
+                    1 => cx.register_event_time_timer(timer.time - 3),
+                    _ => {}
+                }
+            },
+        )
+    });
+}
+
+#[test]
+fn timers_after_several_exchanges_see_the_first_watermark_that_reaches_them() {
+    same_at_any_parallelism(|events| {
+        let rekey = |_: &mut (), (key, time): Event| Some((key * 7 % 11, time));
+        let once = events.key_by(|event| event.0).flat_map_with_state(rekey);
+        let timers = seen_by_timers(once).map(|(key, time, _)| (key % 6, time));
+        seen_by_timers(timers)
+    });
+}
+
+#[test]
+fn results_follow_the_watermark_that_they_would_alone() {
+    same_at_any_parallelism(|events| seen_by_records(seen_by_timers(events)));
+    same_at_any_parallelism(|events| {
+        let counts = events.key_by(|event| event.0).window(Tumbling::of(ms(100))).count();
+        seen_by_records(counts.map(|count| (count.key, count.window.start(), count.value)))
+    });
+    same_at_any_parallelism(|events| {
+        let counts = events.key_by(|event| event.0).window(Session::with_gap(ms(150))).count();
+        seen_by_records(counts.map(|count| (count.key, count.window.start(), count.value)))
+    });
+}
+
+#[test]
+fn sessions_end_where_they_would_alone() {
+    same_at_any_parallelism(|events| {
+        let counts = events.key_by(|event| event.0).window(Session::with_gap(ms(150))).count();
+        counts.map(|count| (count.key, count.window.start(), count.value))
+    });
+}
