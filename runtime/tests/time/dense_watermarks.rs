@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use catchment::testing::assert_that;
 use catchment::windows::{Session, Tumbling};
 use catchment::{DataStream, Environment, Watermarks};
 
@@ -14,13 +15,13 @@ type Event = (u64, i64);
 /// Events with uneven gaps and a little disorder, each followed by a watermark.
 fn events(env: &Environment) -> DataStream<Event> {
     let mut random = fastrand::Rng::with_seed(13);
-    let events = (0..3000).map(|n| (random.u64(..40), n * 7 + random.i64(..12)));
+    let events = (0..3000).map(|n| (random.u64(..40), n * 7 + random.i64(0..12)));
     let watermarks = Watermarks::from_fn(|_, time| Some(time - 20));
     env.from_data(Vec::from_iter(events)).assign_timestamps(|event| event.1, watermarks)
 }
 
 /// Checks that `job` gives the same records at any parallelism as at 1.
-fn same_at_any_parallelism<T: Ord + Debug + Send + 'static>(
+fn same_at_any_parallelism<T: Ord + Clone + Debug + Send + 'static>(
     job: fn(DataStream<Event>) -> DataStream<T>,
 ) {
     let run = move |env: &Environment, parallelism| {
@@ -31,7 +32,7 @@ fn same_at_any_parallelism<T: Ord + Debug + Send + 'static>(
     assert!(expected.len() > 500);
     on_every_engine(move |env| {
         for parallelism in [2, 5, 16] {
-            assert!(run(env, parallelism) == expected, "they differ at parallelism {parallelism}");
+            assert_that(run(env, parallelism)).equals(expected.clone());
         }
         Ok(())
     });
