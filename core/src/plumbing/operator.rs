@@ -2,6 +2,7 @@
 
 use core::fmt;
 use core::task::Waker;
+use core::time::Duration;
 
 use super::{Batch, Outlet, Resolution};
 use crate::BoxError;
@@ -35,6 +36,15 @@ pub trait Operator<In, Out> {
     fn end(&mut self, _out: &mut Outlet<Out>, _cx: &Context<'_>) -> Result<Progress, BoxError> {
         Ok(Progress::Done)
     }
+
+    /// Says whether it holds records only in order to emit fewer. If so, it emits them from the next
+    /// call of `process` on. It is asked when that is `Done`, and no more input is to be had for now.
+    fn flush(&mut self) -> bool {
+        false
+    }
+
+    /// Learns how long the last call took over its records, if the driver goes by real time.
+    fn learn_cost(&mut self, _records: usize, _took: Duration) {}
 
     /// Given the watermarks that its consumers can tell apart, says which it needs to be sent.
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {

@@ -24,6 +24,16 @@ pub trait Assigner<T>: sealed::Sealed + Clone + Send + 'static {
     #[doc(hidden)]
     const DOMAIN: Option<TimeDomain> = Some(TimeDomain::EventTime);
 
+    /// Whether it has [`aligned`](Self::aligned) windows, so that code for those is built only then.
+    #[doc(hidden)]
+    const IS_ALIGNED: bool = false;
+
+    /// The windows, if they go by event time and all keys share their bounds.
+    #[doc(hidden)]
+    fn aligned(&self) -> Option<Sliding> {
+        None
+    }
+
     /// One subtask of the window operator. On event time it panics at a record without a timestamp.
     ///
     /// # Errors
@@ -69,6 +79,12 @@ impl Tumbling {
 }
 
 impl<T: 'static> Assigner<T> for Tumbling {
+    const IS_ALIGNED: bool = true;
+
+    fn aligned(&self) -> Option<Sliding> {
+        Some(self.0)
+    }
+
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,
         selector: S,
@@ -104,7 +120,7 @@ impl Sliding {
         Self { offset, ..self }
     }
 
-    fn grid(self) -> Result<Grid, TimeError> {
+    pub(super) fn grid(self) -> Result<Grid, TimeError> {
         let size = positive_millis("window size", self.size)?;
         let slide = positive_millis("window slide", self.slide)?;
         let overlap = size.cast_unsigned().div_ceil(slide.cast_unsigned());
@@ -116,6 +132,12 @@ impl Sliding {
 }
 
 impl<T: 'static> Assigner<T> for Sliding {
+    const IS_ALIGNED: bool = true;
+
+    fn aligned(&self) -> Option<Sliding> {
+        Some(*self)
+    }
+
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,
         selector: S,

@@ -12,6 +12,10 @@ pub trait WindowFunction<T, K>: Send + 'static {
     /// What is emitted.
     type Out;
 
+    /// Whether the first of equal records wins, so that even [`any_order`](Self::any_order) needs
+    /// to know which that was.
+    const HAS_TIES: bool = false;
+
     /// An accumulator of a record that other windows need too.
     fn start_ref(&mut self, record: &T) -> Self::Acc;
 
@@ -28,6 +32,20 @@ pub trait WindowFunction<T, K>: Send + 'static {
     #[inline(always)]
     fn add(&mut self, acc: &mut Self::Acc, record: T) {
         self.add_ref(acc, &record);
+    }
+
+    /// Like [`add`](Self::add), but if the record does not fit, `acc` starts again from it. Both the
+    /// record and the old accumulator are then returned.
+    #[inline(always)]
+    fn add_or_restart(&mut self, acc: &mut Self::Acc, record: T) -> Option<(T, Self::Acc)> {
+        self.add(acc, record);
+        None
+    }
+
+    /// Takes over an accumulator from another subtask's function, as if its records came now.
+    #[inline(always)]
+    fn adopt(&mut self, acc: Self::Acc) -> Self::Acc {
+        acc
     }
 
     /// Adds the records of `other`.

@@ -169,6 +169,8 @@ where
     type Acc = Best<T>;
     type Out = T;
 
+    const HAS_TIES: bool = true;
+
     #[inline(always)]
     fn start_ref(&mut self, record: &T) -> Best<T> {
         self.numbered(record.clone())
@@ -191,6 +193,11 @@ where
         if self.beats(&record, &acc.record) {
             *acc = self.numbered(record);
         }
+    }
+
+    #[inline(always)]
+    fn adopt(&mut self, acc: Best<T>) -> Best<T> {
+        self.numbered(acc.record)
     }
 
     fn merge(&mut self, acc: &mut Best<T>, other: Best<T>) {

@@ -14,6 +14,7 @@ pub(crate) mod buffered;
 mod counted;
 pub(crate) mod function;
 mod grid;
+pub(crate) mod halves;
 pub(crate) mod incremental;
 pub(crate) mod operator;
 pub(crate) mod pairs;

@@ -81,7 +81,7 @@ where
     ) -> Result<Self, TimeError> {
         let lateness = millis("allowed lateness", options.allowed_lateness)?;
         let lateness = if options.by_clock { 0 } else { lateness };
-        let time = WindowTime { watermark: i64::MIN, lateness };
+        let time = WindowTime { lateness, ..WindowTime::START };
         Ok(Self {
             store,
             cx: StoreContext { selector, function, time },
@@ -92,6 +92,11 @@ where
             size_before_firing: 0,
             demand: Demand::default(),
         })
+    }
+
+    /// The store, to add to while nothing is firing.
+    pub(super) fn store(&mut self) -> (&mut W, &mut StoreContext<S, F>) {
+        (&mut self.store, &mut self.cx)
     }
 
     /// Moves the store's watermark, and starts firing if that makes anything due.

@@ -12,6 +12,8 @@ pub(super) struct WindowTime {
 }
 
 impl WindowTime {
+    pub(super) const START: Self = Self { watermark: i64::MIN, lateness: 0 };
+
     /// The watermark that ends the life of a window.
     #[inline]
     pub(super) fn expiry(self, last: i64) -> i64 {

@@ -1,8 +1,8 @@
 //! The window function that adds up, and never wraps round.
 
 use core::any::{Any, type_name};
-use core::fmt;
 use core::ops::AddAssign;
+use core::{fmt, mem};
 
 use super::Windowed;
 use super::function::WindowFunction;
@@ -41,27 +41,33 @@ struct Sum<F> {
 }
 
 impl<F> Sum<F> {
-    /// No trait tells integers from other types that have `+=`, so this asks for each by name. The
-    /// compiler knows the answers, and keeps one branch.
     #[inline(always)]
     fn accumulate<N: AddAssign + 'static>(&mut self, sum: &mut N, term: N) {
-        macro_rules! checked {
-            ($($integer:ty),*) => {$(
-                if let Some(sum) = <dyn Any>::downcast_mut::<$integer>(sum)
-                    && let Some(&term) = <dyn Any>::downcast_ref::<$integer>(&term)
-                {
-                    let (total, overflows) = sum.overflowing_add(term);
-                    *sum = total;
-                    if overflows {
-                        self.has_overflowed = true;
-                    }
-                    return;
-                }
-            )*};
+        if try_add(sum, term).is_err() {
+            self.has_overflowed = true;
         }
-        checked!(u64, i64, u32, i32, usize, isize, u16, i16, u8, i8, u128, i128);
-        *sum += term;
     }
+}
+
+/// Adds `term` to `sum`, or gives it back if they are integers and that would overflow.
+///
+/// No trait tells integers from other types that have `+=`, so this asks for each by name. The
+/// compiler knows the answers, and keeps one branch.
+#[inline(always)]
+fn try_add<N: AddAssign + 'static>(sum: &mut N, term: N) -> Result<(), N> {
+    macro_rules! checked {
+        ($($integer:ty),*) => {$(
+            if let Some(sum) = <dyn Any>::downcast_mut::<$integer>(sum)
+                && let Some(&integer) = <dyn Any>::downcast_ref::<$integer>(&term)
+            {
+                *sum = sum.checked_add(integer).ok_or(term)?;
+                return Ok(());
+            }
+        )*};
+    }
+    checked!(u64, i64, u32, i32, usize, isize, u16, i16, u8, i8, u128, i128);
+    *sum += term;
+    Ok(())
 }
 
 impl<T, K, N, F> WindowFunction<T, K> for Sum<F>
@@ -84,6 +90,12 @@ where
     fn add_ref(&mut self, sum: &mut N, record: &T) {
         let term = (self.term)(record);
         self.accumulate(sum, term);
+    }
+
+    #[inline(always)]
+    fn add_or_restart(&mut self, sum: &mut N, record: T) -> Option<(T, N)> {
+        let term = try_add(sum, (self.term)(&record)).err()?;
+        Some((record, mem::replace(sum, term)))
     }
 
     #[inline]

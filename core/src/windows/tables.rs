@@ -74,12 +74,16 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         Some(table.value(at))
     }
 
-    /// Adds a key that the table does not have.
-    pub(super) fn insert(&mut self, slot: usize, key: K, acc: A) {
-        self.len += 1;
+    /// Merges `acc` into that of its key, or adds the key.
+    pub(super) fn merge(&mut self, slot: usize, key: K, acc: A, merge: impl FnOnce(&mut A, A)) {
         let table = self.tables.value(slot);
-        let vacancy = table.find(self.hasher.hash_one(&key), &key).expect_err("the key is new");
-        table.insert(&self.hasher, vacancy, (key, acc));
+        match table.find(self.hasher.hash_one(&key), &key) {
+            Ok(at) => merge(table.value(at), acc),
+            Err(vacancy) => {
+                self.len += 1;
+                table.insert(&self.hasher, vacancy, (key, acc));
+            }
+        }
     }
 
     /// Frees the emptied tables, and the room that others have inherited.

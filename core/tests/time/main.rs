@@ -3,6 +3,7 @@
 mod batches;
 mod frontier;
 mod generator;
+mod halves;
 #[cfg(feature = "std")]
 mod key_panics;
 mod marks;

@@ -9,7 +9,7 @@ use super::Placement;
 use crate::driver::Feeder;
 use crate::exchange::BoxedRouter;
 use crate::job::{Control, Report};
-use crate::plan::{Exchange, Factory, Graph, Node, Plan, Setup};
+use crate::plan::{Exchange, Factory, Graph, Node, Plan, Role, Setup};
 use crate::task::{BoxedOperator, BoxedSink, BoxedSource, Place};
 
 pub(super) enum Logic {
@@ -49,21 +49,24 @@ pub(super) fn instantiate(
         let node = &graph.nodes[id];
         let stage = &mut stages[id];
         stage.watermarks = wanted_downstream[id].clone();
-        for subtask in 0..node.width {
-            let Some(factory) = factories.get(id) else { break };
+        let subtasks = if node.stage.role == Role::Relay { 0 } else { node.width };
+        for subtask in 0..subtasks {
             let mut setup = Setup {
                 graph,
                 stage: id,
-                place: Place { subtask, subtasks: node.width },
+                place: Place { subtask, subtasks },
                 settings,
                 waker: control.waker(placement.worker(id, subtask)),
                 losses: &report.losses,
                 feeders,
             };
-            let mut logic = guarded(node, subtask, || match factory {
-                Factory::Source(make) => Logic::Source(make(&mut setup)),
-                Factory::Operator(make) => Logic::Operator(make(&mut setup)),
-                Factory::Sink(make) => Logic::Sink(make(&mut setup)),
+            let mut logic = guarded(node, subtask, || match graph.make_half(id, settings) {
+                Some(half) => Logic::Operator(half),
+                None => match &factories[id] {
+                    Factory::Source(make) => Logic::Source(make(&mut setup)),
+                    Factory::Operator(make) => Logic::Operator(make(&mut setup)),
+                    Factory::Sink(make) => Logic::Sink(make(&mut setup)),
+                },
             })?;
             if let Logic::Operator(operator) = &mut logic {
                 stage.watermarks = operator.resolve(&wanted_downstream[id]);
@@ -89,7 +92,7 @@ fn routers(graph: &Graph, node: &Node) -> Vec<Vec<BoxedRouter>> {
     let per_edge = node.inputs.iter().map(|edge| {
         let needs_none = edge.exchange == Exchange::Deal || node.reads_directly();
         let senders = if needs_none { 0 } else { graph.nodes[edge.from.stage].width };
-        let router = |sender| match &edge.routing {
+        let router = |sender| match node.routing(edge) {
             Some(routing) => routing.router(sender),
             None => (graph.port(edge.from).records.rotating_router)(InTurn(sender)),
         };

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use catchment_collect::engine::Outcome;
 
 use crate::job::{Generator, Losses, Report, StageMetrics};
-use crate::plan::{Graph, Role};
+use crate::plan::{Graph, Half, Role};
 
 pub(crate) fn report(graph: &Graph, outcome: Arc<Outcome>) -> Report {
     let heard = graph.generators_heard();
-    let visible = graph.order.iter().filter(|&&id| graph.nodes[id].stage.role != Role::Relay);
-    let stages = visible.map(|&id| {
+    let metrics = |id: usize| {
         let node = &graph.nodes[id];
         StageMetrics {
             id,
@@ -19,7 +18,17 @@ pub(crate) fn report(graph: &Graph, outcome: Arc<Outcome>) -> Report {
             generators: heard[id].iter().copied().collect(),
             sequences: node.sequences,
             probes: (0..node.width).map(|_| Arc::default()).collect(),
+            early_halves: Vec::new(),
         }
+    };
+    let visible = graph.order.iter().filter(|&&id| {
+        let node = &graph.nodes[id];
+        node.stage.role != Role::Relay && !matches!(node.half, Some(Half::Early(_)))
+    });
+    let stages = visible.map(|&id| {
+        let inputs = graph.nodes[id].inputs.iter().map(|edge| edge.from.stage);
+        let halves = inputs.filter(|&from| graph.nodes[from].half == Some(Half::Early(id)));
+        StageMetrics { early_halves: halves.map(metrics).collect(), ..metrics(id) }
     });
     let origin = |stage: usize| graph.nodes[stage].stage.origin.clone();
     let generators = graph.generators().map(|generator| {

@@ -69,6 +69,8 @@ pub(crate) struct StageMetrics {
     pub(crate) sequences: usize,
     /// One per subtask.
     pub(crate) probes: Vec<Arc<Probe>>,
+    /// The stages that fold its records before the exchange. Users see them as a part of it.
+    pub(crate) early_halves: Vec<StageMetrics>,
 }
 
 impl StageMetrics {
@@ -78,6 +80,8 @@ impl StageMetrics {
 
     pub(crate) fn metrics(&self) -> OperatorMetrics {
         let all: Vec<Reading> = self.readings().collect();
+        let early: Vec<Reading> = self.early_halves.iter().flat_map(Self::readings).collect();
+        let takers = if early.is_empty() { &all } else { &early };
         let held = |r: &Reading| r.held + r.held_since.map_or(Duration::ZERO, |t| t.elapsed());
         // Of subtasks that take turns, the one with the latest turn has the stream's watermark.
         let watermarks = (0..self.sequences).filter_map(|sequence| {
@@ -86,15 +90,15 @@ impl StageMetrics {
         OperatorMetrics {
             operator: self.origin.clone(),
             parallelism: all.len(),
-            records_in: all.iter().map(|r| r.records_in).sum(),
+            records_in: takers.iter().map(|r| r.records_in).sum(),
             records_out: all.iter().map(|r| r.records_out).sum(),
             unread_side_records: all.iter().map(|r| r.unread_side_records).sum(),
             late_records: all.iter().map(|r| r.gauges.late).sum(),
             buffered: all.iter().map(|r| r.gauges.buffered).sum(),
-            keys: all.iter().map(|r| r.gauges.keys).sum(),
+            keys: all.iter().chain(&early).map(|r| r.gauges.keys).sum(),
             timers: all.iter().map(|r| r.gauges.timers).sum(),
             watermark: watermarks.min().unwrap_or(i64::MIN),
-            busy: all.iter().map(|r| r.busy).sum(),
+            busy: all.iter().chain(&early).map(|r| r.busy).sum(),
             back_pressured: all.iter().map(held).sum(),
         }
     }

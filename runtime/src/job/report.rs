@@ -28,7 +28,10 @@ impl Report {
     }
 
     pub(crate) fn stage(&self, id: StageId) -> &StageMetrics {
-        &self.stages[self.stages.partition_point(|stage| stage.id < id)]
+        let visible = self.stages.get(self.stages.partition_point(|stage| stage.id < id));
+        // The stages that a rewrite has added come after all others.
+        let mut halves = self.stages.iter().flat_map(|stage| &stage.early_halves);
+        visible.or_else(|| halves.find(|half| half.id == id)).expect("the stage has tasks")
     }
 
     /// The least watermark that a timer or window waits for. It is exact after a barrier.

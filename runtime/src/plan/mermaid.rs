@@ -1,6 +1,6 @@
 //! The job's plan as a Mermaid flowchart.
 
-use super::{Edge, Exchange, Graph, Role, RouteKind};
+use super::{Edge, Exchange, Graph, Half, Role, RouteKind};
 use crate::exchange::Precedence;
 use crate::settings::Settings;
 
@@ -12,8 +12,11 @@ impl Graph {
         let mut text = String::from("flowchart LR\n");
         for &id in &graph.order {
             let node = &graph.nodes[id];
-            let name =
-                if node.stage.role == Role::Relay { "merge" } else { &node.stage.origin.name };
+            let name = match (node.stage.role, node.half) {
+                (Role::Relay, _) => "merge",
+                (_, Some(Half::Early(_))) => &format!("partial {}", node.stage.origin.name),
+                _ => &node.stage.origin.name,
+            };
             text += &format!("    n{id}[\"{}<br>parallelism {}\"]\n", escape(name), node.width);
             for edge in &node.inputs {
                 let label = graph.label(edge, node.inputs.len() > 1);

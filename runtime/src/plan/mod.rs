@@ -7,6 +7,7 @@
 mod check;
 mod edge;
 mod factory;
+mod halves;
 mod layout;
 mod lineage;
 mod mermaid;
@@ -20,6 +21,7 @@ use catchment_collect::{Failure, JobError, JobStatus, Misuse, Origin};
 
 pub(crate) use self::edge::{Edge, Exchange, Port, PortId, RouteKind, Routing};
 pub(crate) use self::factory::{Factory, RecordType, Setup};
+pub(crate) use self::halves::{Half, Halves};
 pub(crate) use self::lineage::Subtask;
 pub(crate) use self::stage::{Late, Order, Parallelism, Role, Stage, Timestamps};
 use crate::job::{Job, StageId};
@@ -37,11 +39,15 @@ pub(crate) struct Node {
     /// How many ordered streams they carry. If that is fewer, they take turns: subtask `i` at stream
     /// `i % sequences`.
     pub(crate) sequences: usize,
+    /// Set for a window that can run in halves.
+    pub(crate) halves: Option<Halves>,
+    /// Set for the halves of one that does.
+    pub(crate) half: Option<Half>,
 }
 
 impl Node {
     pub(crate) fn new(stage: Stage, inputs: Vec<Edge>, ports: Vec<Port>) -> Self {
-        Self { stage, inputs, ports, width: 0, sequences: 0 }
+        Self { stage, inputs, ports, width: 0, sequences: 0, halves: None, half: None }
     }
 
     pub(crate) fn takes_turns(&self) -> bool {
@@ -82,6 +88,7 @@ impl Graph {
     fn rewrite(&mut self, settings: &Settings) {
         self.put_side_inputs_first();
         self.lay_out(settings);
+        self.fold_before_exchanges();
     }
 
     /// These stages and all that feed them, as a flag per stage.
@@ -166,7 +173,7 @@ impl Draft {
 /// All that an attempt is built from.
 pub(crate) struct Plan {
     pub(crate) graph: Graph,
-    /// By stage id. The stages that a rewrite has added run no user code, and have none.
+    /// By stage id. The stages that a rewrite has added have none.
     pub(crate) factories: Vec<Factory>,
     pub(crate) settings: Settings,
 }

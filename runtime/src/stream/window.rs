@@ -5,11 +5,19 @@ use std::fmt;
 use std::time::Duration;
 
 use catchment_core::ByValue;
-use catchment_core::ops::window::{Options, WindowFunction};
+use catchment_core::ops::window::{
+    Options, Part, PartKey, WindowFunction, early_half, merging_half,
+};
+use catchment_core::plumbing::ByKey;
 
-use crate::plan::{Late, Order, Stage, Timestamps};
-use crate::windows::{Assigner, Count};
+use crate::plan::{Halves, Late, Order, RecordType, RouteKind, Routing, Stage, Timestamps};
+use crate::task::box_operator;
+use crate::windows::{Assigner, Count, Sliding};
 use crate::{DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain};
+
+/// How much more room than a record a partial result may take. A record that is not folded travels
+/// in as much.
+const MAX_PART_GROWTH: usize = 64;
 
 /// A stream that is grouped into windows, from [`KeyedStream::window`] or
 /// [`DataStream::window_all`]. It becomes a stream again by a function such as
@@ -184,6 +192,55 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     #[track_caller]
     pub(super) fn fold_stage(&self, name: &str) -> Stage {
         Stage::new(name).order(if self.options.any_order { Order::Commutes } else { Order::Serial })
+    }
+
+    /// Like [`apply`](Self::apply), for a function that folds. If it may do so in any order, the plan
+    /// may have it begin before the exchange.
+    pub(super) fn fold<F>(
+        self,
+        stage: Stage,
+        make: impl Fn() -> F + Clone + Send + 'static,
+    ) -> DataStream<F::Out>
+    where
+        F: WindowFunction<T, S::Key, Out: Send + 'static>,
+    {
+        let mut halves = None;
+        if const {
+            A::IS_ALIGNED
+                && size_of::<Part<T, S::Key, F::Acc>>() <= size_of::<T>() + MAX_PART_GROWTH
+        } && make().any_order(self.options.any_order)
+        {
+            halves = self.assigner.aligned().map(|windows| self.halves(windows, make.clone()));
+        }
+        let stream = self.apply(stage, make);
+        stream.with_producer("window", |_, node| {
+            node.halves = halves;
+            Ok(())
+        });
+        stream
+    }
+
+    fn halves<F>(&self, windows: Sliding, make: impl Fn() -> F + Send + 'static) -> Halves
+    where
+        F: WindowFunction<T, S::Key, Out: Send + 'static>,
+    {
+        const IS_VALID: &str = "a job with a bad argument is never built";
+        let (selector, options) = (self.keyed.selector.clone(), self.options);
+        let route = ByKey(PartKey(selector.clone()));
+        let routing =
+            Routing::new::<Part<T, S::Key, F::Acc>, _>(RouteKind::Hash, move |_| route.clone());
+        let make = move |most| {
+            let (selector, function) = (selector.clone(), make());
+            match most {
+                Some(most) => {
+                    box_operator(early_half(windows, selector, function, most).expect(IS_VALID))
+                }
+                None => box_operator(
+                    merging_half(windows, selector, function, options).expect(IS_VALID),
+                ),
+            }
+        };
+        Halves::new(RecordType::of::<Part<T, S::Key, F::Acc>>(), routing, Box::new(make))
     }
 
     /// Adds the window operator. `make` gives the function of each subtask.

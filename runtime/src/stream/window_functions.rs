@@ -31,7 +31,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: FnMut(T, T) -> T + Clone + Send + 'static,
     {
         let stage = self.fold_stage("window_reduce");
-        self.apply(stage, move || {
+        self.fold(stage, move || {
             window::reduce(function.clone(), |result: Windowed<S::Key, T>| result.value)
         })
     }
@@ -57,7 +57,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: FnMut(T, T) -> T + Clone + Send + 'static,
     {
         let stage = self.fold_stage("window_reduce");
-        self.apply(stage, move || window::reduce(function.clone(), |r| r))
+        self.fold(stage, move || window::reduce(function.clone(), |r| r))
     }
 
     /// Folds each window's records into an accumulator of another type, as they arrive.
@@ -89,7 +89,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: Aggregate<T, Output: Send + 'static>,
     {
         let stage = self.fold_stage("window_aggregate");
-        self.apply(stage, move || window::aggregate(aggregate.clone()))
+        self.fold(stage, move || window::aggregate(aggregate.clone()))
     }
 
     /// Counts each window's records.
@@ -102,7 +102,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     /// ```
     #[track_caller]
     pub fn count(self) -> DataStream<Windowed<S::Key, u64>> {
-        self.apply(Stage::new("window_count").order(Order::Commutes), || window::sum(|_| 1))
+        self.fold(Stage::new("window_count").order(Order::Commutes), || window::sum(|_| 1))
     }
 
     /// Adds up what `term` gives for each of a window's records, with `+=`. Sliding windows share
@@ -123,7 +123,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         N: AddAssign + Default + Clone + Send + 'static,
         F: FnMut(&T) -> N + Clone + Send + 'static,
     {
-        self.apply(Stage::new("window_sum").order(Order::Commutes), move || {
+        self.fold(Stage::new("window_sum").order(Order::Commutes), move || {
             window::sum(term.clone())
         })
     }
@@ -146,7 +146,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: FnMut(&T) -> M + Clone + Send + 'static,
     {
         let make = move || window::extreme(Ordering::Less, measure.clone());
-        self.apply(Stage::new("window_min_by"), make)
+        self.fold(Stage::new("window_min_by"), make)
     }
 
     /// Like [`min_by`](Self::min_by), for the greatest `measure`.
@@ -166,7 +166,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: FnMut(&T) -> M + Clone + Send + 'static,
     {
         let make = move || window::extreme(Ordering::Greater, measure.clone());
-        self.apply(Stage::new("window_max_by"), make)
+        self.fold(Stage::new("window_max_by"), make)
     }
 
     /// Keeps each window's records, and calls `function` with the key, the window and all of them

@@ -229,6 +229,7 @@ impl OperatorTask {
 
     /// Learns from a call that emitted so many records in all.
     fn learn(&mut self, call: &Call, emitted: usize) {
+        self.operator.learn_cost(call.taken, call.took);
         self.work.add(call);
         if let records @ 1.. = call.taken.max(emitted) {
             let work = Cost::of(1, call.took) + call.work_after();
@@ -274,6 +275,12 @@ impl Task for OperatorTask {
 
         if !self.is_drained(links) {
             return Ok(step);
+        }
+        // What it holds belongs to the turn, and is part of all that a settled worker has dealt with.
+        let is_lull = pass.is_thorough && step == TaskStep::Idle;
+        if (is_lull || links[self.input.link].turn_ended) && self.operator.flush() {
+            self.progress = Progress::Paused;
+            return Ok(TaskStep::Worked);
         }
         if links[self.input.link].turn_ended {
             let passed = self.pass_turn_on(links);

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
 use catchment_core::plumbing::{Context, Gauges, Operator, Outlet, Progress, Resolution};
 use catchment_core::{BoxError, OutputTag};
@@ -23,6 +24,8 @@ pub(crate) trait AnyOperator: Send {
     fn process(&mut self, input: &mut dyn AnyBatch, cx: &Context<'_>)
     -> Result<Progress, BoxError>;
     fn end(&mut self, cx: &Context<'_>) -> Result<Progress, BoxError>;
+    fn flush(&mut self) -> bool;
+    fn learn_cost(&mut self, records: usize, took: Duration);
     fn resolve(&mut self, downstream: &Resolution) -> Resolution;
     fn timestamp_resolution(&self) -> Option<Resolution>;
     fn wake_at(&self) -> Option<i64>;
@@ -71,6 +74,14 @@ where
         let progress = operator.end(outlet, cx);
         outlet.catch_up();
         progress
+    }
+
+    fn flush(&mut self) -> bool {
+        self.operator.flush()
+    }
+
+    fn learn_cost(&mut self, records: usize, took: Duration) {
+        self.operator.learn_cost(records, took);
     }
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {

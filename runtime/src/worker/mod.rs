@@ -137,6 +137,7 @@ impl Worker {
             waker: self.control.waker(self.index),
             choices: &mut *self.choices,
             flush: kind == PassKind::Thorough || is_overdue,
+            is_thorough: kind == PassKind::Thorough,
             timer: None,
             retry: None,
             previous_call_ended: None,

@@ -57,6 +57,8 @@ pub(crate) struct Pass<'a> {
     pub(crate) choices: &'a mut dyn Choices,
     /// Whether partial buffers should go out, after whatever this pass adds to them.
     pub(crate) flush: bool,
+    /// Whether the worker may sleep if this pass moves nothing.
+    pub(crate) is_thorough: bool,
     /// The earliest processing time that a task waits for.
     pub(super) timer: Option<i64>,
     /// The shortest real time after which a task wants another try.

@@ -6,6 +6,7 @@ mod chain;
 mod common;
 mod flow;
 mod graph;
+mod halves;
 mod jobs;
 mod leaks;
 mod order;

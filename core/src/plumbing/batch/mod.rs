@@ -84,6 +84,11 @@ impl<T> Batch<T> {
         }
     }
 
+    /// The marks, in order.
+    pub(crate) fn marks(&self) -> impl Iterator<Item = Mark> {
+        self.unread_marks().iter().map(|&(_, mark)| mark)
+    }
+
     /// The highest watermark in the batch.
     pub fn watermark(&self) -> Option<i64> {
         self.unread_marks().iter().rev().find_map(|placed| match placed.mark() {

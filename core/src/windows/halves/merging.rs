@@ -1,0 +1,98 @@
+//! The half of a window that runs after the exchange.
+
+use super::Part;
+use crate::plumbing::{Batch, Context, Element, Gauges, Operator, Outlet, Progress, Resolution};
+use crate::time::{TimeError, required};
+use crate::windows::Sliding;
+use crate::windows::aligned::Aligned;
+use crate::windows::function::WindowFunction;
+use crate::windows::operator::{Options, WindowOperator};
+use crate::{BoxError, KeySelector};
+
+/// The window operator, for the output of [`early_half`](super::early_half).
+///
+/// # Errors
+/// If a duration is not valid.
+pub fn merging_half<T: 'static, S, F>(
+    windows: Sliding,
+    selector: S,
+    function: F,
+    options: Options<T>,
+) -> Result<impl Operator<Part<T, S::Key, F::Acc>, F::Out>, TimeError>
+where
+    S: KeySelector<T>,
+    F: WindowFunction<T, S::Key>,
+{
+    let store = Aligned::new(windows.grid()?, true);
+    let window = WindowOperator::new(store, selector, function, options)?;
+    Ok(Merging { window, bare: Batch::new(), waiting: None })
+}
+
+struct Merging<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
+    window: WindowOperator<T, S, F, Aligned<S::Key, F::Acc>>,
+    /// The records and marks that the window is to take next.
+    bare: Batch<T>,
+    /// A partial result that follows them, and its timestamp.
+    waiting: Option<(S::Key, F::Acc, i64)>,
+}
+
+impl<T: 'static, S, F> Operator<Part<T, S::Key, F::Acc>, F::Out> for Merging<T, S, F>
+where
+    S: KeySelector<T>,
+    F: WindowFunction<T, S::Key>,
+{
+    fn process(
+        &mut self,
+        input: &mut Batch<Part<T, S::Key, F::Acc>>,
+        out: &mut Outlet<F::Out>,
+        cx: &Context<'_>,
+    ) -> Result<Progress, BoxError> {
+        while self.window.process(&mut self.bare, out, cx)? == Progress::Done {
+            if self.waiting.is_none() && input.is_empty() {
+                return Ok(Progress::Done);
+            }
+            let is_record = |part: &Part<_, _, _>| matches!(part, Part::Record(_));
+            if self.waiting.is_none() && input.records().iter().all(is_record) {
+                self.bare.append_mapped(input, |part| match part {
+                    Part::Record(record) => record,
+                    Part::Partial(..) => unreachable!("all are records"),
+                });
+                continue;
+            }
+            let mut elements = input.drain();
+            while self.waiting.is_none() || self.bare.is_empty() {
+                if let Some((key, acc, time)) = self.waiting.take() {
+                    let (store, cx) = self.window.store();
+                    store.add_partial(key, acc, time, cx);
+                }
+                match elements.next() {
+                    Some(Element::Record(Part::Partial(key, acc), time)) => {
+                        self.waiting = Some((key, acc, required(time)));
+                    }
+                    Some(Element::Record(Part::Record(record), time)) => {
+                        self.bare.push(record, time);
+                    }
+                    Some(Element::Mark(mark)) => self.bare.mark(mark),
+                    None => break,
+                }
+            }
+        }
+        Ok(Progress::Paused)
+    }
+
+    fn end(&mut self, out: &mut Outlet<F::Out>, cx: &Context<'_>) -> Result<Progress, BoxError> {
+        self.window.end(out, cx)
+    }
+
+    fn resolve(&mut self, downstream: &Resolution) -> Resolution {
+        self.window.resolve(downstream)
+    }
+
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        self.window.timestamp_resolution()
+    }
+
+    fn gauges(&self) -> Gauges {
+        self.window.gauges()
+    }
+}

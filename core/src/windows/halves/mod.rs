@@ -1,0 +1,43 @@
+//! A tumbling or sliding window in two halves, with an exchange between them.
+//!
+//! Each sender runs the *early* half, which folds its records into a partial result per key and
+//! pane. The *merging* half is the ordinary window, and adds those to its own accumulators. Together
+//! they emit what the window would alone, if its function may fold records in any grouping.
+
+mod early;
+mod gate;
+mod merging;
+mod payoff;
+
+use alloc::borrow::{Borrow, Cow};
+
+pub use self::early::early_half;
+pub use self::merging::merging_half;
+use crate::KeySelector;
+
+/// What the early half sends to the merging one.
+#[derive(Debug)]
+pub enum Part<T, K, A> {
+    /// A record as it came, with its own timestamp.
+    Record(T),
+    /// The accumulator of some records of one key and pane, with a timestamp in that pane. None of
+    /// the pane's windows can have fired.
+    Partial(K, A),
+}
+
+/// Finds the key of a [`Part`], given the selector for its records.
+#[derive(Clone, Copy, Debug)]
+pub struct PartKey<S>(pub S);
+
+impl<T, A, S: KeySelector<T>> KeySelector<Part<T, S::Key, A>> for PartKey<S> {
+    type Key = S::Key;
+    type Borrowed = S::Borrowed;
+
+    #[inline(always)]
+    fn key<'a>(&mut self, part: &'a Part<T, S::Key, A>) -> Cow<'a, S::Borrowed> {
+        match part {
+            Part::Record(record) => self.0.key(record),
+            Part::Partial(key, _) => Cow::Borrowed(key.borrow()),
+        }
+    }
+}
