@@ -24,7 +24,7 @@ const LATE: OutputTag<Record> = OutputTag::new("late");
 const KEYS: u8 = 5;
 const SEEDS: u64 = 1500;
 
-fn by_key() -> impl KeySelector<Record, Key = u8> {
+fn by_key() -> impl KeySelector<Record, Key = u8, Borrowed = u8> {
     ByValue(|record: &Record| record.0)
 }
 

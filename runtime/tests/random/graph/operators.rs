@@ -148,6 +148,8 @@ fn sums(
         });
     }
     let adder = agent.clone();
+    // Such windows may begin before the exchange.
+    let windows = if index % 3 > 0 { windows.in_any_order() } else { windows };
     let sums = windows.reduce_windowed(move |mut sum, record| {
         adder.visit(Site::Function);
         sum.row.0 = sum.row.0.wrapping_add(record.row.0);
