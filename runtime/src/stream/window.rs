@@ -168,7 +168,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
 
     /// Declares that the [`reduce`](Self::reduce) or [`aggregate`](Self::aggregate) which follows
     /// gives the same result in any order and grouping of the records. Sliding windows then fold
-    /// each record once, instead of once for each window that it is in.
+    /// each record once, instead of once for each window that it is in, and a parallel job begins
+    /// to fold before the records change threads.
     ///
     /// ```
     /// # use catchment::{Environment, Watermarks, windows::Sliding};

@@ -105,9 +105,9 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         self.fold(Stage::new("window_count").order(Order::Commutes), || window::sum(|_| 1))
     }
 
-    /// Adds up what `term` gives for each of a window's records, with `+=`. Sliding windows share
-    /// partial sums, so a float may round differently than it would in order of arrival. An integer that
-    /// overflows fails the job with [`SumOverflow`](crate::windows::SumOverflow).
+    /// Adds up what `term` gives for each of a window's records, with `+=`. Sliding windows and
+    /// parallel jobs use partial sums, so a float may round differently than it would in order of
+    /// arrival. An integer that overflows fails the job with [`SumOverflow`](crate::windows::SumOverflow).
     ///
     /// ```
     /// # use catchment::Environment;

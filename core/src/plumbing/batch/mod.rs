@@ -86,7 +86,7 @@ impl<T> Batch<T> {
 
     /// The marks, in order.
     pub(crate) fn marks(&self) -> impl Iterator<Item = Mark> {
-        self.unread_marks().iter().map(|&(_, mark)| mark)
+        self.unread_marks().iter().map(|placed| placed.mark())
     }
 
     /// The highest watermark in the batch.

@@ -193,6 +193,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Operator<T, Part<T, S::
         }
         input.marks().for_each(|mark| _ = self.gate.follow(mark));
         self.gate.payoff.count_passed(input.records().len());
+        out.catch_up();
         out.batch.append_mapped(input, Part::Record);
         Ok(Progress::Done)
     }
