@@ -45,7 +45,7 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn first(&self) -> Option<K> {
         match self {
             Self::Inline(only) => only.as_ref().map(|&(key, _)| key),
@@ -154,7 +154,7 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         removed
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pop_first(&mut self) -> Option<(K, V)> {
         let first = match self {
             Self::Inline(only) => return only.take(),
@@ -183,10 +183,16 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
 
     /// Keeps only a small buffer for the next key, lest every slot grow as large as the busiest,
     /// and frees most of a large buffer that is mostly empty.
-    #[inline]
+    #[inline(always)]
     fn free_excess(&mut self) {
+        if !matches!(self, Self::Flat(flat) if flat.capacity() <= MAX_SHIFT) {
+            self.free_excess_of_large();
+        }
+    }
+
+    #[inline(never)]
+    fn free_excess_of_large(&mut self) {
         match self {
-            Self::Flat(flat) if flat.capacity() <= MAX_SHIFT => {}
             _ if self.is_empty() => *self = Self::default(),
             Self::Flat(flat) if flat.capacity() > 8 * flat.len().max(MAX_SHIFT) => {
                 flat.shrink_to(2 * flat.len());

@@ -93,27 +93,33 @@ impl Timers {
     }
 
     /// Deletes and returns the earliest timer, if it is at or before `now`.
+    #[inline(always)]
     pub(crate) fn pop_due(&mut self, now: i64) -> Option<(i64, usize)> {
-        loop {
-            let (time, slot) = self.schedule.pop_due(now)?;
-            let own = &mut self.slots[slot];
-            if own.entry != Some(time) {
-                continue;
-            }
-            // Otherwise the timer was deleted or put off.
-            let is_set = own.times.first() == Some(time);
-            if is_set {
-                own.times.pop_first();
-                self.len -= 1;
-            }
-            own.entry = own.times.first();
-            if let Some(next) = own.entry {
-                self.schedule.push(next, slot);
-            }
-            if is_set {
+        while let Some((time, slot)) = self.schedule.pop_due(now) {
+            if self.take_entry(time, slot) {
                 return Some((time, slot));
             }
         }
+        None
+    }
+
+    /// Deletes the timer that an entry stands for, unless that was deleted or put off, and moves
+    /// the entry to the slot's next timer. Says whether there was one to delete.
+    fn take_entry(&mut self, time: i64, slot: usize) -> bool {
+        let own = &mut self.slots[slot];
+        if own.entry != Some(time) {
+            return false;
+        }
+        let is_set = own.times.first() == Some(time);
+        if is_set {
+            own.times.pop_first();
+            self.len -= 1;
+        }
+        own.entry = own.times.first();
+        if let Some(next) = own.entry {
+            self.schedule.push(next, slot);
+        }
+        is_set
     }
 
     /// The time and slot of every timer, earliest first.

@@ -58,7 +58,7 @@ impl Wheel {
         time >= self.cursor
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, time: i64, slot: u32) {
         debug_assert!(self.accepts(time));
         let node = Node { time, slot, next: NONE };
