@@ -74,6 +74,7 @@ impl Buffering {
             limit,
             patience: self.patience,
             record_bytes,
+            owns_heap: mem::needs_drop::<T>(),
             is_real_time,
         }
     }
@@ -94,6 +95,8 @@ pub(crate) struct Bounds {
     pub(crate) limit: Option<usize>,
     pub(crate) patience: Duration,
     pub(crate) record_bytes: usize,
+    /// Whether a record may own memory that its size does not show.
+    pub(crate) owns_heap: bool,
     pub(crate) is_real_time: bool,
 }
 

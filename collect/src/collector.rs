@@ -45,7 +45,7 @@ impl<T> Collector<T> {
 }
 
 /// Opens an output of `job` into `collector`, unless that has one. `buffering` is the default.
-pub fn attach<T>(
+pub fn attach<T: Send + 'static>(
     collector: &Collector<T>,
     job: JobRef,
     buffering: Buffering,

@@ -6,6 +6,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem};
 
+use crate::engine::buffer::{Buffer, unload};
 use crate::engine::demand::Position;
 use crate::engine::party::Party;
 use crate::engine::queue::{Queue, Request};
@@ -27,7 +28,9 @@ use crate::{CollectError, JobError, JobStatus};
 pub struct CollectIter<T> {
     /// Records taken from the queue and not yet handed out.
     pub(crate) held: VecDeque<T>,
-    pub(crate) queue: Arc<Queue<T>>,
+    /// Kept here so that reading need not ask for `T: 'static`.
+    unload: fn(&mut dyn Buffer, &mut VecDeque<T>),
+    pub(crate) queue: Arc<Queue>,
     pub(crate) job: JobRef,
     /// It is kept at `taken - held.len()`, which every read changes.
     position: Position,
@@ -50,9 +53,13 @@ enum Reported {
 }
 
 impl<T> CollectIter<T> {
-    pub(crate) fn new(queue: Arc<Queue<T>>, job: JobRef) -> Self {
+    pub(crate) fn new(queue: Arc<Queue>, job: JobRef) -> Self
+    where
+        T: 'static,
+    {
         Self {
             held: VecDeque::new(),
+            unload,
             position: queue.position.clone(),
             queue,
             job,
@@ -119,9 +126,8 @@ impl<T> CollectIter<T> {
         &mut self,
         timeout: Option<Duration>,
     ) -> Result<Option<Filled>, CollectError> {
-        let reader = Party::this_thread();
-        let filled =
-            self.job.clone().block_on(timeout, |waker| self.poll_take(&reader, Some(waker)));
+        let job = self.job.clone();
+        let filled = wait(job, timeout, &mut |reader, waker| self.poll_take(reader, Some(waker)));
         if !matches!(filled, Ok(Some(_))) {
             self.queue.stop_waiting();
         }
@@ -134,7 +140,9 @@ impl<T> CollectIter<T> {
         // The time between two polls says nothing about the records.
         let cost = if waker.is_some() { measured } else { Some(Cost::ZERO) };
         let before = self.held.len();
-        let filled = self.queue.poll_take(&mut self.held, Request { reader, waker, cost });
+        let request = Request { reader, waker, cost, holds_none: before == 0 };
+        let filled =
+            self.queue.poll_take(&mut |batch| (self.unload)(batch, &mut self.held), request);
         if let len @ 1.. = self.held.len() - before {
             self.taken = self.taken.wrapping_add(len + 1);
             self.position.set(self.taken.wrapping_sub(self.held.len()));
@@ -183,6 +191,16 @@ pub fn job_of<T>(output: &CollectIter<T>) -> &JobRef {
 
 /// Whether more records came, or else how the stream ended.
 pub(crate) type Filled = Result<bool, JobError>;
+
+/// Blocks this thread until `poll` is ready. It is apart so that it is compiled only once.
+fn wait(
+    job: JobRef,
+    timeout: Option<Duration>,
+    poll: &mut dyn FnMut(&Party, &Waker) -> Poll<Filled>,
+) -> Result<Option<Filled>, CollectError> {
+    let reader = Party::this_thread();
+    job.block_on(timeout, |waker| poll(&reader, waker))
+}
 
 impl<T> Iterator for CollectIter<T> {
     type Item = Result<T, CollectError>;

@@ -6,6 +6,7 @@
 //! [`Writer`]s, and reports to the job's [`Outcome`]. Readers hold a [`JobRef`].
 
 mod batch_queue;
+pub(crate) mod buffer;
 mod cost;
 pub(crate) mod demand;
 mod growth;

@@ -1,10 +1,10 @@
 //! The batches between an output's writers and its reader. Each side locks once per batch.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use super::buffer::Buffer;
 use super::demand::Position;
 use super::party::{Goal, Party, Waiter};
 use super::sync::atomic::{AtomicBool, Ordering};
@@ -19,8 +19,8 @@ const SPARES: usize = 64;
 /// Says why a stream that has finished is not whole.
 pub type Verdict = Box<dyn Fn() -> Option<JobError> + Send>;
 
-pub(crate) struct Queue<T> {
-    pub(super) contents: Mutex<Contents<T>>,
+pub(crate) struct Queue {
+    pub(super) contents: Mutex<Contents>,
     pub(super) bounds: Bounds,
     pub(super) outcome: Arc<Outcome>,
     /// Its index in the job's `Demand`.
@@ -33,8 +33,8 @@ pub(crate) struct Queue<T> {
     closed: AtomicBool,
 }
 
-pub(super) struct Contents<T> {
-    batches: BatchQueue<Vec<T>>,
+pub(super) struct Contents {
+    batches: BatchQueue<Box<dyn Buffer>>,
     /// The records in `batches`.
     pub(super) len: usize,
     /// How many records make it full, as a writer last worked it out.
@@ -49,8 +49,8 @@ pub(super) struct Contents<T> {
     waiting_reader: Option<Wait>,
     /// How many writers have not finished. `None` until they are made.
     pub(super) unfinished: Option<usize>,
-    pub(super) ends_with_job: bool,
-    pub(super) verdict: Option<Verdict>,
+    ends_with_job: bool,
+    verdict: Option<Verdict>,
 }
 
 /// One try to read an output.
@@ -61,9 +61,11 @@ pub(crate) struct Request<'a> {
     pub(crate) waker: Option<&'a Waker>,
     /// What the last records cost the reader, if that is known.
     pub(crate) cost: Option<Cost>,
+    /// Whether the reader holds no records, and so takes a batch without copying it.
+    pub(crate) holds_none: bool,
 }
 
-impl<T> Queue<T> {
+impl Queue {
     pub(super) fn new(bounds: Bounds, outcome: Arc<Outcome>) -> Self {
         let contents = Contents {
             batches: BatchQueue::new(SPARES),
@@ -90,10 +92,18 @@ impl<T> Queue<T> {
         }
     }
 
-    /// Moves the next batch to the end of `held`, or says that the stream has finished (`false`).
+    pub(super) fn end_with_job(&self) {
+        self.contents.lock().ends_with_job = true;
+    }
+
+    pub(super) fn set_verdict(&self, verdict: Verdict) {
+        self.contents.lock().verdict = Some(verdict);
+    }
+
+    /// Has `unload` empty the next batch, or says that the stream has finished (`false`).
     pub(crate) fn poll_take(
         &self,
-        held: &mut VecDeque<T>,
+        unload: &mut dyn FnMut(&mut dyn Buffer),
         request: Request<'_>,
     ) -> Poll<Result<bool, JobError>> {
         let mut contents = self.contents.lock();
@@ -110,11 +120,11 @@ impl<T> Queue<T> {
         if contents.charged_bytes > 0 {
             self.charge(&mut contents);
         }
-        if held.is_empty() {
-            batch = mem::replace(held, batch.into()).into();
+        if request.holds_none {
+            unload(&mut *batch);
         } else {
             drop(contents);
-            held.extend(batch.drain(..));
+            unload(&mut *batch);
             contents = self.contents.lock();
         }
         if batch.capacity() <= self.bounds.max_capacity.saturating_mul(2) {
@@ -132,7 +142,7 @@ impl<T> Queue<T> {
     /// between finding none and finding the end.
     fn poll_end(
         &self,
-        mut contents: MutexGuard<'_, Contents<T>>,
+        mut contents: MutexGuard<'_, Contents>,
         request: Request<'_>,
     ) -> Poll<Result<(), JobError>> {
         let mut earlier = None;
@@ -164,7 +174,7 @@ impl<T> Queue<T> {
     }
 
     /// Whether a stream that has finished is whole.
-    fn judge(&self, contents: &Contents<T>) -> Result<(), JobError> {
+    fn judge(&self, contents: &Contents) -> Result<(), JobError> {
         let Some(loss) = contents.verdict.as_ref().and_then(|verdict| verdict()) else {
             return Ok(());
         };
@@ -173,10 +183,10 @@ impl<T> Queue<T> {
     }
 
     /// Tells the job how much the output holds beyond its capacity.
-    pub(super) fn charge(&self, contents: &mut Contents<T>) {
+    pub(super) fn charge(&self, contents: &mut Contents) {
         let bytes = contents.len.saturating_sub(contents.capacity) * self.bounds.record_bytes;
         let before = mem::replace(&mut contents.charged_bytes, bytes);
-        self.outcome.growth.charge(before, bytes, mem::needs_drop::<T>());
+        self.outcome.growth.charge(before, bytes, self.bounds.owns_heap);
     }
 
     /// How many records are queued.
@@ -215,24 +225,24 @@ impl<T> Queue<T> {
     }
 }
 
-impl<T> Contents<T> {
+impl Contents {
     /// Queues the first `count` of `records`.
-    pub(super) fn put(&mut self, records: &mut Vec<T>, count: usize) {
+    pub(super) fn put(&mut self, records: &mut dyn Buffer, count: usize) {
         self.len += count;
         // The reader takes a buffer at a time, and what it holds is beyond the capacity.
         let most = self.capacity;
         match self.batches.full.back_mut() {
             // Small batches share a buffer, or a queue of them would be mostly empty space.
             Some(last) if last.capacity().min(most) >= last.len() + count => {
-                last.extend(records.drain(..count))
+                records.move_front(count, &mut **last);
             }
             _ => {
-                let mut batch = self.batches.spare().unwrap_or_default();
+                let mut batch = self.batches.spare().unwrap_or_else(|| records.new_empty());
                 if count == records.len() && count >= records.capacity() / 8 {
-                    mem::swap(&mut batch, records);
+                    batch.swap(records);
                 } else {
                     batch.reserve(records.len());
-                    batch.extend(records.drain(..count));
+                    records.move_front(count, &mut *batch);
                 }
                 self.batches.full.push_back(batch);
             }
@@ -241,7 +251,7 @@ impl<T> Contents<T> {
 }
 
 /// Unlocks the queue, and ends the reader's wait if it is in one.
-pub(super) fn wake_reader<T>(mut contents: MutexGuard<'_, Contents<T>>) {
+pub(super) fn wake_reader(mut contents: MutexGuard<'_, Contents>) {
     let Some(wait) = contents.waiting_reader.take() else { return };
     // Under the lock, or another writer would take the wait as a reason to grow this output.
     let waker = wait.end();

@@ -1,15 +1,18 @@
 //! Writing to an output: when it has room, when it grows, and when it gives up.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, mem};
 
+use super::buffer::Buffer;
 use super::demand::Need;
 use super::growth::LIMIT_BYTES;
 use super::queue::{Contents, Queue, Verdict, wake_reader};
 use super::sync::Instant;
 use super::{Cost, JobRef, QUEUE_TIME, Subscription};
+use crate::buffering::Bounds;
 use crate::{Buffering, CollectIter, JobError, Origin};
 
 /// How often a full output is asked whether it may grow, if that may change with time alone. It is
@@ -24,28 +27,32 @@ const MAX_COST: Cost = Cost::of(32, QUEUE_TIME);
 const MAX_SHARES: usize = 16;
 
 /// Opens an output of `job`. Without real time, nothing about it depends on the clock.
-pub fn output<T>(
+pub fn output<T: Send + 'static>(
     job: JobRef,
     buffering: Buffering,
     is_real_time: bool,
 ) -> (Writers<T>, CollectIter<T>) {
-    let queue = Arc::new(Queue::new(buffering.bounds::<T>(is_real_time), job.outcome().clone()));
-    (Writers(queue.clone()), CollectIter::new(queue, job))
+    let queue = open(buffering.bounds::<T>(is_real_time), &job);
+    (Writers(queue.clone(), PhantomData), CollectIter::new(queue, job))
+}
+
+fn open(bounds: Bounds, job: &JobRef) -> Arc<Queue> {
+    Arc::new(Queue::new(bounds, job.outcome().clone()))
 }
 
 /// Makes the writers of one output.
-pub struct Writers<T>(Arc<Queue<T>>);
+pub struct Writers<T>(Arc<Queue>, PhantomData<fn(T)>);
 
 impl<T> Writers<T> {
     /// Makes the reader wait for the whole job before it ends, and report the job's failure even
     /// if its own stream finished.
     pub fn end_with_job(&self) {
-        self.0.contents.lock().ends_with_job = true;
+        self.0.end_with_job();
     }
 
     /// Has the reader ask `verdict` when the stream has finished, and end with its error.
     pub fn set_verdict(&self, verdict: Verdict) {
-        self.0.contents.lock().verdict = Some(verdict);
+        self.0.set_verdict(verdict);
     }
 
     /// One of `count` writers, which replace any earlier ones. Make them all before any finishes.
@@ -53,24 +60,15 @@ impl<T> Writers<T> {
     /// `origin` names the output in errors. `waker` is woken when the writer should try again, and
     /// when the output is closed.
     pub fn writer(&self, count: usize, origin: Origin, waker: &Waker) -> Writer<T> {
-        self.0.contents.lock().unfinished = Some(count);
-        let outputs = self.0.outcome.demand.outputs();
-        Writer {
-            shares: if mem::needs_drop::<T>() { outputs.min(MAX_SHARES) as f32 } else { 1.0 },
-            queue: self.0.clone(),
-            origin,
-            waker: waker.clone(),
-            _told_of_close: self.0.writers.subscribe(waker),
-            stall: None,
-            is_growing: false,
-            finished: false,
-        }
+        Writer(Untyped::new(&self.0, count, origin, waker), PhantomData)
     }
 }
 
 /// One subtask's end of an output. The stream has finished when all its writers have.
-pub struct Writer<T> {
-    queue: Arc<Queue<T>>,
+pub struct Writer<T>(Untyped, PhantomData<fn(T)>);
+
+struct Untyped {
+    queue: Arc<Queue>,
     origin: Origin,
     waker: Waker,
     _told_of_close: Subscription,
@@ -100,7 +98,7 @@ pub struct Written {
     pub reader_cost: Cost,
 }
 
-impl<T> Writer<T> {
+impl<T: Send + 'static> Writer<T> {
     /// Moves `records` to the reader, usually by swapping in an emptied buffer, and leaves those
     /// that do not fit. If the output is closed they are dropped.
     ///
@@ -115,7 +113,43 @@ impl<T> Writer<T> {
         cost: Cost,
         is_last_chance: bool,
     ) -> Result<Written, JobError> {
-        if records.is_empty() {
+        self.0.write(records, cost, is_last_chance)
+    }
+
+    /// Whether the reader wants no more.
+    pub fn is_closed(&self) -> bool {
+        self.0.queue.is_closed()
+    }
+
+    /// Declares that this writer has written all its records.
+    pub fn finish(&mut self) {
+        self.0.finish();
+    }
+}
+
+impl Untyped {
+    fn new(queue: &Arc<Queue>, count: usize, origin: Origin, waker: &Waker) -> Self {
+        queue.contents.lock().unfinished = Some(count);
+        let outputs = queue.outcome.demand.outputs();
+        Self {
+            shares: if queue.bounds.owns_heap { outputs.min(MAX_SHARES) as f32 } else { 1.0 },
+            queue: queue.clone(),
+            origin,
+            waker: waker.clone(),
+            _told_of_close: queue.writers.subscribe(waker),
+            stall: None,
+            is_growing: false,
+            finished: false,
+        }
+    }
+
+    fn write(
+        &mut self,
+        records: &mut dyn Buffer,
+        cost: Cost,
+        is_last_chance: bool,
+    ) -> Result<Written, JobError> {
+        if records.len() == 0 {
             return Ok(Written::default());
         }
         let queue = &*self.queue;
@@ -126,7 +160,7 @@ impl<T> Writer<T> {
             return Ok(Written::default());
         }
         // What a record cost to make matters only as a sign of memory that `size_of` cannot see.
-        let cost = if mem::needs_drop::<T>() { cost.weighted(self.shares) } else { Cost::ZERO };
+        let cost = if queue.bounds.owns_heap { cost.weighted(self.shares) } else { Cost::ZERO };
         let reader_cost = contents.reader_cost.min(MAX_COST);
         contents.capacity = queue.bounds.capacity((cost + reader_cost).min(MAX_COST * self.shares));
         let mut written = Written { retry: None, reader_cost };
@@ -157,7 +191,8 @@ impl<T> Writer<T> {
             }
         }
         if room > 0 {
-            contents.put(records, room.min(records.len()));
+            let count = room.min(records.len());
+            contents.put(records, count);
             if self.is_growing {
                 queue.charge(&mut contents);
             }
@@ -168,19 +203,13 @@ impl<T> Writer<T> {
         if must_ask {
             queue.outcome.wake_waiters();
         }
-        if records.is_empty() {
+        if records.len() == 0 {
             self.stall = None;
         }
         Ok(written)
     }
 
-    /// Whether the reader wants no more.
-    pub fn is_closed(&self) -> bool {
-        self.queue.is_closed()
-    }
-
-    /// Declares that this writer has written all its records.
-    pub fn finish(&mut self) {
+    fn finish(&mut self) {
         if !mem::replace(&mut self.finished, true) {
             let mut contents = self.queue.contents.lock();
             contents.unfinished = contents.unfinished.map(|writers| writers - 1);
@@ -192,7 +221,7 @@ impl<T> Writer<T> {
 }
 
 /// How many more records the output takes before it is at its limit.
-fn room_to_grow<T>(queue: &Queue<T>, contents: &Contents<T>, need: Need) -> usize {
+fn room_to_grow(queue: &Queue, contents: &Contents, need: Need) -> usize {
     let bytes = if let Need::Doubtful(bytes) = need { bytes } else { LIMIT_BYTES };
     match queue.bounds.limit {
         Some(limit) => limit.saturating_sub(contents.len),
@@ -201,7 +230,7 @@ fn room_to_grow<T>(queue: &Queue<T>, contents: &Contents<T>, need: Need) -> usiz
 }
 
 impl Stall {
-    fn new<T>(queue: &Queue<T>, waker: &Waker) -> Self {
+    fn new(queue: &Queue, waker: &Waker) -> Self {
         let lists = [&queue.stalled, &queue.outcome.demand.stalled];
         let subscriptions = lists.map(|list| list.subscribe(waker));
         Self { _subscriptions: subscriptions, since: Instant::now(), overdue: None }
@@ -209,7 +238,7 @@ impl Stall {
 
     /// Notes that the output is at its limit and in somebody's way, and says whether it has been
     /// so, unread, for too long.
-    fn is_out_of_patience<T>(&mut self, queue: &Queue<T>) -> bool {
+    fn is_out_of_patience(&mut self, queue: &Queue) -> bool {
         let position = queue.position.get();
         self.overdue.take_if(|(_, known)| *known != position);
         let (since, _) = self.overdue.get_or_insert_with(|| (Instant::now(), position));
@@ -225,6 +254,6 @@ impl<T> fmt::Debug for Writers<T> {
 
 impl<T> fmt::Debug for Writer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Writer").field("origin", &self.origin).finish_non_exhaustive()
+        f.debug_struct("Writer").field("origin", &self.0.origin).finish_non_exhaustive()
     }
 }

@@ -1,0 +1,64 @@
+//! A vector of records, whatever their type. An output's queue sees only this, and so is compiled
+//! once and not once per type.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::mem;
+
+/// The methods of `Vec`. Where one takes a second buffer, that must have the same record type.
+pub(crate) trait Buffer: Any + Send {
+    fn new_empty(&self) -> Box<dyn Buffer>;
+    fn len(&self) -> usize;
+    fn capacity(&self) -> usize;
+    fn reserve(&mut self, additional: usize);
+    fn clear(&mut self);
+    fn swap(&mut self, other: &mut dyn Buffer);
+    /// Moves the first `count` records to the end of `to`.
+    fn move_front(&mut self, count: usize, to: &mut dyn Buffer);
+}
+
+fn typed<T: 'static>(buffer: &mut dyn Buffer) -> &mut Vec<T> {
+    (buffer as &mut dyn Any).downcast_mut().expect("a buffer has its output's type")
+}
+
+impl<T: Send + 'static> Buffer for Vec<T> {
+    fn new_empty(&self) -> Box<dyn Buffer> {
+        Box::new(Self::new())
+    }
+
+    fn len(&self) -> usize {
+        Vec::len(self)
+    }
+
+    fn capacity(&self) -> usize {
+        Vec::capacity(self)
+    }
+
+    fn reserve(&mut self, additional: usize) {
+        Vec::reserve(self, additional);
+    }
+
+    fn clear(&mut self) {
+        Vec::clear(self);
+    }
+
+    fn swap(&mut self, other: &mut dyn Buffer) {
+        mem::swap(self, typed(other));
+    }
+
+    fn move_front(&mut self, count: usize, to: &mut dyn Buffer) {
+        typed(to).extend(self.drain(..count));
+    }
+}
+
+/// Empties a buffer onto the end of `held`, by trading allocations if that is empty.
+pub(crate) fn unload<T: 'static>(buffer: &mut dyn Buffer, held: &mut VecDeque<T>) {
+    let batch = typed(buffer);
+    let mut records = VecDeque::from(mem::take(batch));
+    if held.is_empty() {
+        mem::swap(held, &mut records);
+    } else {
+        held.append(&mut records);
+    }
+    *batch = records.into();
+}
