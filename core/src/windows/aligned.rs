@@ -1,15 +1,15 @@
 //! Tumbling and sliding windows. All keys share their bounds, so no key needs a timer.
 
 use alloc::borrow::Borrow;
-use alloc::collections::{BinaryHeap, VecDeque};
+use alloc::collections::VecDeque;
 use alloc::vec::Vec;
-use core::cmp::Reverse;
 use core::hash::Hash;
 use core::iter;
 
 use super::function::WindowFunction;
 use super::grid::{Grid, Pane};
 use super::panes::Panes;
+use super::starts::Starts;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::tables::Tables;
 use super::{Window, Windowed};
@@ -17,13 +17,13 @@ use crate::plumbing::{Drain, Gauges, Mark, Outlet, Progress, Resolution, TimeLim
 use crate::time::required;
 use crate::{BoxError, KeySelector};
 
-/// The starts of windows, earliest first.
-type Starts = BinaryHeap<Reverse<i128>>;
-
 /// A window is unfired until the watermark reaches its last timestamp, lingers for the allowed
 /// lateness, and then expires. It has a table once it has a record, and is then in exactly one of
 /// `unfired` and `lingering`.
-pub(super) struct Aligned<K, A> {
+///
+/// Unless `SLIDES`, the windows must not overlap. Each use of `panes` asks that first, so that a
+/// program with only tumbling windows does not compile them.
+pub(super) struct Aligned<K, A, const SLIDES: bool> {
     grid: Grid,
     windows: Tables<K, A>,
     unfired: Starts,
@@ -62,14 +62,18 @@ struct Refiring<K> {
     slot: usize,
 }
 
-impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
+impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
     pub(super) fn new(grid: Grid, any_order: bool) -> Self {
         Self {
             grid,
             windows: Tables::new(),
-            unfired: Starts::new(),
-            lingering: Starts::new(),
-            panes: (any_order && grid.overlaps()).then(|| Panes::new(grid)),
+            unfired: Starts::default(),
+            lingering: Starts::default(),
+            panes: if SLIDES && any_order && grid.overlaps() {
+                Some(Panes::new(grid))
+            } else {
+                None
+            },
             current: None,
             targets: Vec::new(),
             firing: Window::GLOBAL,
@@ -85,7 +89,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
         let (slot, is_new) = self.windows.open(start);
         if is_new {
             let starts = if has_fired { &mut self.lingering } else { &mut self.unfired };
-            starts.push(Reverse(start));
+            starts.push(start);
         }
         slot
     }
@@ -95,7 +99,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
     fn enter(&mut self, pane: Pane) {
         self.current = Some(pane);
         self.targets.clear();
-        if let Some(panes) = &mut self.panes {
+        if SLIDES && let Some(panes) = &mut self.panes {
             return self.targets.push(panes.table(pane));
         }
         for start in starts(self.grid, pane) {
@@ -106,16 +110,18 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
 
     #[inline(always)]
     fn target_tables(&mut self) -> (&mut Tables<K, A>, &[usize]) {
-        let tables = self.panes.as_mut().map_or(&mut self.windows, |panes| &mut panes.open);
-        (tables, &self.targets)
+        match &mut self.panes {
+            Some(panes) if SLIDES => (&mut panes.open, &self.targets),
+            _ => (&mut self.windows, &self.targets),
+        }
     }
 
     /// The start of the first window that has records and has not fired.
     #[inline]
     fn next_unfired(&self) -> Option<i128> {
         match &self.panes {
-            Some(panes) => panes.next(),
-            None => self.unfired.peek().map(|&Reverse(start)| start),
+            Some(panes) if SLIDES => panes.next(),
+            _ => self.unfired.first(),
         }
     }
 
@@ -157,7 +163,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
         for start in starts(grid, grid.without_expired(pane, cx.time)) {
             let window = grid.window(start);
             let has_fired = cx.time.is_due(window.last);
-            if let Some(panes) = self.panes.as_mut().filter(|_| !has_fired) {
+            if SLIDES && let Some(panes) = self.panes.as_mut().filter(|_| !has_fired) {
                 let key = cx.selector.key(&record).into_owned();
                 let acc = cx.function.start_ref(&record);
                 let more = grid.steps(start, pane.latest);
@@ -187,7 +193,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
         F: WindowFunction<T, K, Acc = A>,
     {
         let window = self.firing;
-        if let (Stage::Sealing { start }, Some(panes)) = (self.stage, &mut self.panes) {
+        if SLIDES && let (Stage::Sealing { start }, Some(panes)) = (self.stage, &mut self.panes) {
             while panes.seal_next(|acc, other| cx.function.merge(acc, other)) {
                 if limit.is_up_after_step() {
                     return Ok(Progress::Paused);
@@ -205,7 +211,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
                     Some((key.clone(), function.copy(acc)))
                 })
             }
-            (&mut Stage::Merging { lingers_in }, Some(panes)) => {
+            (&mut Stage::Merging { lingers_in }, Some(panes)) if SLIDES => {
                 emit_all(window, cx, out, limit, |function| {
                     let (key, acc) = panes.fire_next(|acc, other| function.merge(acc, other))?;
                     if let Some(slot) = lingers_in {
@@ -225,12 +231,14 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
 
     /// Drops the windows that have lingered long enough.
     fn expire(&mut self, time: WindowTime, mut discard: impl FnMut(A)) {
-        while let Some(&Reverse(start)) = self.lingering.peek()
+        while let Some(start) = self.lingering.first()
             && time.is_expired(self.grid.window(start).last)
         {
-            self.lingering.pop();
+            self.lingering.remove_first();
             self.windows.close(start, &mut self.results);
-            self.results.drain(..).for_each(|(_, acc)| discard(acc));
+            while let Some((_, acc)) = self.results.pop_front() {
+                discard(acc);
+            }
         }
     }
 
@@ -240,15 +248,15 @@ impl<K: Hash + Eq + Clone, A: Clone> Aligned<K, A> {
         let Some(start) = due else { return false };
         self.firing = self.grid.window(start);
         self.current = None;
-        if let Some(panes) = &mut self.panes {
+        if SLIDES && let Some(panes) = &mut self.panes {
             panes.start_firing(start);
             self.stage = Stage::Sealing { start };
         } else if time.is_expired(self.firing.last) {
-            self.unfired.pop();
+            self.unfired.remove_first();
             self.windows.close(start, &mut self.results);
         } else {
-            self.unfired.pop();
-            self.lingering.push(Reverse(start));
+            self.unfired.remove_first();
+            self.lingering.push(start);
             self.stage = Stage::Copying { slot: self.table(start, true), index: 0 };
         }
         true
@@ -279,8 +287,8 @@ fn starts(grid: Grid, pane: Pane) -> impl Iterator<Item = i128> {
         .take_while(move |&start| start <= pane.latest)
 }
 
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
-    for Aligned<S::Key, F::Acc>
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> Store<T, S, F>
+    for Aligned<S::Key, F::Acc, SLIDES>
 {
     #[inline(always)]
     fn add_run(&mut self, elements: &mut Drain<'_, T>, cx: &mut StoreContext<S, F>) {
@@ -314,7 +322,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
             self.enter(pane);
         }
         let (tables, targets) = self.target_tables();
-        tables.add(targets, record, cx);
+        tables.add(if SLIDES { targets } else { &targets[..1] }, record, cx);
         Ok(Added::Stored)
     }
 
@@ -345,7 +353,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
     #[inline]
     fn next_due(&self, time: WindowTime) -> Option<i64> {
         let fires = self.next_unfired().map(|start| self.grid.window(start).last);
-        let Some(&Reverse(oldest)) = self.lingering.peek() else { return fires };
+        let Some(oldest) = self.lingering.first() else { return fires };
         let expires = time.expiry(self.grid.window(oldest).last);
         Some(fires.map_or(expires, |fires| fires.min(expires)))
     }
@@ -360,7 +368,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
 
     #[inline]
     fn size(&self) -> usize {
-        self.windows.len() + self.panes.as_ref().map_or(0, Panes::size)
+        self.windows.len() + if SLIDES { self.panes.as_ref().map_or(0, Panes::size) } else { 0 }
     }
 
     fn is_refilling(&self) -> bool {
@@ -375,15 +383,15 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
         self.results = VecDeque::new();
         self.refiring = Vec::new();
         self.windows.shrink();
-        self.unfired.shrink_to_fit();
-        self.lingering.shrink_to_fit();
-        if let Some(panes) = &mut self.panes {
+        self.unfired.shrink();
+        self.lingering.shrink();
+        if SLIDES && let Some(panes) = &mut self.panes {
             panes.shrink();
         }
     }
 
     fn gauges(&self) -> Gauges {
-        let panes = self.panes.as_ref();
+        let panes = self.panes.as_ref().filter(|_| SLIDES);
         Gauges {
             keys: self.windows.len() + self.results.len() + panes.map_or(0, Panes::keys),
             timers: self.windows.tables() + panes.map_or(0, Panes::timers),

@@ -28,6 +28,10 @@ pub trait Assigner<T>: sealed::Sealed + Clone + Send + 'static {
     #[doc(hidden)]
     const IS_ALIGNED: bool = false;
 
+    /// Whether those may overlap, for the same purpose.
+    #[doc(hidden)]
+    const SLIDES: bool = false;
+
     /// The windows, if they go by event time and all keys share their bounds.
     #[doc(hidden)]
     fn aligned(&self) -> Option<Sliding> {
@@ -91,7 +95,8 @@ impl<T: 'static> Assigner<T> for Tumbling {
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        self.0.operator(selector, function, options)
+        let store = Aligned::<_, _, false>::new(self.0.grid()?, false);
+        WindowOperator::new(store, selector, function, options)
     }
 }
 
@@ -133,6 +138,7 @@ impl Sliding {
 
 impl<T: 'static> Assigner<T> for Sliding {
     const IS_ALIGNED: bool = true;
+    const SLIDES: bool = true;
 
     fn aligned(&self) -> Option<Sliding> {
         Some(*self)
@@ -144,7 +150,7 @@ impl<T: 'static> Assigner<T> for Sliding {
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        let store = Aligned::new(self.grid()?, function.any_order(options.any_order));
+        let store = Aligned::<_, _, true>::new(self.grid()?, function.any_order(options.any_order));
         WindowOperator::new(store, selector, function, options)
     }
 }

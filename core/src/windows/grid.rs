@@ -76,7 +76,6 @@ impl Grid {
         Window { start: clamp(start), last: clamp(start + i128::from(self.size - 1)) }
     }
 
-    #[inline]
     pub(super) fn pane(self, time: i64) -> Pane {
         let into = time.rem_euclid(self.slide) - self.phase;
         let into = if into < 0 { into + self.slide } else { into };

@@ -21,6 +21,7 @@ pub(crate) mod pairs;
 mod panes;
 mod queue;
 mod sessions;
+mod starts;
 mod store;
 mod stragglers;
 pub(crate) mod sum;

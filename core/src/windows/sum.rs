@@ -57,7 +57,8 @@ impl<F> Sum<F> {
 fn try_add<N: AddAssign + 'static>(sum: &mut N, term: N) -> Result<(), N> {
     macro_rules! checked {
         ($($integer:ty),*) => {$(
-            if let Some(sum) = <dyn Any>::downcast_mut::<$integer>(sum)
+            if const { size_of::<N>() == size_of::<$integer>() }
+                && let Some(sum) = <dyn Any>::downcast_mut::<$integer>(sum)
                 && let Some(&integer) = <dyn Any>::downcast_ref::<$integer>(&term)
             {
                 *sum = sum.checked_add(integer).ok_or(term)?;

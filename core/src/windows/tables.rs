@@ -1,6 +1,6 @@
 //! A table of accumulators for each live window or pane.
 
-use alloc::borrow::{Borrow, Cow};
+use alloc::borrow::Borrow;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::hash::{BuildHasher, Hash};
@@ -9,10 +9,11 @@ use core::mem;
 use foldhash::fast::RandomState;
 
 use super::function::WindowFunction;
+use super::starts::Numbers;
 use super::store::StoreContext;
 use crate::KeySelector;
 use crate::plumbing::Drain;
-use crate::state::{Slots, Table, look_ahead};
+use crate::state::{Table, look_ahead};
 
 /// How many records ahead a large table is prefetched.
 const AHEAD: usize = 48;
@@ -21,7 +22,9 @@ const AHEAD: usize = 48;
 ///
 /// A slot number is good until its table is closed, or the tables [shrink](Self::shrink).
 pub(super) struct Tables<K, A> {
-    tables: Slots<i128, Table<K, A>>,
+    slots: Numbers,
+    /// By slot.
+    tables: Vec<Table<K, A>>,
     /// One for all tables, so that a key is hashed once for all its windows.
     hasher: RandomState,
     /// The entries of all tables.
@@ -32,7 +35,13 @@ pub(super) struct Tables<K, A> {
 
 impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     pub(super) fn new() -> Self {
-        Self { tables: Slots::new(), hasher: RandomState::default(), len: 0, hashes: Vec::new() }
+        Self {
+            slots: Numbers::new(),
+            tables: Vec::new(),
+            hasher: RandomState::default(),
+            len: 0,
+            hashes: Vec::new(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -40,43 +49,46 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     }
 
     pub(super) fn tables(&self) -> usize {
-        self.tables.len()
+        self.slots.len()
     }
 
     /// The slot of the table for `start`, and whether it is new.
-    #[inline]
+    #[inline(never)]
     pub(super) fn open(&mut self, start: i128) -> (usize, bool) {
-        let before = self.tables.len();
-        let slot = self.slot(start);
-        (slot, self.tables.len() > before)
+        let before = self.slots.len();
+        let slot = self.slots.claim(start);
+        if slot == self.tables.len() {
+            self.tables.push(Table::default());
+        }
+        (slot, self.slots.len() > before)
     }
 
     /// Gives up the table for `start`, moving its entries to the empty `entries`.
     pub(super) fn close(&mut self, start: i128, entries: &mut VecDeque<(K, A)>) {
-        let slot = self.slot(start);
+        let slot = self.open(start).0;
         // Neither conversion moves or allocates anything.
         let mut buffer = Vec::from(mem::take(entries));
-        self.tables.value(slot).take(&mut buffer);
+        self.tables[slot].take(&mut buffer);
         *entries = buffer.into();
-        self.tables.release(slot);
+        self.slots.release(slot);
         self.len -= entries.len();
     }
 
     /// The entries of a table, in order of arrival.
     pub(super) fn entries(&mut self, slot: usize) -> &[(K, A)] {
-        self.tables.value(slot).entries()
+        self.tables[slot].entries()
     }
 
     /// The accumulator of `key` in a table.
     pub(super) fn get(&mut self, slot: usize, key: &K) -> Option<&mut A> {
-        let table = self.tables.value(slot);
+        let table = &mut self.tables[slot];
         let at = table.find(self.hasher.hash_one(key), key).ok()?;
         Some(table.value(at))
     }
 
     /// Merges `acc` into that of its key, or adds the key.
     pub(super) fn merge(&mut self, slot: usize, key: K, acc: A, merge: impl FnOnce(&mut A, A)) {
-        let table = self.tables.value(slot);
+        let table = &mut self.tables[slot];
         match table.find(self.hasher.hash_one(&key), &key) {
             Ok(at) => merge(table.value(at), acc),
             Err(vacancy) => {
@@ -88,8 +100,15 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
 
     /// Frees the emptied tables, and the room that others have inherited.
     pub(super) fn shrink(&mut self) {
-        self.tables.compact();
-        (0..self.tables.len()).for_each(|slot| self.tables.value(slot).shrink(&self.hasher));
+        let renumbering = self.slots.compact();
+        let mut tables = Vec::with_capacity(self.slots.len());
+        for (slot, table) in self.tables.iter_mut().enumerate() {
+            if renumbering.get(slot).is_some() {
+                table.shrink(&self.hasher);
+                tables.push(mem::take(table));
+            }
+        }
+        self.tables = tables;
         self.hashes = Vec::new();
     }
 
@@ -103,7 +122,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     {
         let Some((&last, others)) = slots.split_last() else { return };
         let hash = (!others.is_empty()).then(|| self.add_ref(others, &record, cx));
-        add_owned(self.tables.value(last), &self.hasher, hash, &mut self.len, record, cx);
+        add_owned(&mut self.tables[last], &self.hasher, hash, &mut self.len, record, cx);
     }
 
     /// Like [`add`](Self::add), for a record that is still needed. Returns the hash of its key.
@@ -122,7 +141,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         let key = selector.key(record);
         let hash = self.hasher.hash_one(&*key);
         for &slot in slots {
-            let table = self.tables.value(slot);
+            let table = &mut self.tables[slot];
             match table.find(hash, &*key) {
                 Ok(at) => function.add_ref(table.value(at), record),
                 Err(vacancy) => {
@@ -152,7 +171,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         F: WindowFunction<T, K, Acc = A>,
     {
         // As locals, the table and the hasher can stay in registers.
-        let mut table = mem::take(self.tables.value(slot));
+        let mut table = mem::take(&mut self.tables[slot]);
         let hasher = self.hasher.clone();
         let mut added = 0;
         let hashes = &mut self.hashes;
@@ -185,12 +204,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
             );
         }
         self.len += added;
-        *self.tables.value(slot) = table;
-    }
-
-    #[inline(always)]
-    fn slot(&mut self, start: i128) -> usize {
-        self.tables.claim(Cow::<i128>::Owned(start))
+        self.tables[slot] = table;
     }
 }
 

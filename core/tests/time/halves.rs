@@ -93,7 +93,9 @@ impl Case {
         let (mut rng, mut partials) = (Rng::with_seed(self.seed), 0);
         let most = 1 << rng.u32(1..20);
         let mut early = early_half(self.windows, by_key(), function(), most).unwrap();
-        let merging = merging_half(self.windows, by_key(), function(), self.options).unwrap();
+        let merging =
+            merging_half::<_, _, _, true>(self.windows, by_key(), function(), self.options)
+                .unwrap();
         let seen = self.receive(merging, |elements| {
             let mut parts = Vec::new();
             let mut out = Outlet::new(rng.usize(1..20));

@@ -99,8 +99,11 @@ impl Routing {
         kind: RouteKind,
         make: impl Fn(usize) -> R + Send + 'static,
     ) -> Self {
-        let make: MakeRouter = Box::new(move |sender| router(make(sender)));
-        Self { kind, id: TypeId::of::<R>(), make: Arc::new(Mutex::new(make)) }
+        Self::boxed(kind, TypeId::of::<R>(), Box::new(move |sender| router(make(sender))))
+    }
+
+    fn boxed(kind: RouteKind, id: TypeId, make: MakeRouter) -> Self {
+        Self { kind, id, make: Arc::new(Mutex::new(make)) }
     }
 
     /// The same routing for another record type, to which `adapt` fits each router.
@@ -108,9 +111,11 @@ impl Routing {
         self,
         adapt: A,
     ) -> Self {
-        let kind = self.kind;
-        let make: MakeRouter = Box::new(move |sender| adapt(self.router(sender)));
-        Self { kind, id: TypeId::of::<A>(), make: Arc::new(Mutex::new(make)) }
+        Self::boxed(
+            self.kind,
+            TypeId::of::<A>(),
+            Box::new(move |sender| adapt(self.router(sender))),
+        )
     }
 
     pub(crate) fn router(&self, sender: usize) -> BoxedRouter {

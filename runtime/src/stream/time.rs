@@ -6,7 +6,8 @@ use catchment_collect::Misuse;
 use catchment_core::ops;
 use catchment_core::plumbing::Operator;
 
-use crate::plan::{Order, Parallelism, Stage, Timestamps};
+use crate::plan::{Factory, Order, Parallelism, Setup, Stage, Timestamps};
+use crate::task::{BoxedOperator, box_operator};
 use crate::{DataStream, KeySelector, KeyedStream, TimeError, WatermarkGenerator, Watermarks};
 
 impl<T: Send + 'static> DataStream<T> {
@@ -87,8 +88,8 @@ impl<T: Send + 'static> DataStream<T> {
         U: Send + 'static,
         O: Operator<T, U> + Send + 'static,
     {
-        let stage = refused_for(stage, make().err());
-        self.apply(stage, move || make().expect("a job with a bad argument is never built"))
+        let (stage, factory) = checked(stage, Box::new(move || make().map(box_operator)));
+        self.add_stage(stage, factory)
     }
 }
 
@@ -115,6 +116,11 @@ fn assigning_stage(is_silent: bool, may_idle: bool) -> Stage {
     stage.parallelism(Parallelism::LikeInput).order(order).timestamps(Timestamps::Assigns)
 }
 
-fn refused_for(stage: Stage, error: Option<TimeError>) -> Stage {
-    Stage { misuse: error.map(|error| Misuse::Argument(Arc::new(error))), ..stage }
+type TryMake = Box<dyn Fn() -> Result<BoxedOperator, TimeError> + Send>;
+
+/// Tries `make` once, and notes its error in the stage.
+fn checked(mut stage: Stage, make: TryMake) -> (Stage, Factory) {
+    stage.misuse = make().err().map(|error| Misuse::Argument(Arc::new(error)));
+    let make = move |_: &mut Setup<'_>| make().expect("a job with a bad argument is never built");
+    (stage, Factory::Operator(Box::new(make)))
 }

@@ -236,9 +236,14 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
                 Some(most) => {
                     box_operator(early_half(windows, selector, function, most).expect(IS_VALID))
                 }
-                None => box_operator(
-                    merging_half(windows, selector, function, options).expect(IS_VALID),
-                ),
+                None if A::SLIDES => {
+                    let half = merging_half::<_, _, _, true>(windows, selector, function, options);
+                    box_operator(half.expect(IS_VALID))
+                }
+                None => {
+                    let half = merging_half::<_, _, _, false>(windows, selector, function, options);
+                    box_operator(half.expect(IS_VALID))
+                }
             }
         };
         Halves::new(RecordType::of::<Part<T, S::Key, F::Acc>>(), routing, Box::new(make))
@@ -254,15 +259,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
     {
         let Self { keyed, assigner, options, late, single } = self;
-        // Which records make up a count window depends on their order.
-        let commutes = A::DOMAIN.is_some() && stage.order == Order::Commutes;
-        let stage = stage.order(if commutes { Order::Commutes } else { Order::Serial });
-        let stage = stage.late(late).timestamps(match A::DOMAIN {
-            Some(TimeDomain::EventTime) => Timestamps::Needs,
-            Some(TimeDomain::ProcessingTime) => Timestamps::Stamps,
-            None => Timestamps::Keeps,
-        });
-        let stage = if single { stage.single() } else { stage };
+        let stage = window_stage(stage, A::DOMAIN, late, single);
         keyed.try_apply(stage, move |key| assigner.clone().operator(key, make(), options))
     }
 }
@@ -281,4 +278,17 @@ impl<T, S, A> fmt::Debug for WindowedStream<T, S, A> {
             .field("options", &self.options)
             .finish_non_exhaustive()
     }
+}
+
+/// The stage of a window's function, with what its windows add.
+fn window_stage(stage: Stage, domain: Option<TimeDomain>, late: Late, single: bool) -> Stage {
+    // Which records make up a count window depends on their order.
+    let commutes = domain.is_some() && stage.order == Order::Commutes;
+    let stage = stage.order(if commutes { Order::Commutes } else { Order::Serial });
+    let stage = stage.late(late).timestamps(match domain {
+        Some(TimeDomain::EventTime) => Timestamps::Needs,
+        Some(TimeDomain::ProcessingTime) => Timestamps::Stamps,
+        None => Timestamps::Keeps,
+    });
+    if single { stage.single() } else { stage }
 }

@@ -71,7 +71,9 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Early<T, S, F> {
     #[inline(never)]
     fn send(&mut self, out: &mut Outlet<Part<T, S::Key, F::Acc>>) -> Progress {
         loop {
-            for (key, acc) in self.sending.drain(..out.room().min(self.sending.len())) {
+            while !out.is_full()
+                && let Some((key, acc)) = self.sending.pop_front()
+            {
                 out.batch.push(Part::Partial(key, acc), Some(self.sending_time));
             }
             if out.is_full() {

@@ -9,11 +9,12 @@ use crate::windows::function::WindowFunction;
 use crate::windows::operator::{Options, WindowOperator};
 use crate::{BoxError, KeySelector};
 
-/// The window operator, for the output of [`early_half`](super::early_half).
+/// The window operator, for the output of [`early_half`](super::early_half). Unless
+/// `SLIDES`, the windows must not overlap.
 ///
 /// # Errors
 /// If a duration is not valid.
-pub fn merging_half<T: 'static, S, F>(
+pub fn merging_half<T: 'static, S, F, const SLIDES: bool>(
     windows: Sliding,
     selector: S,
     function: F,
@@ -23,20 +24,21 @@ where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
 {
-    let store = Aligned::new(windows.grid()?, true);
+    let store = Aligned::<_, _, SLIDES>::new(windows.grid()?, true);
     let window = WindowOperator::new(store, selector, function, options)?;
     Ok(Merging { window, bare: Batch::new(), waiting: None })
 }
 
-struct Merging<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
-    window: WindowOperator<T, S, F, Aligned<S::Key, F::Acc>>,
+struct Merging<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> {
+    window: WindowOperator<T, S, F, Aligned<S::Key, F::Acc, SLIDES>>,
     /// The records and marks that the window is to take next.
     bare: Batch<T>,
     /// A partial result that follows them, and its timestamp.
     waiting: Option<(S::Key, F::Acc, i64)>,
 }
 
-impl<T: 'static, S, F> Operator<Part<T, S::Key, F::Acc>, F::Out> for Merging<T, S, F>
+impl<T: 'static, S, F, const SLIDES: bool> Operator<Part<T, S::Key, F::Acc>, F::Out>
+    for Merging<T, S, F, SLIDES>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
