@@ -56,20 +56,23 @@ impl<F, G> Assign<F, G> {
         }
         self.set_idle(batch, start, false);
         let Self { timestamp, generator, resolution, legal, .. } = self;
+        // No consumer can tell a watermark from the last that was sent, unless it is above this.
+        let alike_up_to = |sent: i64| sent.max(resolution.next_after(sent) - 1);
         let mut highest = legal.watermark();
-        let mut next = resolution.next_after(highest);
+        let mut alike = alike_up_to(highest);
+        let is_each_sent = resolution.is_at_records();
         batch.stamp_until(end, |record, mark_after| {
             let time = timestamp(record);
             if let Some(watermark) = generator.on_event(record, time) {
                 highest = highest.max(watermark);
-                // No consumer can tell a watermark below `next` from the last that was sent.
-                if watermark >= next {
-                    legal.raise_with(watermark, |mark| *mark_after = Some(mark));
-                    next = resolution.next_after(watermark);
+                if watermark > alike {
+                    *mark_after = Some(Mark::Watermark(watermark));
+                    alike = if is_each_sent { watermark } else { alike_up_to(watermark) };
                 }
             }
             time
         });
+        self.legal.follow(batch);
         self.raise(batch, end, highest);
     }
 

@@ -100,7 +100,7 @@ impl<T> Outlet<T> {
     /// Has [`mark`](Self::mark) skip the watermarks that make no difference at this resolution.
     /// The driver then calls [`catch_up`](Self::catch_up) after each call of the operator.
     pub fn skip_watermarks(&mut self, resolution: &Resolution) {
-        self.resolution = (*resolution != Resolution::all()).then(|| resolution.clone());
+        self.resolution = (!resolution.is_at_records()).then(|| resolution.clone());
     }
 
     /// Appends a mark to the main output and every side output.

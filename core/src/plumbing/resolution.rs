@@ -92,6 +92,11 @@ impl Resolution {
         self.grids.is_empty() && !self.at_records
     }
 
+    /// Whether the watermark that each record meets matters.
+    pub fn is_at_records(&self) -> bool {
+        self.at_records
+    }
+
     /// Whether every watermark matters.
     pub fn is_all(&self) -> bool {
         self.is_all

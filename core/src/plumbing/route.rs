@@ -81,36 +81,33 @@ fn scatter<T>(
     if let [only] = targets {
         return only.append(input);
     }
-    spread.begin(input.records().len(), input.marks_len(), targets.len());
-    let is_skipping = spread.is_skipping();
-    let mut ending = CaughtUp { targets, spread };
-    let CaughtUp { targets, spread } = &mut ending;
+    if spread.begin(input, targets.len()) {
+        return scatter_skipping(input, targets, spread, pick);
+    }
     let Ok(()) = input.consume::<Infallible>(
         #[inline(always)]
         |element| {
             match element {
-                Element::Record(record, time) => {
-                    let index = pick(&record);
-                    if is_skipping {
-                        spread.catch_up(index, &mut targets[index]);
-                    }
-                    targets[index].push(record, time);
-                }
-                Element::Mark(mark) => spread.take(mark, targets),
+                Element::Record(record, time) => targets[pick(&record)].push(record, time),
+                Element::Mark(mark) => targets.iter_mut().for_each(|target| target.mark(mark)),
             }
             Ok(())
         },
     );
 }
 
-/// Leaves every target at the latest watermark, also when user code panics.
-struct CaughtUp<'a, T> {
-    targets: &'a mut [Batch<T>],
-    spread: &'a mut Spread,
-}
-
-impl<T> Drop for CaughtUp<'_, T> {
-    fn drop(&mut self) {
-        self.spread.catch_all_up(self.targets);
+#[inline(never)]
+fn scatter_skipping<T>(
+    input: &mut Batch<T>,
+    targets: &mut [Batch<T>],
+    spread: &mut Spread,
+    mut pick: impl FnMut(&T) -> usize,
+) {
+    let mut targets = spread.skipping(targets);
+    for element in input.drain() {
+        match element {
+            Element::Record(record, time) => targets.target(pick(&record)).push(record, time),
+            Element::Mark(mark) => targets.mark(mark),
+        }
     }
 }

@@ -12,21 +12,17 @@ use super::{Batch, Mark, Resolution};
 #[derive(Debug)]
 pub struct Spread {
     resolution: Resolution,
-    /// The latest watermark of the stream.
+    /// The latest watermark, which all the targets have between batches.
     latest: i64,
-    /// The latest that each target has been given, while watermarks are being skipped.
+    /// The latest that each target has, while some are being skipped.
     given: Vec<i64>,
-    /// The watermarks below this may be skipped. It is `i64::MIN` while none may.
-    skip_below: i64,
-    /// The watermarks of the last batch, in order, if any was skipped.
     skipped: Vec<i64>,
 }
 
 impl Spread {
     /// For targets that can tell these watermarks apart.
     pub fn new(resolution: Resolution) -> Self {
-        let (given, skipped) = (Vec::new(), Vec::new());
-        Self { resolution, latest: i64::MIN, given, skip_below: i64::MIN, skipped }
+        Self { resolution, latest: i64::MIN, given: Vec::new(), skipped: Vec::new() }
     }
 
     /// What the targets can tell apart.
@@ -34,67 +30,94 @@ impl Spread {
         &self.resolution
     }
 
-    /// The watermarks of the last batch that some target may not have been given, in order.
+    /// The watermarks of the last batch, in order, if some were skipped and may be looked up.
     pub fn skipped(&mut self) -> &mut Vec<i64> {
         &mut self.skipped
     }
 
-    /// Decides whether to skip watermarks in a batch. That pays where the copies would outnumber
-    /// the records.
-    pub(super) fn begin(&mut self, records: usize, marks: usize, targets: usize) {
+    /// Begins on a batch, and says whether to skip watermarks in it. That pays where their copies
+    /// would outnumber the records.
+    pub(super) fn begin<T>(&mut self, input: &Batch<T>, targets: usize) -> bool {
+        let marks = input.marks_len();
+        let is_dense = marks > 1 && marks.saturating_mul(targets) > input.records().len();
+        let skips = is_dense && !self.resolution.is_all();
         self.skipped.clear();
-        self.skip_below = i64::MIN;
-        if marks > 1 && marks.saturating_mul(targets) > records && !self.resolution.is_all() {
+        if skips {
             self.given.clear();
             self.given.resize(targets, self.latest);
-            self.skip_below = self.resolution.next_boundary_after(self.latest);
+            if self.resolution.has_lookups() {
+                input.list_watermarks(&mut self.skipped);
+            }
+        }
+        self.latest = input.watermark().unwrap_or(self.latest);
+        skips
+    }
+
+    /// For a batch of which `begin` has said to skip watermarks.
+    #[inline(always)]
+    pub(super) fn skipping<'a, T>(&'a mut self, targets: &'a mut [Batch<T>]) -> Skipping<'a, T> {
+        let latest = self.given[0];
+        Skipping {
+            given: &mut self.given[..targets.len()],
+            targets,
+            latest,
+            boundary: self.resolution.next_boundary_after(latest),
+            resolution: &self.resolution,
         }
     }
+}
 
-    #[inline(always)]
-    pub(super) fn is_skipping(&self) -> bool {
-        self.skip_below > i64::MIN
-    }
+/// The targets, while watermarks are being skipped. Dropping it gives them all the latest.
+pub(super) struct Skipping<'a, T> {
+    targets: &'a mut [Batch<T>],
+    given: &'a mut [i64],
+    latest: i64,
+    /// The watermarks below this may be skipped.
+    boundary: i64,
+    resolution: &'a Resolution,
+}
 
-    /// Gives the target of this index the latest watermark, unless it has it. Only while skipping.
+impl<T> Skipping<'_, T> {
+    /// The target of this index, with the latest watermark.
     #[inline(always)]
-    pub(super) fn catch_up<T>(&mut self, index: usize, target: &mut Batch<T>) {
+    pub(super) fn target(&mut self, index: usize) -> &mut Batch<T> {
+        let target = &mut self.targets[index];
         if self.given[index] != self.latest {
             self.given[index] = self.latest;
             target.mark(Mark::Watermark(self.latest));
         }
+        target
     }
 
     /// Takes the stream's next mark.
     #[inline(always)]
-    pub(super) fn take<T>(&mut self, mark: Mark, targets: &mut [Batch<T>]) {
+    pub(super) fn mark(&mut self, mark: Mark) {
         match mark {
-            Mark::Watermark(time) if time < self.skip_below => {
-                self.latest = time;
-                self.skipped.push(time);
-            }
-            _ => self.give_to_all(mark, targets),
-        }
-    }
-
-    #[inline]
-    fn give_to_all<T>(&mut self, mark: Mark, targets: &mut [Batch<T>]) {
-        self.catch_all_up(targets);
-        targets.iter_mut().for_each(|target| target.mark(mark));
-        if let Mark::Watermark(time) = mark {
-            self.latest = time;
-            if self.is_skipping() {
+            Mark::Watermark(time) if time < self.boundary => self.latest = time,
+            Mark::Watermark(time) => {
+                give_all(self.targets, self.given, self.latest, Some(mark));
                 self.given.fill(time);
-                self.skip_below = self.resolution.next_boundary_after(time);
+                self.latest = time;
+                self.boundary = self.resolution.next_boundary_after(time);
             }
+            Mark::Idle | Mark::Active => give_all(self.targets, self.given, self.latest, Some(mark)),
         }
     }
+}
 
-    /// Gives every target the latest watermark.
-    #[inline]
-    pub(super) fn catch_all_up<T>(&mut self, targets: &mut [Batch<T>]) {
-        if self.is_skipping() {
-            targets.iter_mut().enumerate().for_each(|(index, target)| self.catch_up(index, target));
-        }
+impl<T> Drop for Skipping<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        give_all(self.targets, self.given, self.latest, None);
+    }
+}
+
+/// Gives every target the `latest` watermark, unless it has that, and then `next`.
+#[inline(never)]
+fn give_all<T>(targets: &mut [Batch<T>], given: &mut [i64], latest: i64, next: Option<Mark>) {
+    for (target, given) in targets.iter_mut().zip(given) {
+        let missed = (*given != latest).then_some(Mark::Watermark(latest));
+        *given = latest;
+        missed.into_iter().chain(next).for_each(|mark| target.mark(mark));
     }
 }

@@ -94,7 +94,7 @@ impl Outbox {
     pub(super) fn send(&self, receiver: usize, batch: &mut dyn AnyBatch, label: Label) -> bool {
         let channel = &self.channels[receiver];
         let sent = channel.send(batch.record_count(), |spare| {
-            let mut packed = spare.map_or_else(|| batch.new_empty(), |spare| spare.batch);
+            let mut packed = spare.map_or_else(|| batch.new_with_room(), |spare| spare.batch);
             packed.swap(batch);
             Parcel { batch: packed, label }
         });

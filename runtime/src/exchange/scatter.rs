@@ -18,6 +18,9 @@ const MAX_COPIED_MARKS: usize = 8192;
 /// can start again.
 const MAX_LOGGED_BATCHES: usize = 32;
 
+/// How many receivers' buffers a busy worker flushes each time that they are overdue, on average.
+const RECEIVERS_PER_FLUSH: usize = 4;
+
 /// Routes batches into a buffer per receiver, and sends each when it is full or a flush is due.
 pub(crate) struct Scatter {
     input: LinkId,
@@ -31,6 +34,8 @@ pub(crate) struct Scatter {
     buffered: usize,
     /// The front of an input batch that has too many marks to route at once.
     part: Option<BoxedBatch>,
+    /// How often the buffers have been overdue since they were last flushed.
+    times_overdue: usize,
     /// How many receivers have been told that the current turn has ended.
     told_of_turn: usize,
     /// That of the latest input batch.
@@ -77,6 +82,7 @@ impl Scatter {
             full_len,
             buffered: 0,
             part: None,
+            times_overdue: 0,
             told_of_turn: 0,
             history: History::default(),
             shared_time: None,
@@ -147,6 +153,18 @@ impl Scatter {
             self.buffered -= records;
         }
         sent
+    }
+
+    /// Whether partial buffers go out in this pass. That costs a parcel and a wake-up for each
+    /// receiver, so a busy worker with many does it less often.
+    fn must_flush(&mut self, pass: &Pass<'_>) -> bool {
+        self.times_overdue += usize::from(pass.is_overdue);
+        let may_wait = pass.is_overdue
+            && self.times_overdue * RECEIVERS_PER_FLUSH < self.outbox.receivers();
+        if pass.flush && !may_wait {
+            self.times_overdue = 0;
+        }
+        pass.flush && !may_wait
     }
 
     /// Sends the buffers that hold `len` records, or too many marks.
@@ -220,7 +238,7 @@ impl Task for Scatter {
 
         let sent = if input.turn_ended && input.batch.is_empty() {
             self.end_turn(input)
-        } else if pass.flush || input.is_exhausted() {
+        } else if self.must_flush(pass) || input.is_exhausted() {
             self.send_all()
         } else {
             self.send_full(full_len)

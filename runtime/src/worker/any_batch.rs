@@ -20,6 +20,8 @@ pub(crate) fn new_batch<T: Send + 'static>() -> BoxedBatch {
 pub(crate) trait AnyBatch: Any + Send {
     /// An empty batch of the same type.
     fn new_empty(&self) -> BoxedBatch;
+    /// The same, with room for as much as this one holds.
+    fn new_with_room(&self) -> BoxedBatch;
     fn is_empty(&self) -> bool;
     fn record_count(&self) -> usize;
     fn mark_count(&self) -> usize;
@@ -52,6 +54,12 @@ impl dyn AnyBatch {
 impl<T: Send + 'static> AnyBatch for Batch<T> {
     fn new_empty(&self) -> BoxedBatch {
         new_batch::<T>()
+    }
+
+    fn new_with_room(&self) -> BoxedBatch {
+        let mut batch = Self::new();
+        batch.reserve_like(self);
+        Box::new(batch)
     }
 
     fn is_empty(&self) -> bool {

@@ -138,6 +138,7 @@ impl Worker {
             choices: &mut *self.choices,
             flush: kind == PassKind::Thorough || is_overdue,
             is_thorough: kind == PassKind::Thorough,
+            is_overdue,
             timer: None,
             retry: None,
             previous_call_ended: None,

@@ -66,6 +66,21 @@ pub(super) fn extend_moved(to: &mut Vec<Placed>, marks: &[Placed], read: usize, 
     to.extend(marks.iter().map(|mark| mark.moved_to(base + mark.at().saturating_sub(read))));
 }
 
+/// Appends the watermarks among `marks`.
+pub(super) fn list_watermarks(marks: &[Placed], to: &mut Vec<i64>) {
+    let values = |placed: &Placed| placed.value;
+    if are_all_watermarks(marks) {
+        // With no filter it is one vectorised copy.
+        to.extend(marks.iter().map(values));
+    } else {
+        to.extend(marks.iter().filter(|placed| placed.place & 1 == 0).map(values));
+    }
+}
+
+fn are_all_watermarks(marks: &[Placed]) -> bool {
+    marks.iter().fold(0, |kinds, placed| kinds | placed.place) & 1 == 0
+}
+
 /// Marks that were [taken out](super::Batch::take_marks) of a batch.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Marks(pub(super) Vec<Placed>);
@@ -85,8 +100,7 @@ impl Marks {
 
     /// The last mark, if they are all watermarks.
     pub(crate) fn last_of_only_watermarks(&self) -> Option<i64> {
-        let kinds = self.0.iter().fold(0, |kinds, placed| kinds | placed.place);
-        self.0.last().filter(|_| kinds & 1 == 0).map(|last| last.value)
+        self.0.last().filter(|_| are_all_watermarks(&self.0)).map(|last| last.value)
     }
 
     /// Of rising watermarks, leaves those that take a stream from `before` to `after`: the ones in

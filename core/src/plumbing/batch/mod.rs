@@ -51,6 +51,14 @@ impl<T> Batch<T> {
         Self { records: Vec::new(), times: Vec::new(), marks: Vec::new(), cursor: None }
     }
 
+    /// Makes room for as much as `other` holds, which spares a new batch from growing step by step.
+    pub fn reserve_like(&mut self, other: &Self) {
+        self.rewind();
+        self.records.reserve(other.records.len());
+        self.times.reserve(other.times.len());
+        self.marks.reserve(other.marks.len());
+    }
+
     /// The number of records and marks.
     #[inline]
     pub fn len(&self) -> usize {
@@ -95,6 +103,11 @@ impl<T> Batch<T> {
             Mark::Watermark(time) => Some(time),
             Mark::Idle | Mark::Active => None,
         })
+    }
+
+    /// Appends all the watermarks to `list`.
+    pub(super) fn list_watermarks(&self, list: &mut Vec<i64>) {
+        marks::list_watermarks(self.unread_marks(), list);
     }
 
     /// Whether the batch leaves its stream idle, if it changes that at all.
