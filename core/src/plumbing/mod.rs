@@ -31,7 +31,7 @@ mod spread;
 mod time_limit;
 
 pub(crate) use batch::Marks;
-pub use batch::{Batch, Drain, Element, Mark};
+pub use batch::{Batch, Drain, Element, Mark, Room, claim};
 pub use frontier::Frontier;
 pub use legal_marks::LegalMarks;
 pub use operator::{Context, Gauges, LateRecord, Operator, Progress};

@@ -100,7 +100,9 @@ impl<T> Skipping<'_, T> {
                 self.latest = time;
                 self.boundary = self.resolution.next_boundary_after(time);
             }
-            Mark::Idle | Mark::Active => give_all(self.targets, self.given, self.latest, Some(mark)),
+            Mark::Idle | Mark::Active => {
+                give_all(self.targets, self.given, self.latest, Some(mark))
+            }
         }
     }
 }

@@ -195,6 +195,10 @@ impl<P> Channel<P> {
         self.closed.load(Ordering::Relaxed)
     }
 
+    pub(super) fn is_between_workers(&self) -> bool {
+        self.wakers.is_some()
+    }
+
     fn set_news(&self, has_news: bool) {
         // Relaxed: see `receive`.
         self.shared.has_news.store(has_news, Ordering::Relaxed);

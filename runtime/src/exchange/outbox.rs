@@ -93,11 +93,19 @@ impl Outbox {
     /// Empties `batch` to a receiver, unless its channel is full. One that has gone takes anything.
     pub(super) fn send(&self, receiver: usize, batch: &mut dyn AnyBatch, label: Label) -> bool {
         let channel = &self.channels[receiver];
+        let room = batch.room();
         let sent = channel.send(batch.record_count(), |spare| {
-            let mut packed = spare.map_or_else(|| batch.new_with_room(), |spare| spare.batch);
+            let mut packed = spare.map_or_else(|| batch.new_empty(), |spare| spare.batch);
             packed.swap(batch);
             Parcel { batch: packed, label }
         });
+        if sent {
+            // The next batch will be much like this one.
+            if channel.is_between_workers() {
+                batch.claim(room);
+            }
+            batch.reserve(room);
+        }
         let is_dropped = !sent && channel.is_closed();
         if is_dropped {
             batch.clear();

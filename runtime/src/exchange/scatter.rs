@@ -159,8 +159,8 @@ impl Scatter {
     /// receiver, so a busy worker with many does it less often.
     fn must_flush(&mut self, pass: &Pass<'_>) -> bool {
         self.times_overdue += usize::from(pass.is_overdue);
-        let may_wait = pass.is_overdue
-            && self.times_overdue * RECEIVERS_PER_FLUSH < self.outbox.receivers();
+        let may_wait =
+            pass.is_overdue && self.times_overdue * RECEIVERS_PER_FLUSH < self.outbox.receivers();
         if pass.flush && !may_wait {
             self.times_overdue = 0;
         }

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::mem;
 use std::ops::RangeInclusive;
 
-use catchment_core::plumbing::{Batch, Frontier, LegalMarks};
+use catchment_core::plumbing::{Batch, Frontier, LegalMarks, Room};
 
 pub(crate) type BoxedBatch = Box<dyn AnyBatch>;
 
@@ -20,8 +20,9 @@ pub(crate) fn new_batch<T: Send + 'static>() -> BoxedBatch {
 pub(crate) trait AnyBatch: Any + Send {
     /// An empty batch of the same type.
     fn new_empty(&self) -> BoxedBatch;
-    /// The same, with room for as much as this one holds.
-    fn new_with_room(&self) -> BoxedBatch;
+    fn room(&self) -> Room;
+    fn reserve(&mut self, room: Room);
+    fn claim(&mut self, room: Room);
     fn is_empty(&self) -> bool;
     fn record_count(&self) -> usize;
     fn mark_count(&self) -> usize;
@@ -56,10 +57,16 @@ impl<T: Send + 'static> AnyBatch for Batch<T> {
         new_batch::<T>()
     }
 
-    fn new_with_room(&self) -> BoxedBatch {
-        let mut batch = Self::new();
-        batch.reserve_like(self);
-        Box::new(batch)
+    fn room(&self) -> Room {
+        Batch::room(self)
+    }
+
+    fn reserve(&mut self, room: Room) {
+        Batch::reserve(self, room);
+    }
+
+    fn claim(&mut self, room: Room) {
+        Batch::claim(self, room);
     }
 
     fn is_empty(&self) -> bool {

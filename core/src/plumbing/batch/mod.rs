@@ -3,6 +3,7 @@
 mod edit;
 mod marks;
 mod read;
+mod room;
 
 use alloc::vec::Vec;
 use core::mem;
@@ -13,6 +14,7 @@ pub(crate) use marks::Marks;
 use marks::{Placed, extend_moved};
 use read::Cursor;
 pub use read::Drain;
+pub use room::{Room, claim};
 
 /// One item of a [`Batch`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,14 +51,6 @@ impl<T> Batch<T> {
     /// An empty batch. It allocates nothing.
     pub const fn new() -> Self {
         Self { records: Vec::new(), times: Vec::new(), marks: Vec::new(), cursor: None }
-    }
-
-    /// Makes room for as much as `other` holds, which spares a new batch from growing step by step.
-    pub fn reserve_like(&mut self, other: &Self) {
-        self.rewind();
-        self.records.reserve(other.records.len());
-        self.times.reserve(other.times.len());
-        self.marks.reserve(other.marks.len());
     }
 
     /// The number of records and marks.
