@@ -158,13 +158,12 @@ impl Scatter {
     /// Whether partial buffers go out in this pass. That costs a parcel and a wake-up for each
     /// receiver, so a busy worker with many does it less often.
     fn must_flush(&mut self, pass: &Pass<'_>) -> bool {
-        self.times_overdue += usize::from(pass.is_overdue);
-        let may_wait =
-            pass.is_overdue && self.times_overdue * RECEIVERS_PER_FLUSH < self.outbox.receivers();
-        if pass.flush && !may_wait {
+        self.times_overdue += usize::from(pass.flush);
+        let flushes = self.times_overdue * RECEIVERS_PER_FLUSH >= self.outbox.receivers();
+        if flushes || pass.is_thorough {
             self.times_overdue = 0;
         }
-        pass.flush && !may_wait
+        flushes || pass.is_thorough
     }
 
     /// Sends the buffers that hold `len` records, or too many marks.

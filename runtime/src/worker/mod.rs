@@ -138,7 +138,6 @@ impl Worker {
             choices: &mut *self.choices,
             flush: kind == PassKind::Thorough || is_overdue,
             is_thorough: kind == PassKind::Thorough,
-            is_overdue,
             timer: None,
             retry: None,
             previous_call_ended: None,

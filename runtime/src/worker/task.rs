@@ -59,8 +59,6 @@ pub(crate) struct Pass<'a> {
     pub(crate) flush: bool,
     /// Whether the worker may sleep if this pass moves nothing.
     pub(crate) is_thorough: bool,
-    /// Whether that is only because they have waited long, and the worker is busy.
-    pub(crate) is_overdue: bool,
     /// The earliest processing time that a task waits for.
     pub(super) timer: Option<i64>,
     /// The shortest real time after which a task wants another try.
