@@ -3,7 +3,7 @@
 use catchment_core::plumbing::LegalMarks;
 
 use crate::job::GeneratorId;
-use crate::time::AlignedGenerator;
+use crate::time::{AlignedGenerator, Pause};
 use crate::worker::{AnyBatch, Pass, TaskStep};
 
 pub(crate) struct GeneratorRole {
@@ -15,8 +15,10 @@ pub(crate) struct GeneratorRole {
 impl GeneratorRole {
     /// The task's step, if it must wait for other generators to catch up.
     pub(super) fn pause(&mut self, pass: &mut Pass<'_>) -> Option<TaskStep> {
-        let retry = self.alignment.as_mut()?.pause(|| pass.choices.uptime())?;
-        Some(pass.wait_for(retry))
+        match self.alignment.as_mut()?.pause(!pass.is_thorough, || pass.choices.uptime())? {
+            Pause::ForOnePass => Some(TaskStep::Held),
+            Pause::For(time) => Some(pass.wait_for(time)),
+        }
     }
 
     /// The task has emitted `batch`, which leaves its stream at `marks`.

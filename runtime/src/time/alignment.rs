@@ -9,6 +9,9 @@
 //!
 //! The last also means that no pause can deadlock. Nobody is woken: a paused generator looks again
 //! after [`RETRY`], in which time the operators cannot use up that many entries.
+//!
+//! Long before that, it lets the other tasks of its worker go first for a few passes. That costs no
+//! time, and keeps the state small enough for the caches.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +23,9 @@ use crossbeam_utils::atomic::AtomicCell;
 const STEP: usize = 4096;
 const LEAD: usize = 4 * STEP;
 const MAX_EXCESS: usize = 200_000;
+/// From this excess on a generator gives way, for so many passes after each `STEP`.
+const SOME_EXCESS: usize = 1024;
+const PASSES_TO_GIVE: usize = 8;
 /// For how long after its last rise a watermark counts as rising.
 const RISING: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_millis(1);
@@ -66,6 +72,12 @@ impl Drop for HeldEntries {
     }
 }
 
+/// How soon a generator that must pause asks again.
+pub(crate) enum Pause {
+    ForOnePass,
+    For(Duration),
+}
+
 /// One generator subtask's place in an alignment.
 pub(crate) struct AlignedGenerator {
     alignment: Arc<Alignment>,
@@ -76,6 +88,7 @@ pub(crate) struct AlignedGenerator {
     past: [i64; LEAD / STEP + 1],
     records_since_step: usize,
     must_look: bool,
+    passes_given: usize,
     /// The least that the operators have held since it was last not ahead.
     baseline: usize,
     /// The slowest peer's watermark at the last look, and when it was first seen there.
@@ -92,6 +105,7 @@ impl AlignedGenerator {
             past: [i64::MIN; LEAD / STEP + 1],
             records_since_step: 0,
             must_look: false,
+            passes_given: 0,
             baseline: 0,
             slowest: i64::MIN,
             slowest_since: Duration::ZERO,
@@ -116,11 +130,17 @@ impl AlignedGenerator {
             // One far-future record puts the watermark ahead for good, but not the later records.
             self.past[LEAD / STEP] = timestamp.min(watermark);
             self.must_look = true;
+            self.passes_given = 0;
         }
     }
 
-    /// If the generator must pause, how soon to ask again. `uptime` is called at most once.
-    pub(crate) fn pause(&mut self, uptime: impl FnOnce() -> Duration) -> Option<Duration> {
+    /// Whether the generator must leave out this pass. `is_busy` says that its worker may have other
+    /// work. `uptime` is called at most once.
+    pub(crate) fn pause(
+        &mut self,
+        is_busy: bool,
+        uptime: impl FnOnce() -> Duration,
+    ) -> Option<Pause> {
         if !self.must_look {
             return None;
         }
@@ -134,8 +154,17 @@ impl AlignedGenerator {
         let is_ahead = self.past.iter().all(|&position| position > slowest);
         self.baseline = if is_ahead { self.baseline.min(held) } else { held };
         let is_rising = now - self.slowest_since < RISING;
-        self.must_look = held - self.baseline >= MAX_EXCESS && is_rising;
-        self.must_look.then_some(RETRY)
+        let excess = if is_rising { held - self.baseline } else { 0 };
+        let pause = if excess >= MAX_EXCESS {
+            Some(Pause::For(RETRY))
+        } else if excess >= SOME_EXCESS && is_busy && self.passes_given < PASSES_TO_GIVE {
+            self.passes_given += 1;
+            Some(Pause::ForOnePass)
+        } else {
+            None
+        };
+        self.must_look = pause.is_some();
+        pause
     }
 }
 

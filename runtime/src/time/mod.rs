@@ -3,5 +3,5 @@
 mod alignment;
 mod idleness;
 
-pub(crate) use alignment::{AlignedGenerator, Alignment, HeldEntries};
+pub(crate) use alignment::{AlignedGenerator, Alignment, HeldEntries, Pause};
 pub(crate) use idleness::{HoldSignal, HoldWatch};
