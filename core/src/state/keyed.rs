@@ -2,6 +2,7 @@
 
 use alloc::borrow::{Borrow, Cow, ToOwned};
 use core::hash::{BuildHasher, Hash};
+use core::ptr;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -40,11 +41,17 @@ impl<K: Hash + Eq, V> KeyedState<K, V> {
 
     /// Starts loading the values that `records` will need.
     pub(crate) fn prefetch<T>(&self, records: &[T], selector: &mut impl KeySelector<T, Key = K>) {
+        // A search would wait for the tags, and then often guess wrong whether the key is there. So
+        // this works out where it will begin: the tags lie upwards from one address and the entries
+        // downwards. If hashbrown changes that, the hints are merely useless.
+        let Some(index) = self.table.iter_buckets().next() else { return };
+        let Some(entry) = self.table.get_bucket(index) else { return };
+        let middle = ptr::from_ref(entry).wrapping_add(index + 1);
+        let mask = self.table.num_buckets() - 1;
         look_ahead(self.table.allocation_size(), records, selector, |key| {
-            // The first entry with a matching tag is nearly always the one.
-            self.table
-                .find(self.hasher.hash_one(key), |_| true)
-                .inspect(|entry| prefetch::<(K, V)>(*entry));
+            let home = self.hasher.hash_one(key) as usize & mask;
+            prefetch(middle.cast::<u8>().wrapping_add(home));
+            prefetch(middle.wrapping_sub(home + 1));
         });
     }
 
