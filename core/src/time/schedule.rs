@@ -4,13 +4,14 @@ use alloc::boxed::Box;
 use alloc::collections::{BinaryHeap, VecDeque};
 use alloc::vec::Vec;
 use core::cmp::Reverse;
-use core::{iter, mem};
+use core::mem;
 
 use super::wheel::Wheel;
 use crate::state::narrow;
 
-/// Up to this many entries out of order are not worth the 9 kB of a wheel.
-const FEW: usize = 32;
+/// Up to this many entries out of order are not worth the 9 kB of a wheel. Without `std`, memory
+/// may well be scarcer than time.
+const FEW: usize = if cfg!(feature = "std") { 32 } else { 1024 };
 
 /// Pairs of a time and a slot, earliest first. Equal times come in a repeatable order.
 ///
@@ -30,17 +31,12 @@ pub(crate) struct Schedule {
 
 impl Default for Schedule {
     fn default() -> Self {
-        Self::from_sorted(Vec::new())
+        let (sorted, heap) = (VecDeque::new(), BinaryHeap::new());
+        Self { next: i64::MAX, len: 0, sorted, wheel: None, heap }
     }
 }
 
 impl Schedule {
-    fn from_sorted(entries: Vec<(i64, u32)>) -> Self {
-        let next = entries.first().map_or(i64::MAX, |&(time, _)| time);
-        let len = entries.len();
-        Self { next, len, sorted: entries.into(), wheel: None, heap: BinaryHeap::new() }
-    }
-
     pub(crate) fn push(&mut self, time: i64, slot: usize) {
         let slot = narrow(slot);
         self.next = self.next.min(time);
@@ -111,29 +107,36 @@ impl Schedule {
     fn keep_once(&mut self, wanted: &mut dyn FnMut(i64, usize) -> bool) {
         let mut kept = self.take_sorted(&mut |time, slot| wanted(time, slot).then_some(slot));
         kept.dedup();
-        *self = Self::from_sorted(kept);
+        self.refill(kept);
     }
 
     /// Frees all spare room. `renumber` gives the new slot of each entry that is to stay.
     pub(crate) fn shrink(&mut self, renumber: &mut dyn FnMut(i64, usize) -> Option<usize>) {
         let mut kept = self.take_sorted(renumber);
         kept.shrink_to_fit();
-        *self = Self::from_sorted(kept);
+        *self = Self::default();
+        self.refill(kept);
     }
 
+    /// Empties the queue, the wheel and the heap, and lists what is to stay.
     fn take_sorted(
         &mut self,
         renumber: &mut dyn FnMut(i64, usize) -> Option<usize>,
     ) -> Vec<(i64, u32)> {
-        let Self { sorted, mut wheel, heap, .. } = mem::take(self);
-        let mut all = Vec::from(sorted);
-        all.extend(iter::from_fn(|| wheel.as_mut()?.pop()));
-        all.extend(heap.into_iter().map(|Reverse(entry)| entry));
+        let mut all = Vec::from(mem::take(&mut self.sorted));
+        self.wheel.iter_mut().for_each(|wheel| wheel.empty_into(&mut all));
+        all.extend(self.heap.drain().map(|Reverse(entry)| entry));
         all.retain_mut(|(time, slot)| {
             renumber(*time, *slot as usize).map(|new| *slot = narrow(new)).is_some()
         });
         all.sort_unstable();
         all
+    }
+
+    fn refill(&mut self, sorted: Vec<(i64, u32)>) {
+        self.next = sorted.first().map_or(i64::MAX, |&(time, _)| time);
+        self.len = sorted.len();
+        self.sorted = sorted.into();
     }
 
     #[cfg(test)]
@@ -165,7 +168,10 @@ mod tests {
             let mut now = start;
             for (slot, (step, delay, scale)) in steps.into_iter().enumerate() {
                 let time = now.saturating_add(delay << (scale % scales));
-                if step == 0 {
+                if step == 1 {
+                    schedule.keep_once(&mut |_, slot| slot % 5 > 0);
+                    model.retain(|&(_, slot)| slot % 5 > 0);
+                } else if step == 0 {
                     schedule.shrink(&mut |_, slot| (slot % 3 > 0).then_some(slot));
                     model.retain(|&(_, slot)| slot % 3 > 0);
                 } else if step < 200 {
@@ -180,7 +186,7 @@ mod tests {
                 }
                 prop_assert_eq!(schedule.next(), model.first().map(|&(time, _)| time));
             }
-            let rest = Vec::from_iter(iter::from_fn(|| schedule.pop_due(i64::MAX)));
+            let rest = Vec::from_iter(core::iter::from_fn(|| schedule.pop_due(i64::MAX)));
             prop_assert!(rest.is_sorted_by_key(|&(time, _)| time));
             prop_assert_eq!(rest.len(), model.len());
             prop_assert_eq!(BTreeSet::from_iter(rest), model);

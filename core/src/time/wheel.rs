@@ -1,7 +1,7 @@
 //! Sorting times by their digits, and only as far as is needed.
 
 use alloc::vec::Vec;
-use core::mem;
+use core::{iter, mem};
 
 const DIGIT_BITS: u32 = 6;
 const DIGITS: usize = 1 << DIGIT_BITS;
@@ -102,6 +102,12 @@ impl Wheel {
             self.clear(bucket);
         }
         Some(entry)
+    }
+
+    /// Moves all entries to `list`. It then accepts any time again.
+    pub(super) fn empty_into(&mut self, list: &mut Vec<(i64, u32)>) {
+        list.extend(iter::from_fn(|| self.pop()));
+        self.cursor = i64::MIN;
     }
 
     /// Puts a node at the head of its bucket. Returns the node that followed it before.
