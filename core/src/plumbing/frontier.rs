@@ -31,6 +31,8 @@ pub struct Frontier {
     merged: LegalMarks,
     /// The marks that the batch came with. Empty between calls.
     incoming: Marks,
+    /// Empty. Where the marks cannot be rewritten in place, it trades buffers with them.
+    spare: Marks,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +79,7 @@ impl Frontier {
             channels.push(Channel { watermark: i64::MIN, status: Status::Active });
         }
         let (merged, incoming) = (LegalMarks::new(), Marks::default());
-        Self { channels, siblings, positions, merged, incoming }
+        Self { channels, siblings, positions, merged, incoming, spare: Marks::default() }
     }
 
     /// Replaces the marks of a batch that came from `channel` by those of the merged stream.
@@ -85,8 +87,14 @@ impl Frontier {
         if batch.marks_len() == 0 {
             return;
         }
+        batch.take_marks(&mut self.incoming);
+        self.rewrite(channel);
+        batch.take_marks(&mut self.incoming);
+    }
+
+    /// Replaces `incoming` by the marks of the merged stream.
+    fn rewrite(&mut self, channel: usize) {
         let mut incoming = mem::take(&mut self.incoming);
-        batch.take_marks(&mut incoming);
         let position = self.positions[channel];
         match incoming.last_of_only_watermarks() {
             // The others stand still meanwhile, so the merged stream follows this channel up to where
@@ -95,13 +103,14 @@ impl Frontier {
                 let before = self.merged.watermark();
                 self.take(position, Mark::Watermark(last), &mut |_| ());
                 incoming.narrow_to(before, self.merged.watermark());
-                batch.take_marks(&mut incoming);
             }
             _ => {
+                let mut outgoing = mem::take(&mut self.spare);
                 for (at, mark) in incoming.iter() {
-                    self.take(position, mark, &mut |merged| batch.mark_at(at, merged));
+                    self.take(position, mark, &mut |merged| outgoing.push(at, merged));
                 }
                 incoming.clear();
+                self.spare = mem::replace(&mut incoming, outgoing);
             }
         }
         self.incoming = incoming;

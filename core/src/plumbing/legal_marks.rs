@@ -48,6 +48,12 @@ impl LegalMarks {
         self.set_idle_with(idle, |mark| batch.mark(mark));
     }
 
+    /// Emits the marks that take the stream to this watermark and idleness.
+    pub fn catch_up(&mut self, watermark: i64, idle: bool, emit: &mut dyn FnMut(Mark)) {
+        self.raise_with(watermark, &mut *emit);
+        self.set_idle_with(idle, emit);
+    }
+
     /// Takes note of the marks in a batch of this stream that somebody else made.
     #[inline]
     pub fn follow<T>(&mut self, batch: &Batch<T>) {

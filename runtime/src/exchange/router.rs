@@ -36,7 +36,7 @@ struct Buffered<T, R> {
 
 impl<T: Send + 'static, R: Route<T> + Send> Router for Padded<Buffered<T, R>> {
     fn open(&mut self, receivers: usize) {
-        self.buffers.resize_with(receivers, Batch::new);
+        open(&mut self.buffers, receivers);
     }
 
     fn route(&mut self, input: &mut dyn AnyBatch, spread: &mut Spread) {
@@ -49,14 +49,34 @@ impl<T: Send + 'static, R: Route<T> + Send> Router for Padded<Buffered<T, R>> {
     }
 
     fn record_count(&self) -> usize {
-        self.buffers.iter().map(|buffer| buffer.records().len()).sum()
+        record_count(&self.buffers)
     }
 
     fn find_filled(&self, start: usize, len: usize, marks: usize) -> Option<usize> {
-        let is_filled =
-            |buffer: &Batch<T>| buffer.records().len() >= len || buffer.marks_len() >= marks;
-        (start..self.buffers.len()).find(|&receiver| is_filled(&self.buffers[receiver]))
+        find_filled(&self.buffers, start, len, marks)
     }
+}
+
+// These three are compiled for each record type, and not for each route as well.
+
+#[inline(never)]
+fn open<T>(buffers: &mut Vec<Batch<T>>, receivers: usize) {
+    buffers.reserve_exact(receivers.saturating_sub(buffers.len()));
+    while buffers.len() < receivers {
+        buffers.push(Batch::new());
+    }
+}
+
+#[inline(never)]
+fn record_count<T>(buffers: &[Batch<T>]) -> usize {
+    buffers.iter().map(|buffer| buffer.records().len()).sum()
+}
+
+#[inline(never)]
+fn find_filled<T>(buffers: &[Batch<T>], start: usize, len: usize, marks: usize) -> Option<usize> {
+    let is_filled =
+        |buffer: &Batch<T>| buffer.records().len() >= len || buffer.marks_len() >= marks;
+    (start..buffers.len()).find(|&receiver| is_filled(&buffers[receiver]))
 }
 
 /// Routes wrapped records as `inner` would the bare ones.

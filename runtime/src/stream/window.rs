@@ -281,6 +281,7 @@ impl<T, S, A> fmt::Debug for WindowedStream<T, S, A> {
 }
 
 /// The stage of a window's function, with what its windows add.
+#[inline(never)]
 fn window_stage(stage: Stage, domain: Option<TimeDomain>, late: Late, single: bool) -> Stage {
     // Which records make up a count window depends on their order.
     let commutes = domain.is_some() && stage.order == Order::Commutes;

@@ -126,8 +126,7 @@ impl<T: Send + 'static> AnyBatch for Batch<T> {
     }
 
     fn catch_up(&mut self, marks: &mut LegalMarks, watermark: i64, idle: bool) {
-        marks.raise(self, watermark);
-        marks.set_idle(self, idle);
+        marks.catch_up(watermark, idle, &mut |mark| self.mark(mark));
     }
 
     fn merge_marks(&mut self, frontier: &mut Frontier, input: usize) {

@@ -14,7 +14,8 @@ impl<T> Batch<T> {
     /// Gives `time` to the records at the end that have no timestamp.
     pub fn stamp_rest(&mut self, time: i64) {
         self.rewind();
-        self.times.resize(self.records.len(), time);
+        let len = self.records.len();
+        self.timing().stamp_rest(len, time);
     }
 
     /// Drops the timestamps and marks that lie past the last record, as they do after user code
@@ -22,8 +23,7 @@ impl<T> Batch<T> {
     pub fn trim(&mut self) {
         self.rewind();
         let len = self.records.len();
-        self.times.truncate(len);
-        self.marks.retain(|mark| mark.at() <= len);
+        self.timing().trim(len);
     }
 
     /// Replaces the marks after the last record by the shortest run that leaves the same watermark

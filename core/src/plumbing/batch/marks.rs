@@ -92,6 +92,11 @@ impl Marks {
         self.0.iter().map(|placed| (placed.at(), placed.mark()))
     }
 
+    /// Appends a mark that follows the first `at` records.
+    pub(crate) fn push(&mut self, at: usize, mark: Mark) {
+        self.0.push(Placed::new(at, mark));
+    }
+
     #[inline]
     pub(crate) fn clear(&mut self) {
         self.0.clear();

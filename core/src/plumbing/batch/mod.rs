@@ -4,6 +4,7 @@ mod edit;
 mod marks;
 mod read;
 mod room;
+mod timing;
 
 use alloc::vec::Vec;
 use core::mem;
@@ -15,6 +16,7 @@ use marks::{Placed, extend_moved};
 use read::Cursor;
 pub use read::Drain;
 pub use room::{Room, claim};
+use timing::{Timing, all_within, last_watermark};
 
 /// One item of a [`Batch`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,10 +95,7 @@ impl<T> Batch<T> {
 
     /// The highest watermark in the batch.
     pub fn watermark(&self) -> Option<i64> {
-        self.unread_marks().iter().rev().find_map(|placed| match placed.mark() {
-            Mark::Watermark(time) => Some(time),
-            Mark::Idle | Mark::Active => None,
-        })
+        last_watermark(self.unread_marks())
     }
 
     /// Appends all the watermarks to `list`.
@@ -189,8 +188,7 @@ impl<T> Batch<T> {
     #[inline]
     pub fn free_excess(&mut self) {
         free_if_huge(&mut self.records);
-        free_if_huge(&mut self.times);
-        free_if_huge(&mut self.marks);
+        self.timing().free_excess();
     }
 
     /// The number of records in a batch that is being written, and so has no cursor.
@@ -205,11 +203,12 @@ impl<T> Batch<T> {
         self.rewind();
         from.rewind();
         let base = self.records.len();
-        if base > 0 {
-            from.marks.iter_mut().for_each(|mark| *mark = mark.moved_to(base + mark.at()));
-        }
-        move_all(&mut from.marks, &mut self.marks);
-        move_all(&mut from.times, &mut self.times);
+        self.timing().adopt(from.timing(), base);
+    }
+
+    #[inline(always)]
+    fn timing(&mut self) -> Timing<'_> {
+        Timing { times: &mut self.times, marks: &mut self.marks }
     }
 }
 
@@ -252,12 +251,4 @@ fn free_if_huge<T>(buffer: &mut Vec<T>) {
     if buffer.capacity() > most && buffer.is_empty() {
         *buffer = Vec::new();
     }
-}
-
-/// Whether all `times` lie in `from..=to`, which must be less than half of all time.
-#[inline]
-fn all_within(times: &[i64], from: i64, to: i64) -> bool {
-    // Only a time outside makes a difference negative. With no branch, the loop is vectorised.
-    let differences = |&time: &i64| time.wrapping_sub(from) | to.wrapping_sub(time);
-    times.iter().map(differences).fold(0, |signs, sign| signs | sign) >= 0
 }

@@ -4,7 +4,7 @@ use alloc::collections::VecDeque;
 use alloc::vec::{self, Vec};
 use core::{fmt, mem};
 
-use super::{Batch, Element, Mark, Placed, all_within, extend_moved};
+use super::{Batch, Element, Mark, Placed, all_within};
 
 /// The most timestamps to look over at once. A mark among them can make that work go to waste.
 const MAX_RUN: usize = 8192;
@@ -38,11 +38,8 @@ impl<T> Batch<T> {
         to.rewind();
         let base = to.records.len();
         let read = self.records_read();
-        let marks = self.unread_marks();
-        let marks = &marks[..marks.partition_point(|mark| mark.at() <= read + count)];
-        let marks_moved = marks.len();
-        extend_moved(&mut to.marks, marks, read, base);
-        to.times.extend(self.unread_times().iter().take(count));
+        let unread = (self.unread_times(), self.unread_marks());
+        let marks_moved = to.timing().copy_front(unread, read, count, base);
 
         let mut cursor = self.take_cursor();
         // Unlike `take`, this has a length that `extend` trusts.
@@ -107,11 +104,7 @@ impl<T> Batch<T> {
         let Some(cursor) = self.cursor.take() else { return };
         // Both conversions keep the buffer, however much of it has been read.
         self.records = Vec::from(VecDeque::from_iter(cursor.unread));
-        self.times.drain(..cursor.records_read.min(self.times.len()));
-        self.marks.drain(..cursor.marks_read);
-        for mark in &mut self.marks {
-            *mark = mark.moved_to(mark.at().saturating_sub(cursor.records_read));
-        }
+        self.timing().forget(cursor.records_read, cursor.marks_read);
     }
 
     #[inline]
@@ -174,8 +167,7 @@ impl<T> Drain<'_, T> {
         self.unread.as_slice()
     }
 
-    /// The next element, if it is a record. A loop over these has no code for marks in it, and
-    /// the compiler makes a second one for records without timestamps.
+    /// The next element, if it is a record. A loop over these has no code for marks in it.
     #[inline(always)]
     pub(crate) fn next_record(&mut self) -> Option<(T, Option<i64>)> {
         if self.records_read >= self.next_mark_at {
@@ -268,14 +260,16 @@ impl<T> fmt::Debug for Drain<'_, T> {
 /// How many of the first `times` lie in `from..=to`.
 #[inline(always)]
 fn leading_within(times: &[i64], from: i64, to: i64) -> usize {
-    const BLOCK: usize = 64;
     let is_within = |time: &&i64| (from..=to).contains(*time);
     // Disordered times seldom stay within for long, so a few are looked at before whole blocks.
-    let mut count = times.iter().take(4).take_while(is_within).count();
-    if count < 4 {
-        return count;
-    }
-    let blocks = times[count..].chunks_exact(BLOCK);
-    count += BLOCK * blocks.take_while(|block| all_within(block, from, to)).count();
+    let count = times.iter().take(4).take_while(is_within).count();
+    if count < 4 { count } else { count + leading_within_by_blocks(&times[count..], from, to) }
+}
+
+fn leading_within_by_blocks(times: &[i64], from: i64, to: i64) -> usize {
+    const BLOCK: usize = 64;
+    let is_within = |time: &&i64| (from..=to).contains(*time);
+    let blocks = times.chunks_exact(BLOCK);
+    let count = BLOCK * blocks.take_while(|block| all_within(block, from, to)).count();
     count + times[count..].iter().take_while(is_within).count()
 }
