@@ -23,7 +23,7 @@ fn receive(channel: &Channel<u8>, parker: &Parker) -> Option<u8> {
 
 #[test]
 fn every_parcel_arrives_in_order_and_then_the_end() {
-    for capacity in [1, 2] {
+    for (capacity, last_ends_it) in [(1, false), (2, false), (1, true)] {
         model(3, move || {
             let [sender, receiver] = [(); 2].map(|()| Parker::new());
             let flight = Flight::new();
@@ -32,7 +32,8 @@ fn every_parcel_arrives_in_order_and_then_the_end() {
             let sending = channel.clone();
             thread::spawn(move || {
                 for parcel in 1..=3 {
-                    park_until(&sender, || sending.send(1, |_| parcel));
+                    let is_last = parcel == 3 && last_ends_it;
+                    park_until(&sender, || sending.send(1, is_last, |_| parcel));
                 }
                 sending.end();
             });
@@ -52,7 +53,7 @@ fn a_close_wakes_the_sender_and_leaves_nothing_in_flight() {
         let receiver = channel.clone();
         thread::spawn(move || receiver.close());
         for parcel in [1_u8, 2] {
-            park_until(&sender, || channel.send(5, |_| parcel) || channel.is_closed());
+            park_until(&sender, || channel.send(5, false, |_| parcel) || channel.is_closed());
         }
         assert!(channel.is_closed(), "the second parcel had no room");
         park_until(&sender, || flight.is_below(1));
@@ -69,8 +70,8 @@ fn a_sender_wakes_when_both_its_channels_have_landed() {
         let (reading, closing) = (read.clone(), closed.clone());
         thread::spawn(move || assert_eq!(receive(&reading, &receiver), Some(1)));
         thread::spawn(move || closing.close());
-        assert!(read.send(3, |_| 1));
-        closed.send(4, |_| 2);
+        assert!(read.send(3, false, |_| 1));
+        closed.send(4, false, |_| 2);
         park_until(&sender, || flight.is_below(1));
     });
 }

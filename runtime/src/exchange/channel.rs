@@ -126,8 +126,8 @@ impl<P> Channel<P> {
 
     /// Sends a parcel of `records` records, which `pack` makes from an emptied one if there is one.
     /// Says whether there was room: if not, the sender is woken when there is. A closed channel
-    /// has none.
-    pub fn send(&self, records: usize, pack: impl FnOnce(Option<P>) -> P) -> bool {
+    /// has none. A parcel that `is_last` also ends the channel, which saves a wake-up.
+    pub fn send(&self, records: usize, is_last: bool, pack: impl FnOnce(Option<P>) -> P) -> bool {
         let mut contents = self.shared.contents.lock();
         if contents.parcels.full.len() >= self.capacity || self.is_closed() {
             contents.sender_waits = true;
@@ -135,6 +135,7 @@ impl<P> Channel<P> {
         }
         let parcel = pack(contents.parcels.spare().map(|spare| spare.parcel));
         contents.parcels.full.push_back(Counted { parcel, records });
+        contents.ended = is_last;
         // Relaxed: the lock orders this before the receiver's subtraction.
         self.flight.0.records.fetch_add(records, Ordering::Relaxed);
         self.set_news(true);
@@ -172,7 +173,9 @@ impl<P> Channel<P> {
     /// The sender has sent everything.
     pub fn end(&self) {
         let mut contents = self.shared.contents.lock();
-        contents.ended = true;
+        if mem::replace(&mut contents.ended, true) {
+            return;
+        }
         self.set_news(true);
         drop(contents);
         self.wake(|wakers| &wakers.receiver);

@@ -70,7 +70,7 @@ impl Deal {
     /// Sends what is in `outgoing`, and says whether it went. Marks alone do not end a turn.
     fn send(&mut self, input: &Link) -> bool {
         let ends_turn = self.outgoing.record_count() > 0;
-        let label = Label { history: input.history.clone(), shared_time: None, ends_turn };
+        let label = Label { history: input.history.clone(), ends_turn, ..Label::default() };
         let sent = self.outbox.send(self.turn, &mut *self.outgoing, label);
         if sent && ends_turn {
             self.pass_turn();

@@ -20,6 +20,7 @@ pub(super) struct Label {
     /// The timestamp of the records at the batch's end that were sent without one.
     pub(super) shared_time: Option<i64>,
     pub(super) ends_turn: bool,
+    pub(super) is_last: bool,
 }
 
 /// The limit on records is one for all the channels, so a job's memory grows with its parallelism
@@ -94,12 +95,13 @@ impl Outbox {
     pub(super) fn send(&self, receiver: usize, batch: &mut dyn AnyBatch, label: Label) -> bool {
         let channel = &self.channels[receiver];
         let room = batch.room();
-        let sent = channel.send(batch.record_count(), |spare| {
+        let is_last = label.is_last;
+        let sent = channel.send(batch.record_count(), is_last, |spare| {
             let mut packed = spare.map_or_else(|| batch.new_empty(), |spare| spare.batch);
             packed.swap(batch);
             Parcel { batch: packed, label }
         });
-        if sent {
+        if sent && !is_last {
             // The next batch will be much like this one.
             if channel.is_between_workers() {
                 batch.claim(room);

@@ -42,6 +42,8 @@ pub(crate) struct Scatter {
     history: History,
     /// The timestamp of the records that are buffered without one.
     shared_time: Option<i64>,
+    /// Whether the buffers hold all that is left to send.
+    is_ending: bool,
     spread: Spread,
     skip_log: SkipLog,
     /// Which timestamps the receivers can tell apart, if not all.
@@ -86,6 +88,7 @@ impl Scatter {
             told_of_turn: 0,
             history: History::default(),
             shared_time: None,
+            is_ending: false,
             spread: Spread::new(watermarks),
             skip_log: SkipLog::default(),
             resolution,
@@ -147,7 +150,8 @@ impl Scatter {
         let buffer = self.router.buffer(receiver);
         let records = buffer.record_count();
         let history = History { skipped: self.skip_log.latest(), ..self.history };
-        let label = Label { history, shared_time: self.shared_time, ends_turn };
+        let label =
+            Label { history, shared_time: self.shared_time, ends_turn, is_last: self.is_ending };
         let sent = self.outbox.send(receiver, buffer, label);
         if sent {
             self.buffered -= records;
@@ -235,14 +239,15 @@ impl Task for Scatter {
             self.set_shared_time(None);
         }
 
+        self.is_ending = input.is_exhausted();
         let sent = if input.turn_ended && input.batch.is_empty() {
             self.end_turn(input)
-        } else if self.must_flush(pass) || input.is_exhausted() {
+        } else if self.must_flush(pass) || self.is_ending {
             self.send_all()
         } else {
             self.send_full(full_len)
         };
-        if input.is_exhausted() && !sent.blocked {
+        if self.is_ending && !sent.blocked {
             self.outbox.end();
             return Ok(TaskStep::Finished);
         }
