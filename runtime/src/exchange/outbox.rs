@@ -101,12 +101,9 @@ impl Outbox {
             packed.swap(batch);
             Parcel { batch: packed, label }
         });
-        if sent && !is_last {
+        if sent && !is_last && channel.is_between_workers() {
             // The next batch will be much like this one.
-            if channel.is_between_workers() {
-                batch.claim(room);
-            }
-            batch.reserve(room);
+            batch.claim(room);
         }
         let is_dropped = !sent && channel.is_closed();
         if is_dropped {

@@ -21,7 +21,6 @@ pub(crate) trait AnyBatch: Any + Send {
     /// An empty batch of the same type.
     fn new_empty(&self) -> BoxedBatch;
     fn room(&self) -> Room;
-    fn reserve(&mut self, room: Room);
     fn claim(&mut self, room: Room);
     fn is_empty(&self) -> bool;
     fn record_count(&self) -> usize;
@@ -59,10 +58,6 @@ impl<T: Send + 'static> AnyBatch for Batch<T> {
 
     fn room(&self) -> Room {
         Batch::room(self)
-    }
-
-    fn reserve(&mut self, room: Room) {
-        Batch::reserve(self, room);
     }
 
     fn claim(&mut self, room: Room) {

@@ -19,13 +19,6 @@ impl<T> Batch<T> {
         Room { records: self.records.len(), times: self.times.len(), marks: self.marks.len() }
     }
 
-    /// Gives an empty batch that much room, which spares it from growing step by step.
-    pub fn reserve(&mut self, room: Room) {
-        self.records.reserve(room.records);
-        self.times.reserve(room.times);
-        self.marks.reserve(room.marks);
-    }
-
     /// [Claims](claim) that much of an empty batch's room.
     pub fn claim(&mut self, room: Room) {
         claim(&mut self.records, room.records);
