@@ -100,7 +100,7 @@ impl<T> Outlet<T> {
     /// Has [`mark`](Self::mark) skip the watermarks that make no difference at this resolution.
     /// The driver then calls [`catch_up`](Self::catch_up) after each call of the operator.
     pub fn skip_watermarks(&mut self, resolution: &Resolution) {
-        self.resolution = (!resolution.is_at_records()).then(|| resolution.clone());
+        self.resolution = coarse(resolution);
     }
 
     /// Appends a mark to the main output and every side output.
@@ -127,7 +127,7 @@ impl<T> Outlet<T> {
     #[inline(never)]
     fn pass_watermark(&mut self, time: i64) {
         if let Some(resolution) = &self.resolution {
-            self.next_watermark = resolution.next_after(time);
+            self.next_watermark = resolution.next_boundary_after(time);
             self.skipped = None;
         }
         self.mark_all(Mark::Watermark(time));
@@ -136,7 +136,9 @@ impl<T> Outlet<T> {
     #[inline]
     fn mark_all(&mut self, mark: Mark) {
         self.batch.mark(mark);
-        self.sides.iter_mut().for_each(|side| (side.mark)(&mut *side.batch, mark));
+        if !self.sides.is_empty() {
+            mark_sides(&mut self.sides, mark);
+        }
     }
 
     /// The batch of a side output. Until this is first called, records sent there are dropped.
@@ -174,6 +176,15 @@ impl<T> Outlet<T> {
         let mut named = self.sides.iter_mut().filter(|side| is_named(side.name));
         named.find_map(|side| side.batch.downcast_mut::<SideBatch<S>>()).map(|batch| &mut **batch)
     }
+}
+
+/// A copy of `resolution`, if it lets any watermark be skipped.
+fn coarse(resolution: &Resolution) -> Option<Resolution> {
+    (!resolution.is_at_records()).then(|| resolution.clone())
+}
+
+fn mark_sides(sides: &mut [Side], mark: Mark) {
+    sides.iter_mut().for_each(|side| (side.mark)(&mut *side.batch, mark));
 }
 
 impl<T> fmt::Debug for Outlet<T> {

@@ -1,7 +1,9 @@
 //! Passing one stream's marks on to all the subtasks that share its records.
 
 use alloc::vec::Vec;
+use core::mem;
 
+use super::batch::{Placed, last_watermark, list_watermarks};
 use super::{Batch, Mark, Resolution};
 
 /// Gives each target of a [`Route`](super::Route) the marks that it needs.
@@ -38,18 +40,21 @@ impl Spread {
     /// Begins on a batch, and says whether to skip watermarks in it. That pays where their copies
     /// would outnumber the records.
     pub(super) fn begin<T>(&mut self, input: &Batch<T>, targets: usize) -> bool {
-        let marks = input.marks_len();
-        let is_dense = marks > 1 && marks.saturating_mul(targets) > input.records().len();
+        self.begin_on(input.records().len(), input.unread_marks(), targets)
+    }
+
+    fn begin_on(&mut self, records: usize, marks: &[Placed], targets: usize) -> bool {
+        let is_dense = marks.len() > 1 && marks.len().saturating_mul(targets) > records;
         let skips = is_dense && !self.resolution.is_all();
         self.skipped.clear();
         if skips {
             self.given.clear();
             self.given.resize(targets, self.latest);
             if self.resolution.has_lookups() {
-                input.list_watermarks(&mut self.skipped);
+                list_watermarks(marks, &mut self.skipped);
             }
         }
-        self.latest = input.watermark().unwrap_or(self.latest);
+        self.latest = last_watermark(marks).unwrap_or(self.latest);
         skips
     }
 
@@ -118,8 +123,11 @@ impl<T> Drop for Skipping<'_, T> {
 #[inline(never)]
 fn give_all<T>(targets: &mut [Batch<T>], given: &mut [i64], latest: i64, next: Option<Mark>) {
     for (target, given) in targets.iter_mut().zip(given) {
-        let missed = (*given != latest).then_some(Mark::Watermark(latest));
-        *given = latest;
-        missed.into_iter().chain(next).for_each(|mark| target.mark(mark));
+        if mem::replace(given, latest) != latest {
+            target.mark(Mark::Watermark(latest));
+        }
+        if let Some(next) = next {
+            target.mark(next);
+        }
     }
 }

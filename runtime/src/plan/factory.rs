@@ -63,10 +63,15 @@ pub(crate) struct RecordType {
 
 impl RecordType {
     pub(crate) fn of<T: Send + 'static>() -> Self {
+        Self { rotating_router: |route| router::<T>(route), ..Self::always_routed::<T>() }
+    }
+
+    /// For a stream that has a routing of its own, so that no other is compiled.
+    pub(crate) fn always_routed<T: Send + 'static>() -> Self {
         Self {
             id: TypeId::of::<T>(),
             new_batch: new_batch::<T>,
-            rotating_router: |route| router::<T>(route),
+            rotating_router: no_router,
             size: mem::size_of::<T>(),
             owns_heap: mem::needs_drop::<T>(),
         }
@@ -82,4 +87,8 @@ impl RecordType {
         };
         settings.batch_size.unwrap_or(((64 << 10) / self.size.max(1)).clamp(1, most))
     }
+}
+
+fn no_router(_: InTurn) -> BoxedRouter {
+    unreachable!("the stream has a routing of its own")
 }

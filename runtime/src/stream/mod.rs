@@ -14,7 +14,6 @@ mod window_functions;
 
 use std::fmt;
 
-use catchment_collect::Misuse;
 use catchment_core::OutputTag;
 use catchment_core::plumbing::{Batch, Operator};
 
@@ -25,8 +24,7 @@ pub(crate) use self::untyped::Untyped;
 pub use self::window::WindowedStream;
 use crate::environment::Environment;
 use crate::exchange::{CopyBatch, CopyTyped, erase_copy};
-use crate::job::StageId;
-use crate::plan::{Edge, Factory, Node, Parallelism, Port, RecordType, Stage};
+use crate::plan::{Edge, Factory, Parallelism, Port, RecordType, Stage};
 use crate::task::{box_operator, side_batch};
 
 /// A stream of records in a job that is being built.
@@ -135,6 +133,7 @@ impl<T: Send + 'static> DataStream<T> {
     }
 
     /// Adds a stage that reads this stream and emits `U`.
+    #[inline(never)]
     pub(crate) fn add_stage<U: Send + 'static>(
         self,
         stage: Stage,
@@ -147,21 +146,10 @@ impl<T: Send + 'static> DataStream<T> {
     /// Changes the stage of the operator that produces this stream.
     #[track_caller]
     pub(crate) fn configure(&self, method: &str, change: impl FnOnce(&mut Stage)) {
-        self.with_producer(method, |_, node| {
-            change(&mut node.stage);
+        let mut change = Some(change);
+        self.untyped_copy().visit_producer(method, &mut |_, node| {
+            change.take().into_iter().for_each(|change| change(&mut node.stage));
             Ok(())
-        });
-    }
-
-    #[track_caller]
-    fn with_producer(
-        &self,
-        method: &str,
-        visit: impl FnOnce(StageId, &mut Node) -> Result<(), Misuse>,
-    ) {
-        let mut visit = Some(visit);
-        self.untyped_copy().visit_producer(method, &mut |stage, node| {
-            visit.take().map_or(Ok(()), |visit| visit(stage, node))
         });
     }
 

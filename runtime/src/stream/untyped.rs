@@ -8,7 +8,7 @@ use catchment_collect::{Misuse, Origin};
 use crate::environment::JobBuilder;
 use crate::exchange::{Precedence, erase_copy};
 use crate::job::StageId;
-use crate::plan::{Edge, Factory, Node, Port, PortId, RecordType, Routing, Stage};
+use crate::plan::{Edge, Factory, Halves, Node, Port, PortId, RecordType, Routing, Stage};
 use crate::{DataStream, Environment};
 
 /// A stream whose record type is set aside.
@@ -66,6 +66,14 @@ impl Untyped {
     pub(super) fn with_routing(mut self, routing: Routing) -> Self {
         self.edges.iter_mut().for_each(|edge| edge.routing = Some(routing.clone()));
         self
+    }
+
+    /// Tells the producer, which is a window, how it can run in halves.
+    pub(super) fn set_halves(self, mut halves: Option<Halves>) {
+        self.visit_producer("window", &mut |_, node| {
+            node.halves = halves.take();
+            Ok(())
+        });
     }
 
     /// Gives the producer a side output, and returns the edges that read it.

@@ -214,10 +214,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
             halves = self.assigner.aligned().map(|windows| self.halves(windows, make.clone()));
         }
         let stream = self.apply(stage, make);
-        stream.with_producer("window", |_, node| {
-            node.halves = halves;
-            Ok(())
-        });
+        stream.untyped_copy().set_halves(halves);
         stream
     }
 
@@ -246,7 +243,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
                 }
             }
         };
-        Halves::new(RecordType::of::<Part<T, S::Key, F::Acc>>(), routing, Box::new(make))
+        Halves::new(RecordType::always_routed::<Part<T, S::Key, F::Acc>>(), routing, Box::new(make))
     }
 
     /// Adds the window operator. `make` gives the function of each subtask.

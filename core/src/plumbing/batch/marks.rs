@@ -21,7 +21,7 @@ pub enum Mark {
 /// A mark and the number of records before it. There may be one for each record, so it is packed
 /// into two words, where a pair would take three.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Placed {
+pub(in crate::plumbing) struct Placed {
     /// Twice the number of records, plus one if the mark is no watermark.
     place: u64,
     /// The watermark, or else 1 for `Idle` and 0 for `Active`.
@@ -67,7 +67,7 @@ pub(super) fn extend_moved(to: &mut Vec<Placed>, marks: &[Placed], read: usize, 
 }
 
 /// Appends the watermarks among `marks`.
-pub(super) fn list_watermarks(marks: &[Placed], to: &mut Vec<i64>) {
+pub(in crate::plumbing) fn list_watermarks(marks: &[Placed], to: &mut Vec<i64>) {
     let values = |placed: &Placed| placed.value;
     if are_all_watermarks(marks) {
         // With no filter it is one vectorised copy.

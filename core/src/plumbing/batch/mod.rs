@@ -12,11 +12,13 @@ use core::ops::RangeInclusive;
 
 pub use marks::Mark;
 pub(crate) use marks::Marks;
-use marks::{Placed, extend_moved};
+use marks::extend_moved;
+pub(super) use marks::{Placed, list_watermarks};
 use read::Cursor;
 pub use read::Drain;
 pub use room::{Room, claim};
-use timing::{Timing, all_within, last_watermark};
+pub(super) use timing::last_watermark;
+use timing::{Timing, all_within};
 
 /// One item of a [`Batch`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,11 +98,6 @@ impl<T> Batch<T> {
     /// The highest watermark in the batch.
     pub fn watermark(&self) -> Option<i64> {
         last_watermark(self.unread_marks())
-    }
-
-    /// Appends all the watermarks to `list`.
-    pub(super) fn list_watermarks(&self, list: &mut Vec<i64>) {
-        marks::list_watermarks(self.unread_marks(), list);
     }
 
     /// Whether the batch leaves its stream idle, if it changes that at all.

@@ -118,7 +118,7 @@ impl<T> Batch<T> {
     }
 
     #[inline]
-    pub(super) fn unread_marks(&self) -> &[Placed] {
+    pub(in crate::plumbing) fn unread_marks(&self) -> &[Placed] {
         self.cursor.as_ref().map_or(&self.marks, |cursor| &self.marks[cursor.marks_read..])
     }
 

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::mem::MaybeUninit;
 
-use super::Batch;
+use super::{Batch, Timing};
 
 /// How many records, timestamps and marks a batch has held.
 #[derive(Clone, Copy, Debug)]
@@ -22,8 +22,15 @@ impl<T> Batch<T> {
     /// [Claims](claim) that much of an empty batch's room.
     pub fn claim(&mut self, room: Room) {
         claim(&mut self.records, room.records);
-        claim(&mut self.times, room.times);
-        claim(&mut self.marks, room.marks);
+        self.timing().claim(room);
+    }
+}
+
+impl Timing<'_> {
+    #[inline(never)]
+    fn claim(self, room: Room) {
+        claim(self.times, room.times);
+        claim(self.marks, room.marks);
     }
 }
 

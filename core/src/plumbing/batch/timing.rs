@@ -62,7 +62,7 @@ impl Timing<'_> {
     }
 }
 
-pub(super) fn last_watermark(marks: &[Placed]) -> Option<i64> {
+pub(in crate::plumbing) fn last_watermark(marks: &[Placed]) -> Option<i64> {
     marks.iter().rev().find_map(|placed| match placed.mark() {
         Mark::Watermark(time) => Some(time),
         Mark::Idle | Mark::Active => None,
