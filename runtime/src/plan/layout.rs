@@ -7,7 +7,7 @@
 
 use super::{
     Edge, Exchange, Graph, Node, Order, Parallelism, Port, PortId, Role, RouteKind, Stage,
-    Timestamps,
+    Timestamps, Yield,
 };
 use crate::exchange::Precedence;
 use crate::job::StageId;
@@ -39,8 +39,26 @@ impl Graph {
         let widest = node.inputs.iter().map(|edge| self.nodes[edge.from.stage].width).max();
         match node.stage.parallelism {
             Parallelism::Fixed(width) => width,
+            // Subtasks that can get no record would leave those after them without any too. With
+            // fewer, the stream widens again once there is something to share.
+            _ if node.stage.yields == Yield::ManyEach => {
+                settings.parallelism.min(self.most_records_into(node).max(1))
+            }
             _ => widest.filter(|_| node.follows_input()).unwrap_or(settings.parallelism),
         }
+    }
+
+    /// How many records a stage can get, or `usize::MAX` if that is not known.
+    fn most_records_into<'a>(&'a self, mut node: &'a Node) -> usize {
+        while let [Edge { from, routing: None, .. }] = node.inputs[..] {
+            node = &self.nodes[from.stage];
+            match node.stage.yields {
+                Yield::Fixed(records) => return records,
+                Yield::OneEach => {}
+                Yield::ManyEach | Yield::Unknown => break,
+            }
+        }
+        usize::MAX
     }
 
     fn upstream(&self) -> Vec<Upstream> {

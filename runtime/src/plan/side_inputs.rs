@@ -30,7 +30,8 @@ impl Graph {
     fn is_fixed(&self, edge: &Edge) -> bool {
         edge.route_kind() == Some(RouteKind::Broadcast) && {
             let feeds = self.upstream_of([edge.from.stage]);
-            self.with_role(Role::Source).all(|id| !feeds[id] || self.nodes[id].stage.is_fixed_data)
+            self.with_role(Role::Source)
+                .all(|id| !feeds[id] || self.nodes[id].stage.is_fixed_data())
         }
     }
 

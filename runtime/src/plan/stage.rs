@@ -19,11 +19,10 @@ pub(crate) struct Stage {
     pub(crate) timestamps: Timestamps,
     pub(crate) order: Order,
     pub(crate) late: Late,
+    pub(crate) yields: Yield,
     pub(crate) has_side_outputs: bool,
     /// Whether its broadcast inputs only update its state.
     pub(crate) has_rules: bool,
-    /// Whether it is a source whose records were all there before the job.
-    pub(crate) is_fixed_data: bool,
     /// Whether it is a watermark generator with an idle timeout.
     pub(crate) may_idle: bool,
     /// Whether its records may be held back while its watermark is ahead of others.
@@ -54,6 +53,18 @@ pub(crate) enum Order {
     Serial,
     /// It is a window whose function gives the same result in any order.
     Commutes,
+}
+
+/// How many records a stage emits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Yield {
+    Unknown,
+    /// It is a source of so many, which were all there before the job.
+    Fixed(usize),
+    /// At most one for each that it takes.
+    OneEach,
+    /// Its job is to make any number of each.
+    ManyEach,
 }
 
 /// What becomes of the late records of a window or a join.
@@ -108,9 +119,9 @@ impl Stage {
             timestamps: Timestamps::Keeps,
             order: Order::Blind,
             late: Late::Fails,
+            yields: Yield::Unknown,
             has_side_outputs: false,
             has_rules: false,
-            is_fixed_data: false,
             may_idle: false,
             is_aligned: true,
             own_threads: false,
@@ -137,6 +148,15 @@ impl Stage {
 
     pub(crate) fn order(self, order: Order) -> Self {
         Self { order, ..self }
+    }
+
+    pub(crate) fn yields(self, yields: Yield) -> Self {
+        Self { yields, ..self }
+    }
+
+    /// Whether it is a source whose records were all there before the job.
+    pub(crate) fn is_fixed_data(&self) -> bool {
+        matches!(self.yields, Yield::Fixed(_))
     }
 
     pub(crate) fn late(self, late: Late) -> Self {

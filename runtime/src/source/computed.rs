@@ -7,7 +7,7 @@ use catchment_collect::EngineError;
 use catchment_core::BoxError;
 use catchment_core::plumbing::Batch;
 
-use crate::plan::{Parallelism, Stage};
+use crate::plan::{Parallelism, Stage, Yield};
 use crate::task::{Read, SourceContext, SourceLogic};
 use crate::{DataStream, Environment};
 
@@ -27,8 +27,9 @@ impl Environment {
         &self,
         records: impl IntoIterator<Item = T>,
     ) -> DataStream<T> {
-        let shares = RefCell::new(vec![Some(Vec::from_iter(records))]);
-        let stage = Stage { is_fixed_data: true, ..Stage::new("from_data") };
+        let records = Vec::from_iter(records);
+        let stage = Stage::new("from_data").yields(Yield::Fixed(records.len()));
+        let shares = RefCell::new(vec![Some(records)]);
         self.source(stage.parallelism(Parallelism::Fixed(1)), move |setup| {
             let mut shares = shares.borrow_mut();
             if shares.len() < setup.place.subtasks {

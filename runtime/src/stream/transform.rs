@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use catchment_core::{BoxError, Output, ops};
 
 use crate::DataStream;
-use crate::plan::Stage;
+use crate::plan::{Stage, Yield};
 
 impl<T: Send + 'static> DataStream<T> {
     /// Turns each record into one other.
@@ -22,7 +22,7 @@ impl<T: Send + 'static> DataStream<T> {
         U: Send + 'static,
         F: FnMut(T) -> U + Clone + Send + 'static,
     {
-        self.apply(Stage::new("map"), move || ops::map(function.clone()))
+        self.apply(one_each("map"), move || ops::map(function.clone()))
     }
 
     /// Like [`map`](Self::map), but an error fails the job, and can be downcast from its error.
@@ -44,7 +44,7 @@ impl<T: Send + 'static> DataStream<T> {
         F: FnMut(T) -> Result<U, E> + Clone + Send + 'static,
     {
         let function = move |record| function(record).map(Some).map_err(Into::<BoxError>::into);
-        self.apply(Stage::new("try_map"), move || ops::try_filter_map(function.clone()))
+        self.apply(one_each("try_map"), move || ops::try_filter_map(function.clone()))
     }
 
     /// Keeps the records that `keep` approves of.
@@ -60,7 +60,7 @@ impl<T: Send + 'static> DataStream<T> {
     where
         F: FnMut(&T) -> bool + Clone + Send + 'static,
     {
-        self.apply(Stage::new("filter"), move || ops::filter(keep.clone()))
+        self.apply(one_each("filter"), move || ops::filter(keep.clone()))
     }
 
     /// Turns each record into one other, or none.
@@ -78,7 +78,7 @@ impl<T: Send + 'static> DataStream<T> {
         F: FnMut(T) -> Option<U> + Clone + Send + 'static,
     {
         let function = move |record| Ok::<_, Infallible>(function(record));
-        self.apply(Stage::new("filter_map"), move || ops::try_filter_map(function.clone()))
+        self.apply(one_each("filter_map"), move || ops::try_filter_map(function.clone()))
     }
 
     /// Turns each record into any number of others. The iterator is read only as fast as the
@@ -98,7 +98,7 @@ impl<T: Send + 'static> DataStream<T> {
         I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
         F: FnMut(T) -> I + Clone + Send + 'static,
     {
-        self.apply(Stage::new("flat_map"), move || ops::flat_map(function.clone()))
+        self.apply(many_each("flat_map"), move || ops::flat_map(function.clone()))
     }
 
     /// Like [`flat_map`](Self::flat_map), but the function emits through an [`Output`], so it can
@@ -119,7 +119,7 @@ impl<T: Send + 'static> DataStream<T> {
         U: Send + 'static,
         F: FnMut(T, &mut Output<'_, U>) + Clone + Send + 'static,
     {
-        self.emit(Stage::new("flat_map_into").with_side_outputs(), move |record, out| {
+        self.emit(many_each("flat_map_into").with_side_outputs(), move |record, out| {
             function(record, out);
             Ok::<(), BoxError>(())
         })
@@ -145,7 +145,7 @@ impl<T: Send + 'static> DataStream<T> {
         U: Send + 'static,
         F: FnMut(T, &mut Output<'_, U>) -> Result<(), BoxError> + Clone + Send + 'static,
     {
-        self.emit(Stage::new("try_flat_map_into").with_side_outputs(), function)
+        self.emit(many_each("try_flat_map_into").with_side_outputs(), function)
     }
 
     /// Shows each record to `function`, and passes it on.
@@ -166,7 +166,7 @@ impl<T: Send + 'static> DataStream<T> {
             function(record);
             true
         };
-        self.apply(Stage::new("inspect"), move || ops::filter(keep.clone()))
+        self.apply(one_each("inspect"), move || ops::filter(keep.clone()))
     }
 
     /// Adds a stage that calls `function` with each record and an output.
@@ -181,4 +181,14 @@ impl<T: Send + 'static> DataStream<T> {
             ops::emit(move |record, out| function(record, out).map_err(Into::into))
         })
     }
+}
+
+#[track_caller]
+fn one_each(name: &str) -> Stage {
+    Stage::new(name).yields(Yield::OneEach)
+}
+
+#[track_caller]
+fn many_each(name: &str) -> Stage {
+    Stage::new(name).yields(Yield::ManyEach)
 }

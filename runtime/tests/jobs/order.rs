@@ -131,3 +131,25 @@ fn a_reader_gets_just_the_records_before_a_failure_at_any_parallelism() {
         Ok(())
     });
 }
+
+#[test]
+fn what_is_made_of_a_few_records_is_shared_among_all_subtasks() {
+    on_every_engine(|env| {
+        env.set_parallelism(4);
+        for files in [1, 2] {
+            let parsed = || {
+                let opened = env.from_data(0..files).map(|file| file * 10_000..(file + 1) * 10_000);
+                let lines = opened.flat_map(|lines| lines);
+                lines.process(|line: u32, cx| cx.push((cx.subtask(), line)))
+            };
+            let unordered = parsed().execute_and_collect()?.try_to_vec()?;
+            let ordered = parsed().key_by(|_| ()).reduce(|_, last| last);
+            let ordered = ordered.execute_and_collect()?.try_to_vec()?;
+            assert!(ordered.iter().map(|parsed| parsed.1).eq(0..files * 10_000));
+            for parsed in [unordered, ordered] {
+                assert!((0..4).all(|subtask| parsed.iter().any(|parsed| parsed.0 == subtask)));
+            }
+        }
+        Ok(())
+    });
+}
