@@ -7,6 +7,7 @@ use catchment_collect::Origin;
 use catchment_collect::engine::JobRef;
 use catchment_core::BoxError;
 
+use crate::Input;
 pub use crate::driver::caller::Loan;
 use crate::driver::{Attempt, Mode, NewDriver};
 pub use crate::exchange::{Channel, Flight, Received};
@@ -20,6 +21,14 @@ use crate::worker::{Links, Pass, Task, TaskStep, WorkerParts};
 /// A job that has not started, and whose work the model's own threads do.
 pub fn job() -> JobRef {
     Arc::new(Job::default()).reference()
+}
+
+/// An input of a running job whose work the model's own threads do, and the feed that they take from.
+/// It holds four records.
+pub fn input<T>() -> (Input<T>, Arc<Feed<T>>) {
+    let (job, feed) = (Arc::new(Job::default()), Feed::new(1, false));
+    job.outcome.start();
+    (Input::new(feed.clone(), job), feed)
 }
 
 /// The control of an attempt at `job`, with one worker for each of `wakers`.

@@ -6,6 +6,7 @@ mod caller;
 mod channel;
 mod feed;
 mod growth;
+mod input;
 mod lifecycle;
 mod output;
 mod parker;

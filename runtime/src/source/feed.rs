@@ -22,6 +22,10 @@ const ASSUMED_COST: Cost = Cost::of(32, QUEUE_TIME);
 /// followed yet are merged. Sending a mark never waits, so nothing else bounds them.
 const SPARE_MARKS: usize = 1024;
 
+/// For how many records at most the senders are timed at once. So many can get in unnoticed when
+/// records turn large.
+const SAMPLE_LEN: usize = 32;
+
 /// Senders add to the last batch, and the worker takes the first however full it is. So a record
 /// is visible as soon as it is sent, and batches grow by themselves when the worker lags.
 pub struct Feed<T> {
@@ -32,9 +36,16 @@ pub struct Feed<T> {
 
 /// What is under a [`Feed`]'s lock.
 pub(super) struct Contents<T> {
+    /// All but the last, and the records in them.
     batches: BatchQueue<Batch<T>>,
-    /// The records in `batches`, and how many make the feed full.
-    len: usize,
+    queued: usize,
+    /// The batch that senders add to.
+    last: Batch<T>,
+    /// The length that it can reach before anything else has to be looked at.
+    review_at: usize,
+    /// The records that the worker has had. It may wrap.
+    taken: usize,
+    /// How many records make the feed full.
     capacity: usize,
     sizing: Sizing,
     marks: LegalMarks,
@@ -58,9 +69,8 @@ struct Sizing {
     worker_cost: Cost,
     /// It matters only as a sign of memory that `size_of` cannot see, so it is often not measured.
     sender_cost: Option<Cost>,
-    /// Since when the senders have had room, and how many records they have sent in that time.
-    sample_start: Option<Instant>,
-    sample_records: usize,
+    /// Since when the senders have had room, and how many records they had sent by then.
+    sample_start: Option<(Instant, usize)>,
 }
 
 /// How a sender went wrong.
@@ -96,11 +106,13 @@ impl<T> Feed<T> {
             worker_cost: Cost::ZERO,
             sender_cost: (is_real_time && mem::needs_drop::<T>()).then_some(ASSUMED_COST),
             sample_start: None,
-            sample_records: 0,
         };
         let contents = Contents {
             batches: BatchQueue::new(BATCHES + 1),
-            len: 0,
+            queued: 0,
+            last: Batch::new(),
+            review_at: 0,
+            taken: 0,
             capacity: sizing.capacity(),
             sizing,
             marks: LegalMarks::new(),
@@ -128,8 +140,7 @@ impl<T> Feed<T> {
     pub(super) fn prepare(&self, max_batch: usize) {
         let mut contents = self.lock();
         contents.sizing.max_batch = max_batch;
-        contents.sizing.worker_cost = ASSUMED_COST;
-        contents.capacity = contents.sizing.capacity();
+        contents.set_worker_cost(ASSUMED_COST);
     }
 
     /// Moves the next batch to the empty `out`. If there is none, `worker` is woken when there is.
@@ -137,14 +148,11 @@ impl<T> Feed<T> {
     pub fn take(&self, out: &mut Batch<T>, cost: Cost, worker: &Waker) -> Taken {
         let mut contents = self.lock();
         let is_first_call = !mem::replace(&mut contents.is_started, true);
-        let taken = if let Some(mut batch) = contents.batches.full.pop_front() {
-            contents.len -= batch.records().len();
-            out.append(&mut batch);
-            contents.batches.recycle(batch);
-            contents.sizing.worker_cost = cost;
-            contents.capacity = contents.sizing.capacity();
+        let taken = if !contents.is_empty() {
+            contents.move_first(out);
+            contents.set_worker_cost(cost);
             let sender_cost = contents.sizing.sender_cost.unwrap_or_default();
-            Taken::Batch { sender_cost, is_last_queued: contents.batches.full.is_empty() }
+            Taken::Batch { sender_cost, is_last_queued: contents.is_empty() }
         } else if contents.is_closed {
             Taken::End(contents.fault.take())
         } else {
@@ -185,7 +193,9 @@ impl<T> Feed<T> {
     /// Closes the feed and drops what is in it.
     pub fn abandon(&self) {
         self.close(None);
-        let _unread = self.lock().batches.take_all();
+        let mut contents = self.lock();
+        let _unread = (contents.batches.take_all(), mem::take(&mut contents.last));
+        drop(contents);
     }
 }
 
@@ -196,17 +206,52 @@ impl<T> fmt::Debug for Feed<T> {
 }
 
 impl<T> Contents<T> {
-    #[inline]
-    pub(super) fn is_full(&mut self) -> bool {
-        self.len >= self.capacity && self.is_still_full()
+    fn is_empty(&self) -> bool {
+        self.batches.full.is_empty() && self.last.is_empty()
     }
 
-    /// The senders may have proved quick since the capacity was worked out.
-    #[cold]
-    fn is_still_full(&mut self) -> bool {
-        self.sizing.end_sample();
+    fn move_first(&mut self, out: &mut Batch<T>) {
+        if let Some(mut batch) = self.batches.full.pop_front() {
+            out.append(&mut batch);
+            self.batches.recycle(batch);
+            self.queued -= out.records().len();
+        } else {
+            out.append(&mut self.last);
+        }
+        self.taken = self.taken.wrapping_add(out.records().len());
+    }
+
+    fn set_worker_cost(&mut self, cost: Cost) {
+        self.sizing.worker_cost = cost;
         self.capacity = self.sizing.capacity();
-        self.len >= self.capacity
+        self.review_at = 0;
+    }
+
+    /// A sender asks this between any two sends, even if it would not wait.
+    #[inline]
+    pub(super) fn is_full(&mut self) -> bool {
+        self.last.records().len() >= self.review_at && self.review()
+    }
+
+    /// Times the senders, begins a new batch if one is due, and says whether the feed is full.
+    #[cold]
+    #[inline(never)]
+    fn review(&mut self) -> bool {
+        let len = self.queued + self.last.records().len();
+        let sample_len = self.sizing.next_sample(self.taken.wrapping_add(len));
+        self.capacity = self.sizing.capacity();
+        if self.last.records().len() >= self.batch_len() {
+            let next = self.batches.spare().unwrap_or_default();
+            self.batches.full.push_back(mem::replace(&mut self.last, next));
+            self.queued = len;
+        }
+        let room = self.capacity.saturating_sub(len);
+        self.review_at = self.batch_len().min(self.last.records().len() + room.min(sample_len));
+        if room == 0 {
+            // The time spent waiting for room is not the records'.
+            self.sizing.sample_start = None;
+        }
+        room == 0
     }
 
     /// How many records make a batch.
@@ -221,16 +266,7 @@ impl<T> Contents<T> {
         &mut self,
         add: impl FnOnce(&mut Batch<T>, &mut LegalMarks),
     ) -> Option<Waker> {
-        let batch_len = self.batch_len();
-        if self.batches.full.back().is_none_or(|last| last.records().len() >= batch_len) {
-            self.begin_batch();
-        }
-        let batch = self.batches.full.back_mut().expect("there is a batch by now");
-        let before = batch.records().len();
-        add(batch, &mut self.marks);
-        let added = batch.records().len() - before;
-        self.len += added;
-        self.sizing.sample_records += added;
+        add(&mut self.last, &mut self.marks);
         self.worker.take()
     }
 
@@ -240,26 +276,11 @@ impl<T> Contents<T> {
         &mut self,
         add: impl FnOnce(&mut Batch<T>, &mut LegalMarks),
     ) -> Option<Waker> {
-        if self.batches.full.is_empty() {
-            self.begin_batch();
+        let worker = self.send(add);
+        if self.last.marks_len() > 4 * self.last.records().len() + SPARE_MARKS {
+            self.last.squash_trailing_marks();
         }
-        let batch = self.batches.full.back_mut().expect("there is a batch by now");
-        add(batch, &mut self.marks);
-        if batch.marks_len() > 4 * batch.records().len() + SPARE_MARKS {
-            batch.squash_trailing_marks();
-        }
-        self.worker.take()
-    }
-
-    #[inline(never)]
-    fn begin_batch(&mut self) {
-        let batch = self.batches.spare().unwrap_or_default();
-        self.batches.full.push_back(batch);
-        if self.sizing.sender_cost.is_some() {
-            self.sizing.end_sample();
-            self.sizing.sample_start = Some(Instant::now());
-            self.capacity = self.sizing.capacity();
-        }
+        worker
     }
 }
 
@@ -271,15 +292,21 @@ impl Sizing {
         for_worker.min(for_sender).clamp(BATCHES, self.max_batch.saturating_mul(BATCHES))
     }
 
-    fn end_sample(&mut self) {
-        let records = mem::take(&mut self.sample_records);
-        if let Some(start) = self.sample_start.take().filter(|_| records > 0) {
+    /// Learns from the sample that ends now that `sent` records have been sent in all, and begins
+    /// the next. Returns how many records that one may take.
+    fn next_sample(&mut self, sent: usize) -> usize {
+        let Some(cost) = &mut self.sender_cost else { return usize::MAX };
+        let now = Instant::now();
+        if let Some((start, sent_before)) = self.sample_start.replace((now, sent))
+            && sent != sent_before
+        {
             // A sample misses the making of records that were ready when it began. So one quick
             // sample says little, and only halves the cost.
-            let least = self.sender_cost.unwrap_or_default() * 0.5;
-            let sampled = Cost::of(records, start.elapsed()).min(ASSUMED_COST);
-            self.sender_cost = Some(if sampled < least { least } else { sampled });
+            let least = *cost * 0.5;
+            let sampled = Cost::of(sent.wrapping_sub(sent_before), now - start).min(ASSUMED_COST);
+            *cost = if sampled < least { least } else { sampled };
         }
+        SAMPLE_LEN
     }
 }
 

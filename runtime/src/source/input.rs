@@ -70,9 +70,7 @@ impl Environment {
         let reader = Arc::new(FeedReader(feed.clone()));
         let stage = stage.single().timestamps(timestamps::<Time>());
         let stream = self.source(stage, move |setup| Intake::new(reader.clone(), setup));
-        let senders =
-            Senders { feed, reference: job.reference(), job, yield_budget: Mutex::default() };
-        (Input { senders: Arc::new(senders), time: PhantomData }, stream)
+        (Input::new(feed, job), stream)
     }
 }
 
@@ -184,6 +182,12 @@ impl<T> Input<T, Timed> {
 }
 
 impl<T, Time> Input<T, Time> {
+    pub(crate) fn new(feed: Arc<Feed<T>>, job: Arc<Job>) -> Self {
+        let senders =
+            Senders { feed, reference: job.reference(), job, yield_budget: Mutex::default() };
+        Self { senders: Arc::new(senders), time: PhantomData }
+    }
+
     /// Waits until there is room or the input is closed. Cancel-safe.
     pub async fn ready(&self) {
         self.let_other_tasks_run().await;
@@ -225,7 +229,7 @@ impl<T, Time> Input<T, Time> {
         if contents.is_closed {
             return Err(SendError::Closed(load));
         }
-        if !force && contents.is_full() {
+        if contents.is_full() && !force {
             return Err(SendError::Full(load));
         }
         let worker = contents.send(|batch, marks| add(load, batch, marks));
