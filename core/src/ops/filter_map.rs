@@ -21,9 +21,10 @@ where
         &mut self,
         input: &mut Batch<T>,
         out: &mut Outlet<U>,
-        _: &Context<'_>,
+        cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        let consumed = input.consume::<E>(
+        let consumed = input.consume_stretch::<E>(
+            cx.stretch,
             #[inline(always)]
             |element| {
                 match element {
@@ -33,6 +34,7 @@ where
                 Ok(())
             },
         );
-        consumed.map(|()| Progress::Done).map_err(Into::into)
+        consumed.map_err(Into::into)?;
+        Ok(if input.is_empty() { Progress::Done } else { Progress::Paused })
     }
 }

@@ -13,9 +13,9 @@ impl<T, U, F: FnMut(T) -> U> Operator<T, U> for Map<F> {
         &mut self,
         input: &mut Batch<T>,
         out: &mut Outlet<U>,
-        _: &Context<'_>,
+        cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        out.batch.append_mapped(input, &mut self.0);
-        Ok(Progress::Done)
+        out.batch.append_mapped_in_stretches(input, cx.stretch, &mut self.0);
+        Ok(if input.is_empty() { Progress::Done } else { Progress::Paused })
     }
 }

@@ -28,6 +28,7 @@ mod outlet;
 mod resolution;
 mod route;
 mod spread;
+mod stretch;
 mod time_limit;
 
 pub(crate) use batch::Marks;
@@ -39,4 +40,5 @@ pub use outlet::Outlet;
 pub use resolution::Resolution;
 pub use route::{Broadcast, ByKey, InTurn, Route};
 pub use spread::Spread;
+pub use stretch::Stretch;
 pub use time_limit::TimeLimit;

@@ -4,7 +4,7 @@ use core::fmt;
 use core::task::Waker;
 use core::time::Duration;
 
-use super::{Batch, Outlet, Resolution};
+use super::{Batch, Outlet, Resolution, Stretch};
 use crate::BoxError;
 use crate::time::Clock;
 
@@ -126,6 +126,10 @@ pub struct Context<'a> {
     /// The least watermark at or above a time that the exchange has [skipped](super::Spread) in the
     /// input at hand. Only for an operator that [says so](Resolution::with_lookups).
     pub skipped: &'a dyn Fn(i64) -> Option<i64>,
+    /// How a loop that calls user code for each record learns that it should pause.
+    pub stretch: Stretch<'a>,
+    /// Whether nothing that the operator emits will be used any more. It reads no clock.
+    pub is_halted: &'a dyn Fn() -> bool,
 }
 
 /// The only subtask, with a clock that stands at 0, a waker that does nothing, and no time limit.
@@ -139,6 +143,8 @@ impl Default for Context<'_> {
             held_back: false,
             out_of_time: &|| false,
             skipped: &|_| None,
+            stretch: Stretch { len: usize::MAX, must_pause: &|| false },
+            is_halted: &|| false,
         }
     }
 }

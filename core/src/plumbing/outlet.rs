@@ -7,7 +7,7 @@ use core::{fmt, mem, ptr};
 
 use crossbeam_utils::CachePadded;
 
-use super::{Batch, Mark, Resolution};
+use super::{Batch, Mark, Progress, Resolution, Stretch};
 use crate::{Output, OutputTag};
 
 /// An operator's main output batch, and one batch for each side output that has a reader.
@@ -83,6 +83,32 @@ impl<T> Outlet<T> {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.batch.records_written() >= self.room
+    }
+
+    /// Has an operator `fill` the outlet from `input`, and calls it again whenever it has paused
+    /// only because it has taken or emitted a stretch.
+    ///
+    /// # Errors
+    /// That of `fill`.
+    #[inline(always)]
+    pub fn fill_in_stretches<In, E>(
+        &mut self,
+        input: &mut Batch<In>,
+        stretch: Stretch<'_>,
+        mut fill: impl FnMut(&mut Batch<In>, &mut Self) -> Result<Progress, E>,
+    ) -> Result<Progress, E> {
+        loop {
+            let withheld = self.room().saturating_sub(stretch.len);
+            self.room -= withheld;
+            let offered = input.records().len();
+            let progress = fill(input, self);
+            let is_stretch_over = self.is_full() || offered - input.records().len() >= stretch.len;
+            self.room += withheld;
+            let wants_more = is_stretch_over && matches!(progress, Ok(Progress::Paused));
+            if !wants_more || self.is_full() || (stretch.must_pause)() {
+                return progress;
+            }
+        }
     }
 
     /// The main output.

@@ -8,8 +8,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use catchment_core::ops::window::{self, Options, WindowFunction};
-use catchment_core::ops::{admit_all, interval_join, keyed_process};
-use catchment_core::plumbing::{Context, Element, LateRecord, Operator, Outlet, Progress};
+use catchment_core::ops::{admit_all, interval_join, keyed_process, map, try_filter_map};
+use catchment_core::plumbing::{Context, Element, LateRecord, Operator, Outlet, Progress, Stretch};
 use catchment_core::windows::{Assigner, Count, Session, Sliding, Tumbling};
 use catchment_core::{ByValue, Either, Output};
 
@@ -212,4 +212,28 @@ fn the_first_dropped_record_is_noted_with_its_watermark() {
     let mut join = interval_join(key, (Unbounded, Unbounded), None, |_, _| ()).unwrap();
     feed(&mut join, script()).unwrap();
     assert_eq!((join.gauges().late, join.gauges().first_late), (2, first));
+}
+
+#[test]
+fn a_map_that_pauses_between_stretches_keeps_timestamps_and_marks_in_place() {
+    fn run(mut operator: impl Operator<i64, i64>, script: &[Element<i64>]) -> Vec<Element<i64>> {
+        let stretch = Stretch { len: 3, must_pause: &|| true };
+        let cx = Context { stretch, ..Context::default() };
+        let (mut input, mut out) = (batch(script.to_vec()), Outlet::new(100));
+        let mut calls = 1;
+        while operator.process(&mut input, &mut out, &cx).unwrap() == Progress::Paused {
+            assert_eq!(out.batch().records().len(), 3 * calls);
+            calls += 1;
+        }
+        assert_eq!(calls, 7);
+        out.batch().drain().collect()
+    }
+
+    let mut script = Vec::new();
+    for time in 0..20 {
+        script.push(Element::Record(time, Some(time)));
+        script.extend((time % 2 == 1).then_some(watermark(time)));
+    }
+    assert_eq!(run(map(|n| n), &script), script);
+    assert_eq!(run(try_filter_map(|n| Ok::<_, &str>(Some(n))), &script), script);
 }

@@ -4,6 +4,7 @@ mod collect;
 mod collecting_sink;
 mod user;
 
+use std::convert::Infallible;
 use std::marker::PhantomData;
 
 use catchment_core::BoxError;
@@ -74,9 +75,9 @@ impl<T: Send + 'static> DataStream<T> {
     {
         self.end(Stage::new("for_each"), move |_| {
             let mut function = function.clone();
-            consume(move |records: &mut Vec<T>| {
-                records.drain(..).for_each(&mut function);
-                Ok(())
+            consume(move |record| {
+                function(record);
+                Ok::<(), Infallible>(())
             })
         })
     }
@@ -95,12 +96,7 @@ impl<T: Send + 'static> DataStream<T> {
         E: Into<BoxError>,
         F: FnMut(T) -> Result<(), E> + Clone + Send + 'static,
     {
-        self.end(Stage::new("try_for_each"), move |_| {
-            let mut function = function.clone();
-            consume(move |records: &mut Vec<T>| {
-                records.drain(..).try_for_each(&mut function).map_err(Into::into)
-            })
-        })
+        self.end(Stage::new("try_for_each"), move |_| consume(function.clone()))
     }
 
     /// Adds a sink. `make` gives the logic of each subtask.
@@ -114,8 +110,8 @@ impl<T: Send + 'static> DataStream<T> {
     }
 }
 
-/// A sink whose `function` empties every batch that it is given.
-fn consume<T, F>(function: F) -> Consume<T, F> {
+/// A sink that calls `function` with each record.
+fn consume<T, E, F: FnMut(T) -> Result<(), E>>(function: F) -> Consume<T, F> {
     Consume { function, records: PhantomData }
 }
 
@@ -124,13 +120,13 @@ struct Consume<T, F> {
     records: PhantomData<fn(T)>,
 }
 
-impl<T: Send + 'static, F> SinkLogic for Consume<T, F>
+impl<T: Send + 'static, E: Into<BoxError>, F> SinkLogic for Consume<T, F>
 where
-    F: FnMut(&mut Vec<T>) -> Result<(), BoxError> + Send + 'static,
+    F: FnMut(T) -> Result<(), E> + Send + 'static,
 {
     type Record = T;
 
-    fn write(&mut self, records: &mut Vec<T>, _: &mut SinkContext<'_>) -> Result<(), BoxError> {
-        (self.function)(records)
+    fn write(&mut self, records: &mut Vec<T>, cx: &mut SinkContext<'_>) -> Result<(), BoxError> {
+        cx.stretch.try_for_each(records, &mut self.function).map_err(Into::into)
     }
 }

@@ -124,9 +124,14 @@ where
         // As a local, the iterator can stay in registers.
         let mut records = self.records.take().ok_or(EngineError::SourceConsumed)?;
         let out = out.untimed();
-        out.extend(records.by_ref().take(cx.limit));
-        self.records = (out.len() == cx.limit).then_some(records);
-        Ok(if self.records.is_some() { Read::More } else { Read::Finished })
+        for end in cx.stretch_ends() {
+            out.extend(records.by_ref().take(end - out.len()));
+            if out.len() < end {
+                return Ok(Read::Finished);
+            }
+        }
+        self.records = Some(records);
+        Ok(Read::More)
     }
 
     fn stop(&mut self) {

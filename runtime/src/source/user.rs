@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::mem;
 use std::sync::Arc;
 
 use catchment_collect::EngineError;
@@ -144,13 +145,18 @@ where
             self.source = Some(open(cx.place.subtask, cx.place.subtasks)?);
         }
         let Some(source) = &mut self.source else { return Ok(Read::Finished) };
-        // Counting reads too bounds the call for a source whose reads emit nothing.
-        for _ in 0..cx.limit {
-            match source.read(&mut SourceOutput::new(out, &mut self.marks, cx.waker))? {
-                SourceStatus::More if out.records().len() >= cx.limit => break,
-                SourceStatus::More => {}
-                SourceStatus::Pending => return Ok(Read::Pending(None)),
-                SourceStatus::Finished => return Ok(Read::Finished),
+        let mut start = 0;
+        for end in cx.stretch_ends() {
+            // Counting reads too bounds the call for a source whose reads emit nothing.
+            for _ in mem::replace(&mut start, end)..end {
+                if out.records().len() >= end {
+                    break;
+                }
+                match source.read(&mut SourceOutput::new(out, &mut self.marks, cx.waker))? {
+                    SourceStatus::More => {}
+                    SourceStatus::Pending => return Ok(Read::Pending(None)),
+                    SourceStatus::Finished => return Ok(Read::Finished),
+                }
             }
         }
         Ok(Read::More)

@@ -10,7 +10,7 @@ use super::pace::{Call, RecentWork};
 use super::{BoxedOperator, GeneratorRole, Meter, PacedInput, Place, SideBatch};
 use crate::job::{GeneratorId, LateDrops};
 use crate::time::{HeldEntries, HoldWatch};
-use crate::worker::{BATCH_TIME, LinkId, Links, Pass, Task, TaskStep};
+use crate::worker::{LinkId, Links, Pass, Task, TaskStep};
 
 /// An output that something reads.
 pub(crate) struct OperatorOutput {
@@ -124,16 +124,20 @@ impl OperatorTask {
             self.operator.output(None).swap(&mut *links[*link].batch);
         }
         let start = pass.begin_call();
-        let (control, is_real_time) = (pass.control, pass.choices.is_real_time());
         let skipped = links[self.input.link].history.skipped.clone();
+        let control = pass.control;
+        let out_of_time = &pass.time_limit(start);
+        let is_halted = &|| control.is_halted();
         let cx = Context {
             subtask: self.place.subtask,
             subtasks: self.place.subtasks,
             clock: control.clock(),
             waker: pass.waker,
             held_back: self.time.sources.as_mut().is_some_and(HoldWatch::any_was_held),
-            out_of_time: &|| control.is_halted() || (is_real_time && start.elapsed() >= BATCH_TIME),
             skipped: &|time| skipped.as_ref()?.reaching(time),
+            out_of_time,
+            stretch: self.input.pace.stretch(self.place, out_of_time, is_halted),
+            is_halted,
         };
 
         let input = self.input.front(links, limit);

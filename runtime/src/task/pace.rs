@@ -3,11 +3,20 @@
 use std::time::Duration;
 
 use catchment_collect::engine::Cost;
+use catchment_core::plumbing::Stretch;
 
+use super::Place;
 use crate::worker::{BATCH_TIME, Choices};
 
 /// Every link holds a batch, so those of records that may be large are up to this much shorter.
 const MAX_WEIGHT: f32 = 8.0;
+
+/// How many records that may own memory a stage's subtasks make between them, before they notice
+/// that those have turned large.
+const UNNOTICED_RECORDS: usize = 128;
+
+/// The end of a stretch costs some nanoseconds, which is lost among this much work.
+const STRETCH_TIME: Duration = Duration::from_nanos(500);
 
 /// A batch size that starts at one, grows while records are cheap, and shrinks when they are not.
 /// Their cost counts all the way to the sinks, so a slow sink has small batches all before it.
@@ -15,6 +24,8 @@ const MAX_WEIGHT: f32 = 8.0;
 pub(crate) struct Pace {
     limit: usize,
     max: usize,
+    /// For records that own no memory.
+    stretch_len: usize,
     /// Whether the user set `max`, so that not even a little more will do.
     is_strict: bool,
     /// Whether the records that the task emits may own memory.
@@ -23,13 +34,32 @@ pub(crate) struct Pace {
 
 impl Pace {
     pub(crate) fn new(max: usize, is_strict: bool, owns_heap: bool) -> Self {
-        Self { limit: 1, max, is_strict, owns_heap }
+        Self { limit: 1, max, stretch_len: 64, is_strict, owns_heap }
     }
 
     /// The size of the next batch.
     pub(super) fn next_limit(&mut self, choices: &mut dyn Choices) -> usize {
         self.limit = choices.batch_size(self.limit, self.max);
         self.limit
+    }
+
+    /// Keeps the next batch of a source within what is now known of the cost after it.
+    pub(super) fn heed(&mut self, cost_ahead: Cost) {
+        self.limit = self.limit.min(cost_ahead.records_in(BATCH_TIME));
+    }
+
+    /// How a call is cut short. Only records that may own memory are worth a look at the clock.
+    pub(super) fn stretch<'a>(
+        &self,
+        place: Place,
+        out_of_time: &'a dyn Fn() -> bool,
+        is_halted: &'a dyn Fn() -> bool,
+    ) -> Stretch<'a> {
+        if !self.owns_heap {
+            return Stretch { len: self.stretch_len, must_pause: is_halted };
+        }
+        let share = UNNOTICED_RECORDS / place.subtasks;
+        Stretch { len: share.clamp(16, 64), must_pause: out_of_time }
     }
 
     /// Whether an input of `len` records must be taken in parts. At full speed, one that is a
@@ -44,6 +74,7 @@ impl Pace {
         let most = self.limit.max(records.saturating_mul(8)).min(self.max);
         let cost = if self.owns_heap { cost.weighted(MAX_WEIGHT) } else { cost };
         self.limit = cost.records_in(BATCH_TIME).min(most);
+        self.stretch_len = cost.records_in(STRETCH_TIME).clamp(64, 512).next_multiple_of(64);
     }
 }
 
@@ -53,6 +84,9 @@ const MEMORY: f32 = 8e6;
 /// What a call may take for itself, on cold caches. Without this allowance the first few records
 /// would look slow, and a job would take several more rounds to get up to speed.
 const CALL_OVERHEAD: Duration = Duration::from_micros(2);
+
+/// A call that takes this long has done more than lose its core for a while.
+const SURELY_SLOW: Duration = Duration::from_millis(100);
 
 /// Sums over a task's latest calls, in which older ones fade. An average over them is steady where
 /// one call's is not: a window takes records in most calls, and emits results in a few.
@@ -93,7 +127,8 @@ impl RecentWork {
         // One slow call may only have lost its core for a while, so it counts once the next agrees.
         let records = call.taken.max(call.emitted).max(1);
         let each = Cost::of(records, call.took.saturating_sub(CALL_OVERHEAD));
-        let each = self.latest.replace(each).map_or(each, |before| each.min(before * 2.0));
+        let before = self.latest.replace(each).filter(|_| call.took < SURELY_SLOW);
+        let each = before.map_or(each, |before| each.min(before * 2.0));
         let own = each * records as f32;
         let total = (own + call.work_after()).nanos();
         // A call that is longer than the memory counts as filling it.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use catchment_collect::engine::Cost;
 use catchment_core::BoxError;
+use catchment_core::plumbing::Stretch;
 
 use super::pace::{Call, RecentWork};
 use super::{Meter, PacedInput, Place};
@@ -47,6 +48,8 @@ pub(crate) trait SinkLogic: Send + 'static {
 pub(crate) struct SinkContext<'a> {
     pub(crate) place: Place,
     pub(crate) control: &'a Control,
+    /// How a sink that calls user code for each record learns that it should leave the rest.
+    pub(crate) stretch: Stretch<'a>,
     /// What each of the records has cost so far.
     pub(crate) cost_behind: Cost,
     /// For the sink to set: what a record costs whoever it is handed to.
@@ -123,9 +126,12 @@ impl SinkTask {
     }
 
     fn write(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        let control = pass.control;
+        let is_halted = &|| control.is_halted();
         let mut cx = SinkContext {
+            stretch: self.input.pace.stretch(self.place, is_halted, is_halted),
             place: self.place,
-            control: pass.control,
+            control,
             cost_behind: links[self.input.link].history.cost,
             cost_ahead: self.cost_ahead,
             retry: None,

@@ -1,11 +1,12 @@
 //! Driving one subtask of a source.
 
+use std::iter;
 use std::task::Waker;
 use std::time::Duration;
 
 use catchment_collect::engine::Cost;
 use catchment_core::BoxError;
-use catchment_core::plumbing::{Batch, LegalMarks};
+use catchment_core::plumbing::{Batch, LegalMarks, Stretch};
 
 use super::{GeneratorRole, Meter, Pace, Place};
 use crate::time::HoldSignal;
@@ -35,6 +36,22 @@ pub(crate) struct SourceContext<'a> {
     /// What a record will cost from here to the sinks.
     pub(crate) cost_ahead: Cost,
     pub(crate) waker: &'a Waker,
+    stretch: Stretch<'a>,
+}
+
+impl SourceContext<'_> {
+    /// How many records a read may have by the end of each stretch. It ends at the limit, or when the
+    /// read must pause.
+    #[inline]
+    pub(crate) fn stretch_ends(&self) -> impl Iterator<Item = usize> {
+        let (limit, Stretch { len, must_pause }) = (self.limit, self.stretch);
+        let mut end = 0;
+        iter::from_fn(move || {
+            let goes_on = end == 0 || (end < limit && !must_pause());
+            end = limit.min(end + len);
+            goes_on.then_some(end)
+        })
+    }
 }
 
 /// What came of [`SourceLogic::read`].
@@ -103,13 +120,18 @@ impl SourceTask {
     }
 
     fn read(&mut self, output: &mut Link, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
+        let start = pass.begin_call();
+        let control = pass.control;
+        let out_of_time = &pass.time_limit(start);
+        let is_halted = &|| control.is_halted();
+        self.pace.heed(output.cost_ahead);
         let cx = SourceContext {
             place: self.place,
             limit: self.pace.next_limit(pass.choices),
             cost_ahead: output.cost_ahead,
             waker: pass.waker,
+            stretch: self.pace.stretch(self.place, out_of_time, is_halted),
         };
-        let start = pass.begin_call();
         let read = self.logic.read(&mut *output.batch, &cx)?;
         if let Read::Pending(retry) = read {
             pass.retry_in(retry);

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use catchment_core::plumbing::{Context, Gauges, Operator, Outlet, Progress, Resolution};
+use catchment_core::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress, Resolution};
 use catchment_core::{BoxError, OutputTag};
 
 use crate::util::Padded;
@@ -64,14 +64,16 @@ where
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
         let Typed { operator, outlet, .. } = &mut **self;
-        let progress = operator.process(input.typed(), outlet, cx);
+        let process = |input: &mut _, out: &mut _| operator.process(input, out, cx);
+        let progress = outlet.fill_in_stretches(input.typed(), cx.stretch, process);
         outlet.catch_up();
         progress
     }
 
     fn end(&mut self, cx: &Context<'_>) -> Result<Progress, BoxError> {
         let Typed { operator, outlet, .. } = &mut **self;
-        let progress = operator.end(outlet, cx);
+        let end = |_: &mut Batch<In>, out: &mut _| operator.end(out, cx);
+        let progress = outlet.fill_in_stretches(&mut Batch::new(), cx.stretch, end);
         outlet.catch_up();
         progress
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use catchment_collect::engine::sync::Instant;
 use catchment_core::BoxError;
 
-use super::{Choices, Links};
+use super::{BATCH_TIME, Choices, Links};
 use crate::job::Control;
 use crate::util::{Padded, earlier};
 
@@ -69,10 +69,16 @@ pub(crate) struct Pass<'a> {
     pub(crate) call_ended: Option<Instant>,
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
     /// The time at which a call of user code begins. Neighbours share a reading of the clock.
     pub(crate) fn begin_call(&mut self) -> Instant {
         self.previous_call_ended.take().unwrap_or_else(Instant::now)
+    }
+
+    /// Says whether a call that began at `start` has lasted long enough, or the attempt is halted.
+    pub(crate) fn time_limit(&self, start: Instant) -> impl Fn() -> bool + use<'a> {
+        let (control, is_real_time) = (self.control, self.choices.is_real_time());
+        move || control.is_halted() || (is_real_time && start.elapsed() >= BATCH_TIME)
     }
 
     /// Asks for a pass when the job's clock reaches `time`.

@@ -4,7 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use catchment::{CollectIter, DataStream, Environment, JobError, JobHandle};
+use catchment::windows::Tumbling;
+use catchment::{
+    CollectIter, DataStream, Environment, JobError, JobHandle, KeySelector, Watermarks,
+    WindowedStream,
+};
 
 use crate::support::{child, eventually, is_child, within_deadline};
 
@@ -72,6 +76,58 @@ fn no_kind_of_queue_holds_many() {
     });
 }
 
+/// Makes a record that is small before the number `turn`, and large from there on.
+type Make = Arc<dyn Fn(u64) -> Option<Blob> + Send + Sync>;
+
+/// The most blobs that are ever alive if the reader pauses at the first, wherever in a batch that is.
+fn peak_after_a_turn(build: fn(&Environment, Make) -> DataStream<Option<Blob>>) -> usize {
+    let turning_at = |turn: u64| {
+        let (env, census) = (Environment::inline().set_parallelism(2), Arc::<Census>::default());
+        let counted = census.clone();
+        let make = move |n| (n >= turn).then(|| Blob::new(&counted));
+        let mut output = build(&env, Arc::new(make)).execute_and_collect().unwrap();
+        assert!(output.any(|record| record.unwrap().is_some()));
+        let job = JobHandle::of(&output).unwrap();
+        let held = || job.operator("collect").back_pressured;
+        let before = held();
+        eventually(|| !job.step() && held() > before + Duration::from_millis(50));
+        job.cancel();
+        census.peak.load(Relaxed)
+    };
+    [30_000, 30_300].map(turning_at).into_iter().max().unwrap()
+}
+
+#[test]
+fn records_can_turn_large_after_many_small_ones() {
+    fn numbers(env: &Environment) -> DataStream<u64> {
+        env.from_sequence(0..1 << 40)
+    }
+
+    fn windows(
+        env: &Environment,
+    ) -> WindowedStream<u64, impl KeySelector<u64, Key = u64>, Tumbling> {
+        let times = numbers(env).assign_timestamps(|&n| n as i64, Watermarks::monotonic());
+        times.key_by(|&n| n).window(Tumbling::of(Duration::from_secs(8)))
+    }
+
+    let jobs: [fn(&Environment, Make) -> _; 8] = [
+        |env, make| env.generate(move |_, _| (0..).map(move |n| make(n))),
+        |env, make| env.from_iter((0..).map(move |n| make(n))),
+        |env, make| numbers(env).map(move |n| make(n)),
+        |env, make| numbers(env).filter_map(move |n| Some(make(n))),
+        |env, make| numbers(env).flat_map_into(move |n, out| out.extend([make(n), make(n)])),
+        |env, make| env.from_data([make]).flat_map(|make| (0..).map(move |n| make(n))),
+        |env, make| windows(env).count().map(move |count| make(count.key)),
+        |env, make| windows(env).process(move |n, _, _, out| out.push(make(n))),
+    ];
+    within_deadline(move || {
+        let peaks = jobs.map(peak_after_a_turn);
+        assert!(peaks.iter().all(|&peak| peak < 256), "{peaks:?} blobs");
+        println!("{peaks:?}");
+        Ok(())
+    });
+}
+
 #[test]
 fn many_outputs_share_their_room() {
     within_deadline(|| {
@@ -118,7 +174,7 @@ fn a_watermark_per_record_takes_memory_in_step_with_parallelism() {
         let env = Environment::inline().set_parallelism(parallelism);
         let meter = crate::meter::Meter::start(&env);
         let times = env.from_sequence(0..8_192 * parallelism as u64);
-        let times = times.assign_timestamps(|&n| n as i64, catchment::Watermarks::monotonic());
+        let times = times.assign_timestamps(|&n| n as i64, Watermarks::monotonic());
         times.key_by(|n| n % 1_000).process(|_: &mut Option<()>, n, cx| cx.push(n)).for_each(drop);
         env.execute().unwrap();
         meter.usage().peak_bytes

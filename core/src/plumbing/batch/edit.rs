@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 use core::mem;
 
 use super::{Batch, Mark, Marks, Placed};
+use crate::plumbing::Stretch;
 
 impl<T> Batch<T> {
     /// Drops the timestamps and keeps the marks.
@@ -86,30 +87,45 @@ impl<T> Batch<T> {
         }));
     }
 
-    /// Like [`append`](Self::append), for only the records that `keep` approves of.
+    /// Like [`append`](Self::append), for only the records that `keep` approves of. After a pause, it
+    /// drops the rest.
     #[inline(always)]
-    pub(crate) fn append_filtered(&mut self, other: &mut Self, mut keep: impl FnMut(&T) -> bool) {
+    pub(crate) fn append_filtered(
+        &mut self,
+        other: &mut Self,
+        stretch: Stretch<'_>,
+        mut keep: impl FnMut(&T) -> bool,
+    ) {
         let mut next = self.records().len();
         let old_marks = self.marks_len();
         self.append(other);
         let Self { records, times, marks, .. } = self;
         let last = records.len();
+        let mut stretch_end = next.saturating_add(stretch.len);
         let mut kept = Kept { len: next, records };
         for mark in marks[old_marks..].iter_mut().map(Some).chain([None]) {
             let end = mark.as_ref().map_or(last, |mark| mark.at());
-            let records = &mut kept.records[..end];
-            for index in next..records.len() {
-                let is_kept = keep(&records[index]);
-                // Moving a small record whether or not it is kept costs less than a wrong guess.
-                if size_of::<T>() <= 32 || is_kept {
-                    records.swap(kept.len, index);
-                    if let Some(&time) = times.get(index) {
-                        times[kept.len] = time;
+            while next < end {
+                if next == stretch_end {
+                    if (stretch.must_pause)() {
+                        break;
                     }
+                    stretch_end += stretch.len;
                 }
-                kept.len += usize::from(is_kept);
+                let records = &mut kept.records[..end.min(stretch_end)];
+                for index in next..records.len() {
+                    let is_kept = keep(&records[index]);
+                    // Moving a small record whether or not it is kept costs less than a wrong guess.
+                    if size_of::<T>() <= 32 || is_kept {
+                        records.swap(kept.len, index);
+                        if let Some(&time) = times.get(index) {
+                            times[kept.len] = time;
+                        }
+                    }
+                    kept.len += usize::from(is_kept);
+                }
+                next = records.len();
             }
-            next = end;
             if let Some(mark) = mark {
                 *mark = mark.moved_to(kept.len);
             }

@@ -4,6 +4,7 @@ mod edit;
 mod marks;
 mod read;
 mod room;
+mod stretches;
 mod timing;
 
 use alloc::vec::Vec;

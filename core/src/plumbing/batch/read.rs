@@ -1,10 +1,10 @@
 //! Taking elements from the front of a batch.
 
-use alloc::collections::VecDeque;
-use alloc::vec::{self, Vec};
+use alloc::vec;
 use core::{fmt, mem};
 
 use super::{Batch, Element, Mark, Placed, all_within};
+use crate::plumbing::stretch::into_buffer;
 
 /// The most timestamps to look over at once. A mark among them can make that work go to waste.
 const MAX_RUN: usize = 8192;
@@ -102,8 +102,7 @@ impl<T> Batch<T> {
     #[inline(never)]
     fn forget_what_was_read(&mut self) {
         let Some(cursor) = self.cursor.take() else { return };
-        // Both conversions keep the buffer, however much of it has been read.
-        self.records = Vec::from(VecDeque::from_iter(cursor.unread));
+        self.records = into_buffer(cursor.unread);
         self.timing().forget(cursor.records_read, cursor.marks_read);
     }
 
@@ -151,13 +150,13 @@ impl<T> Batch<T> {
 
 /// The elements of a [`Batch`], from [`Batch::drain`].
 pub struct Drain<'a, T> {
-    batch: &'a mut Batch<T>,
+    pub(super) batch: &'a mut Batch<T>,
     is_timed: bool,
     // The cursor, in fields that can stay in registers.
-    unread: vec::IntoIter<T>,
-    records_read: usize,
+    pub(super) unread: vec::IntoIter<T>,
+    pub(super) records_read: usize,
     marks_read: usize,
-    next_mark_at: usize,
+    pub(super) next_mark_at: usize,
 }
 
 impl<T> Drain<'_, T> {
