@@ -48,7 +48,8 @@ struct Resident {
     read_at: Instant,
 }
 
-fn resident_bytes() -> usize {
+/// The process's resident size, or 0 where that cannot be had.
+pub fn resident_bytes() -> usize {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
 }
 

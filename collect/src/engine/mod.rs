@@ -21,6 +21,7 @@ mod yielding;
 
 pub use batch_queue::BatchQueue;
 pub use cost::{Cost, QUEUE_TIME};
+pub use growth::resident_bytes;
 pub use job::{DEFAULT_WAIT_TIMEOUT, Host, JobRef};
 pub use outcome::Outcome;
 use outcome::Wait;

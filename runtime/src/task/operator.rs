@@ -190,7 +190,8 @@ impl OperatorTask {
         batch.show_marks(&mut self.marks);
         self.generator = latest_generator;
         if let Some(generator) = &mut self.time.generator {
-            generator.report(batch, self.marks);
+            let cost = links[self.input.link].history.cost + links[self.outputs[0].link].cost_ahead;
+            generator.report(batch, self.marks, cost);
         }
     }
 

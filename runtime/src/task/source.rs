@@ -156,7 +156,7 @@ impl SourceTask {
             output.batch.catch_up(&mut self.marks, i64::MAX, false);
         }
         if let Some(generator) = &mut self.generator {
-            generator.report(&*output.batch, self.marks);
+            generator.report(&*output.batch, self.marks, cost + output.cost_ahead);
         }
 
         self.meter.reading.records_out += records as u64;

@@ -1,5 +1,6 @@
 //! What a source or an operator does besides, if it makes watermarks.
 
+use catchment_collect::engine::Cost;
 use catchment_core::plumbing::LegalMarks;
 
 use crate::job::GeneratorId;
@@ -21,11 +22,12 @@ impl GeneratorRole {
         }
     }
 
-    /// The task has emitted `batch`, which leaves its stream at `marks`.
-    pub(super) fn report(&mut self, batch: &dyn AnyBatch, marks: LegalMarks) {
+    /// The task has emitted `batch`, which leaves its stream at `marks`. Each of its records takes
+    /// `cost` from its source to the sinks.
+    pub(super) fn report(&mut self, batch: &dyn AnyBatch, marks: LegalMarks, cost: Cost) {
         if let Some(alignment) = &mut self.alignment {
             let watermark = (!marks.is_idle()).then_some(marks.watermark());
-            alignment.report(batch.record_count(), batch.first_timestamp(), watermark);
+            alignment.report(batch.record_count(), cost, batch.first_timestamp(), watermark);
         }
     }
 }

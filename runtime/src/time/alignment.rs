@@ -4,7 +4,7 @@
 //! its watermark generator pauses, and back-pressure pauses the source, while all of these hold:
 //!
 //! - It is ahead: a [`LEAD`] of records ago it had already passed the slowest watermark.
-//! - The operators have come to hold [`MAX_EXCESS`] more entries since it got ahead.
+//! - The operators have come to hold its [`Allowance`] of entries more since it got ahead.
 //! - The slowest watermark is rising, so that waiting helps.
 //!
 //! The last also means that no pause can deadlock. Nobody is woken: a paused generator looks again
@@ -16,13 +16,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use catchment_collect::engine::Cost;
 use crossbeam_utils::CachePadded;
 use crossbeam_utils::atomic::AtomicCell;
 
+use super::allowance::Allowance;
+
 /// How many records a generator emits between two looks at the others.
 const STEP: usize = 4096;
+/// Costly records may be large, so a step is over sooner if they take this long.
+const STEP_TIME: Duration = Duration::from_millis(1);
 const LEAD: usize = 4 * STEP;
-const MAX_EXCESS: usize = 200_000;
 /// From this excess on a generator gives way, for so many passes after each `STEP`.
 const SOME_EXCESS: usize = 1024;
 const PASSES_TO_GIVE: usize = 8;
@@ -58,7 +62,7 @@ impl HeldEntries {
 
     /// Small changes are kept back, since all the subtasks write to one counter.
     pub(crate) fn report(&mut self, entries: usize) {
-        if entries.abs_diff(self.reported) >= 256 {
+        if entries.abs_diff(self.reported) >= 16 {
             // Wrapping makes a fall an addition too.
             self.alignment.held.fetch_add(entries.wrapping_sub(self.reported));
             self.reported = entries;
@@ -87,6 +91,9 @@ pub(crate) struct AlignedGenerator {
     /// How far it had got at every `STEP` of records back to a `LEAD` ago, the oldest first.
     past: [i64; LEAD / STEP + 1],
     records_since_step: usize,
+    /// What the latest records cost, from their source to the sinks.
+    cost: Cost,
+    allowance: Allowance,
     must_look: bool,
     passes_given: usize,
     /// The least that the operators have held since it was last not ahead.
@@ -104,6 +111,8 @@ impl AlignedGenerator {
             peers,
             past: [i64::MIN; LEAD / STEP + 1],
             records_since_step: 0,
+            cost: Cost::ZERO,
+            allowance: Allowance::new(),
             must_look: false,
             passes_given: 0,
             baseline: 0,
@@ -112,23 +121,25 @@ impl AlignedGenerator {
         }
     }
 
-    /// The generator has emitted `records`, one of them at `timestamp`, and is now at `watermark`.
-    /// `None` means that it holds nobody back.
+    /// The generator has emitted `records` of this cost, one of them at `timestamp`, and is now at
+    /// `watermark`. `None` means that it holds nobody back.
     pub(crate) fn report(
         &mut self,
         records: usize,
+        cost: Cost,
         timestamp: Option<i64>,
         watermark: Option<i64>,
     ) {
         self.alignment.watermarks[self.index].store(watermark.unwrap_or(i64::MAX));
         self.records_since_step += records;
         if let Some((timestamp, watermark)) = timestamp.zip(watermark)
-            && self.records_since_step >= STEP
+            && self.records_since_step >= STEP.min(cost.records_in(STEP_TIME))
         {
             self.records_since_step = 0;
             self.past.copy_within(1.., 0);
             // One far-future record puts the watermark ahead for good, but not the later records.
             self.past[LEAD / STEP] = timestamp.min(watermark);
+            self.cost = cost;
             self.must_look = true;
             self.passes_given = 0;
         }
@@ -154,8 +165,11 @@ impl AlignedGenerator {
         let is_ahead = self.past.iter().all(|&position| position > slowest);
         self.baseline = if is_ahead { self.baseline.min(held) } else { held };
         let is_rising = now - self.slowest_since < RISING;
-        let excess = if is_rising { held - self.baseline } else { 0 };
-        let pause = if excess >= MAX_EXCESS {
+        let excess = held - self.baseline;
+        let is_enough = self.allowance.is_used_up(excess, self.cost, now);
+        let pause = if !is_rising {
+            None
+        } else if is_enough {
             Some(Pause::For(RETRY))
         } else if excess >= SOME_EXCESS && is_busy && self.passes_given < PASSES_TO_GIVE {
             self.passes_given += 1;

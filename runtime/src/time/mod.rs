@@ -1,6 +1,7 @@
 //! What tasks on different workers tell each other about time.
 
 mod alignment;
+mod allowance;
 mod idleness;
 
 pub(crate) use alignment::{AlignedGenerator, Alignment, HeldEntries, Pause};

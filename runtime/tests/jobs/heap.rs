@@ -105,7 +105,7 @@ fn records_can_turn_large_after_many_small_ones() {
 
     fn windows(
         env: &Environment,
-    ) -> WindowedStream<u64, impl KeySelector<u64, Key = u64>, Tumbling> {
+    ) -> WindowedStream<u64, impl KeySelector<u64, Key = u64, Borrowed = u64>, Tumbling> {
         let times = numbers(env).assign_timestamps(|&n| n as i64, Watermarks::monotonic());
         times.key_by(|&n| n).window(Tumbling::of(Duration::from_secs(8)))
     }
@@ -123,7 +123,6 @@ fn records_can_turn_large_after_many_small_ones() {
     within_deadline(move || {
         let peaks = jobs.map(peak_after_a_turn);
         assert!(peaks.iter().all(|&peak| peak < 256), "{peaks:?} blobs");
-        println!("{peaks:?}");
         Ok(())
     });
 }
@@ -183,6 +182,34 @@ fn a_watermark_per_record_takes_memory_in_step_with_parallelism() {
         // A batch's watermarks, copied for every receiver, would alone be 3 MiB in each subtask.
         let each = peak_bytes(32) / 32;
         assert!(each < 5 << 19, "{each} bytes for each subtask");
+        Ok(())
+    });
+}
+
+/// Alignment goes by the size of the whole process, so it runs in one of its own.
+#[test]
+fn an_input_of_large_records_does_not_run_far_ahead() {
+    if !is_child() {
+        let mut test = child("heap::an_input_of_large_records_does_not_run_far_ahead");
+        return assert!(test.status().unwrap().success());
+    }
+    within_deadline(|| {
+        let env = Environment::inline();
+        let [dense, sparse] = [1, 100].map(|step| {
+            let blobs = env.from_sequence(0..600).map(move |n| (n * step, vec![1_u8; 1 << 20]));
+            let blobs = blobs.assign_timestamps(|blob| blob.0 as i64, Watermarks::monotonic());
+            blobs.key_by(|blob| blob.0)
+        });
+        dense.interval_join(sparse, 0..=0).apply(|_, _| ()).name("join").for_each(drop);
+        let job = env.execute_async()?;
+        let mut most = 0;
+        eventually(|| {
+            job.step();
+            most = most.max(job.operator("join").buffered);
+            job.metrics()[0].records_out == 600
+        });
+        job.cancel();
+        assert!(most < 200, "{most} MiB");
         Ok(())
     });
 }
