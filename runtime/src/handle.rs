@@ -122,7 +122,7 @@ impl JobHandle {
         self.attempt().control.stop();
     }
 
-    /// Abandons the job, unless it has ended, and returns at once. Each worker stops after the
+    /// Abandons the job, unless it has ended, and returns at once. Each worker stops within the
     /// batch that it is on. Readers get what had reached them, then an error.
     pub fn cancel(&self) {
         self.attempt().control.halt(JobError::Cancelled);

@@ -136,7 +136,7 @@ impl Control {
         self.failing.is_raised()
     }
 
-    /// Stops every worker after its current batch. An earlier cause wins over this one.
+    /// Stops every worker within its current batch. An earlier cause wins over this one.
     pub fn halt(&self, cause: JobError) {
         self.begin_to_fail(cause);
         self.halted.raise();

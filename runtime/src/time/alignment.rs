@@ -25,7 +25,9 @@ use super::allowance::Allowance;
 /// How many records a generator emits between two looks at the others.
 const STEP: usize = 4096;
 /// Costly records may be large, so a step is over sooner if they take this long.
-const STEP_TIME: Duration = Duration::from_millis(1);
+const STEP_TIME: Duration = Duration::from_micros(500);
+/// A lead does not count against the allowance, so it must be a small part of that.
+const STEPS_IN_ALLOWANCE: usize = 48;
 const LEAD: usize = 4 * STEP;
 /// From this excess on a generator gives way, for so many passes after each `STEP`.
 const SOME_EXCESS: usize = 1024;
@@ -132,8 +134,10 @@ impl AlignedGenerator {
     ) {
         self.alignment.watermarks[self.index].store(watermark.unwrap_or(i64::MAX));
         self.records_since_step += records;
+        let step = STEP.min(cost.records_in(STEP_TIME));
+        let step = step.min(self.allowance.entries().div_ceil(STEPS_IN_ALLOWANCE));
         if let Some((timestamp, watermark)) = timestamp.zip(watermark)
-            && self.records_since_step >= STEP.min(cost.records_in(STEP_TIME))
+            && self.records_since_step >= step
         {
             self.records_since_step = 0;
             self.past.copy_within(1.., 0);

@@ -33,6 +33,10 @@ impl Allowance {
         Self { entries: MAX_ENTRIES, watch: None }
     }
 
+    pub(super) fn entries(&self) -> usize {
+        self.entries
+    }
+
     /// Whether a pile of `entries`, from records of this cost, is enough. `now` is an uptime.
     pub(super) fn is_used_up(&mut self, entries: usize, cost: Cost, now: Duration) -> bool {
         if entries < cost.records_in(LIGHT_WORK) {
