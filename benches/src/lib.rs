@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! cargo run --release -p catchment-benches                  # everything, as Markdown
-//! cargo run --release -p catchment-benches -- --write       # and into docs/
+//! cargo run --release -p catchment-benches -- --write       # five runs, into docs/
 //! cargo run --release -p catchment-benches -- jobs/tumbling --contender catchment --scale 10
 //! cargo run --release -p catchment-benches --features mimalloc -- string_keys heap_records words
 //! cargo bench -p catchment-benches                          # the headline workloads

@@ -41,6 +41,7 @@ pub(crate) fn section(scale: Scale) -> Section {
     };
     let workloads = queries.map(|(number, sequential, catchment, renoir)| {
         let workload = Workload::per_record(format!("nexmark/q{number:02}"), count)
+            .reading(&events)
             .with("sequential", contender(sequential))
             .with(CATCHMENT, contender(catchment));
         let Some(renoir) = renoir else { return workload };

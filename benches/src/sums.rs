@@ -58,6 +58,7 @@ fn word_count(lines: u64) -> Workload {
         move || count(&input.1, input.0)
     };
     Workload::new("sums/words", Unit::Each(lines * LINE, "word"))
+        .reading(&input)
         .with("rayon", contender(|pool, text| digested(|| words::plain(pool, text))))
         .with(CATCHMENT, contender(|_, text| digested(|| count_words(text))))
         .with(TUNED, contender(|pool, text| digested(|| words::tuned(pool, text))))

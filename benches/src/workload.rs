@@ -1,7 +1,9 @@
 //! What a benchmark consists of.
 
+use std::cell::LazyCell;
 use std::fmt;
 use std::hint::black_box;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use catchment_peers::digest::Digest;
@@ -31,7 +33,6 @@ pub struct Section {
 }
 
 /// One piece of work, and everyone who does it.
-#[derive(Debug)]
 pub struct Workload {
     /// A path such as `jobs/map_collect`.
     pub name: String,
@@ -43,6 +44,8 @@ pub struct Workload {
     pub contenders: Vec<Contender>,
     /// The targets for the first figure.
     pub checks: Vec<Check>,
+    /// Makes its input, if that has not been done. Otherwise the first contender does, untimed.
+    pub prepare: Box<dyn Fn()>,
 }
 
 /// What a figure counts. All are costs, so less is better.
@@ -110,11 +113,20 @@ pub enum Target {
 
 impl Workload {
     pub(crate) fn new(name: impl Into<String>, unit: Unit) -> Self {
-        Self { name: name.into(), unit, figures: &[], contenders: Vec::new(), checks: Vec::new() }
+        let (contenders, checks, prepare) = (Vec::new(), Vec::new(), Box::new(|| ()));
+        Self { name: name.into(), unit, figures: &[], contenders, checks, prepare }
     }
 
     pub(crate) fn per_record(name: impl Into<String>, records: u64) -> Self {
         Self::new(name, Unit::Each(records, "record"))
+    }
+
+    pub(crate) fn reading<T: 'static>(
+        self,
+        input: &Rc<LazyCell<T, impl FnOnce() -> T + 'static>>,
+    ) -> Self {
+        let input = Rc::clone(input);
+        Self { prepare: Box::new(move || _ = LazyCell::force(&input)), ..self }
     }
 
     /// Adds a contender that measures itself.
@@ -174,6 +186,12 @@ pub(crate) fn timed<O>(run: impl FnOnce() -> O) -> (Duration, O) {
 impl From<(Duration, Digest)> for Sample {
     fn from((time, digest): (Duration, Digest)) -> Self {
         Self { figures: vec![time.as_secs_f64()], digest }
+    }
+}
+
+impl fmt::Debug for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Workload").field("name", &self.name).finish_non_exhaustive()
     }
 }
 

@@ -91,6 +91,7 @@ fn parse_in_order(load: Load) -> Workload {
     }));
     let halves = Rc::clone(&input);
     Workload::per_record("wide/scaling/parse_in_order", load.records)
+        .reading(&input)
         .with(APART, move || {
             let halves = halves.1;
             timed(|| total(on_threads(halves, |half| digest(job(&Environment::new(), half)))))

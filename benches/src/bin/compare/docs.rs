@@ -13,23 +13,35 @@ const ALLOCATOR: &str =
 const START: &str = "<!-- compare: start -->";
 const END: &str = "<!-- compare: end -->";
 
-/// The hardware, and how many targets were met.
-pub(crate) fn summary(results: &[Measured<'_>], scale: f64) -> Result<String, sysinfo::Error> {
+/// The hardware and the kernel.
+pub(crate) fn machine() -> Result<String, sysinfo::Error> {
     let wanted = RefreshKind::nothing()
         .with_cpu(CpuRefreshKind::nothing())
         .with_memory(MemoryRefreshKind::nothing().with_ram());
     let system = System::new_with_specifics(wanted)?;
-    let verdicts: Vec<_> = results.iter().flat_map(Measured::verdicts).collect();
     Ok(format!(
-        "Measured on {} ({} CPUs, {} GiB, {}) with {ALLOCATOR}, at {scale}× the stated \
-         input sizes. Each figure is a median, and less is better. Targets met: {} of {}.",
+        "{} ({} CPUs, {} GiB, {})",
         system.cpus().first().map_or("an unknown processor", |cpu| cpu.brand().trim()),
         thread::available_parallelism().map_or(1, usize::from),
         system.total_memory() >> 30,
         System::kernel_long_version()?,
-        verdicts.iter().filter(|verdict| verdict.met).count(),
-        verdicts.len(),
     ))
+}
+
+/// How the figures were taken, and how many targets were met.
+pub(crate) fn summary(results: &[Measured<'_>], machine: &str, scale: f64, runs: u32) -> String {
+    let verdicts: Vec<_> = results.iter().flat_map(Measured::verdicts).collect();
+    let met = verdicts.iter().filter(|verdict| verdict.is_met).count();
+    let always = verdicts.iter().filter(|verdict| verdict.runs_met == verdict.runs).count();
+    let text = format!(
+        "Measured on {machine} with {ALLOCATOR}, at {scale}× the stated input sizes. Each figure \
+         is a median, and less is better. Targets met: {met} of {}",
+        verdicts.len(),
+    );
+    match runs {
+        1 => format!("{text}."),
+        _ => format!("{text}, and {always} in every run. Brackets give the range of {runs} runs."),
+    }
 }
 
 /// Replaces the page's marked region, which is added at its end if there is none, and the chart.

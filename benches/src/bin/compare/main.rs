@@ -5,6 +5,7 @@ mod docs;
 mod measure;
 mod memory;
 mod table;
+mod verdict;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -13,7 +14,7 @@ use std::time::Instant;
 use catchment_benches::{Scale, Section};
 use clap::Parser;
 
-use crate::measure::Measured;
+use crate::measure::{Effort, Measured};
 
 #[cfg(feature = "mimalloc")]
 #[global_allocator]
@@ -31,9 +32,13 @@ struct Arguments {
     /// Multiply the size of every input
     #[arg(short, long, default_value_t = 1.0, value_parser = positive)]
     scale: f64,
-    /// Time each contender this often [default: from 3 to 501, by how long they take]
+    /// Time each contender this often in a run [default: from 1 to 501, by how long they take]
     #[arg(short, long, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: Option<u32>,
+    /// Go through all the workloads this often, and give the range of each ratio [default: 1, or 5
+    /// with --write]
+    #[arg(short = 'n', long, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: Option<u32>,
     /// List the workloads and their contenders, and run nothing
     #[arg(short, long)]
     list: bool,
@@ -72,20 +77,29 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         return Ok(());
     }
 
-    let (start, total) = (Instant::now(), workloads.count());
-    let (mut results, mut tables) = (Vec::new(), String::new());
-    for section in &sections {
-        let done = results.len();
-        for workload in &section.workloads {
-            let (number, seconds) = (results.len() + 1, start.elapsed().as_secs());
-            eprintln!("[{number}/{total}, {seconds} s] {}", workload.name);
-            results.push(measure::measure(workload, arguments.rounds));
+    let runs = arguments.runs.unwrap_or(if arguments.write { 5 } else { 1 });
+    let effort = Effort { runs, rounds: arguments.rounds };
+    let mut results: Vec<_> = workloads.map(Measured::new).collect();
+    let (start, total, mut tables) = (Instant::now(), results.len(), String::new());
+    for run in 1..=runs {
+        let mut done = 0;
+        for section in &sections {
+            let own = &mut results[done..][..section.workloads.len()];
+            for result in own.iter_mut() {
+                done += 1;
+                let (name, seconds) = (&result.workload.name, start.elapsed().as_secs());
+                eprintln!("[run {run}/{runs}, {done}/{total}, {seconds} s] {name}");
+                result.run(effort);
+            }
+            if run == runs {
+                let table = table::section(section, own);
+                print!("{table}");
+                tables += &table;
+            }
         }
-        let table = table::section(section, &results[done..]);
-        print!("{table}");
-        tables += &table;
     }
-    let summary = docs::summary(&results, arguments.scale)?;
+    let machine = docs::machine()?;
+    let summary = docs::summary(&results, &machine, arguments.scale, runs);
     println!("{summary}");
 
     let wrong: Vec<_> = results.iter().flat_map(Measured::unexplained).collect();
@@ -93,7 +107,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         return Err(format!("results disagree: {}", wrong.join("; ")).into());
     }
     if arguments.write {
-        docs::write(&summary, &tables, &chart::draw(&results)?)?;
+        docs::write(&summary, &tables, &chart::draw(&results, &machine, runs)?)?;
     }
     Ok(())
 }

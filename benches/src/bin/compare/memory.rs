@@ -33,6 +33,7 @@ fn in_bytes(job: &Workload, scale: Scale) -> Workload {
         figures: &[],
         contenders: contenders.collect(),
         checks: Vec::new(),
+        prepare: Box::new(|| ()),
     }
 }
 

@@ -43,7 +43,7 @@ fn rows(result: &Measured<'_>, contenders: &[&str]) -> Vec<Vec<String>> {
         let which = workload.figures.get(figure).map_or(String::new(), |name| format!(", {name}"));
         let cell = |score: &Score<'_>| {
             let mark = score.different.map_or(String::new(), |_| format!(" {DIFFERS}"));
-            rounded(score.medians[figure] * factor) + &mark
+            rounded(score.median(figure) * factor) + &mark
         };
         let mut row = vec![format!("`{}`{which}", workload.name), unit.clone()];
         row.extend(contenders.iter().map(|name| result.score(name).map_or(String::new(), cell)));
@@ -53,8 +53,8 @@ fn rows(result: &Measured<'_>, contenders: &[&str]) -> Vec<Vec<String>> {
         if index > 0 {
             rows.insert(index, vec![String::new(); 2 + contenders.len()]);
         }
-        let word = if verdict.met { "met" } else { "**missed**" };
-        rows[index].extend([verdict.ratio, verdict.target, word.to_owned()]);
+        let words = verdict.in_words();
+        rows[index].extend([verdict.ratio, verdict.target, words]);
     }
     rows
 }
@@ -85,7 +85,7 @@ fn notes(results: &[Measured<'_>]) -> String {
                 score.contender.name,
                 result.scores[0].contender.name,
                 digest.records,
-                result.expected.records,
+                result.expected.unwrap_or_default().records,
             );
             causes.extend(score.contender.known_fault.map(|cause| format!("\n{cause}\n")));
         }
