@@ -125,6 +125,16 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         add_owned(&mut self.tables[last], &self.hasher, hash, &mut self.len, record, cx);
     }
 
+    /// Adds a record to one table.
+    #[inline(always)]
+    pub(super) fn add_one<T, S, F>(&mut self, slot: usize, record: T, cx: &mut StoreContext<S, F>)
+    where
+        S: KeySelector<T, Key = K>,
+        F: WindowFunction<T, K, Acc = A>,
+    {
+        add_owned(&mut self.tables[slot], &self.hasher, None, &mut self.len, record, cx);
+    }
+
     /// Like [`add`](Self::add), for a record that is still needed. Returns the hash of its key.
     #[inline(always)]
     pub(super) fn add_ref<T, S, F>(

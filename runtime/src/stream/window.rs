@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use catchment_core::ByValue;
 use catchment_core::ops::window::{
-    Options, Part, PartKey, WindowFunction, early_half, merging_half,
+    Options, PartKey, PartOf, WindowFunction, early_half, merging_half,
 };
 use catchment_core::plumbing::ByKey;
 
@@ -206,10 +206,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
     {
         let mut halves = None;
-        if const {
-            A::IS_ALIGNED
-                && size_of::<Part<T, S::Key, F::Acc>>() <= size_of::<T>() + MAX_PART_GROWTH
-        } && make().any_order(self.options.any_order)
+        if const { A::IS_ALIGNED && size_of::<PartOf<T, S, F>>() <= size_of::<T>() + MAX_PART_GROWTH }
+            && make().any_order(self.options.any_order)
         {
             halves = self.assigner.aligned().map(|windows| self.halves(windows, make.clone()));
         }
@@ -225,8 +223,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         const IS_VALID: &str = "a job with a bad argument is never built";
         let (selector, options) = (self.keyed.selector.clone(), self.options);
         let route = ByKey(PartKey(selector.clone()));
-        let routing =
-            Routing::new::<Part<T, S::Key, F::Acc>, _>(RouteKind::Hash, move |_| route.clone());
+        let routing = Routing::new::<PartOf<T, S, F>, _>(RouteKind::Hash, move |_| route.clone());
         let make = move |most| {
             let (selector, function) = (selector.clone(), make());
             match most {
@@ -243,7 +240,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
                 }
             }
         };
-        Halves::new(RecordType::always_routed::<Part<T, S::Key, F::Acc>>(), routing, Box::new(make))
+        Halves::new(RecordType::always_routed::<PartOf<T, S, F>>(), routing, Box::new(make))
     }
 
     /// Adds the window operator. `make` gives the function of each subtask.

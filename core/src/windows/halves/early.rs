@@ -4,9 +4,9 @@ use alloc::collections::VecDeque;
 use core::mem;
 use core::time::Duration;
 
-use super::Part;
 use super::gate::{Gate, Way};
 use super::payoff::Payoff;
+use super::{Part, PartOf};
 use crate::plumbing::{Batch, Context, Drain, Element, Gauges, Operator, Outlet, Progress};
 use crate::state::Demand;
 use crate::time::{TimeError, required};
@@ -27,7 +27,7 @@ pub fn early_half<T, S, F>(
     selector: S,
     function: F,
     most: usize,
-) -> Result<impl Operator<T, Part<T, S::Key, F::Acc>>, TimeError>
+) -> Result<impl Operator<T, PartOf<T, S, F>>, TimeError>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
@@ -69,7 +69,7 @@ struct Early<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
 impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Early<T, S, F> {
     /// Emits the partial results that are due.
     #[inline(never)]
-    fn send(&mut self, out: &mut Outlet<Part<T, S::Key, F::Acc>>) -> Progress {
+    fn send(&mut self, out: &mut Outlet<PartOf<T, S, F>>) -> Progress {
         loop {
             while !out.is_full()
                 && let Some((key, acc)) = self.sending.pop_front()
@@ -122,7 +122,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Early<T, S, F> {
     fn take(
         &mut self,
         element: Element<T>,
-        out: &mut Outlet<Part<T, S::Key, F::Acc>>,
+        out: &mut Outlet<PartOf<T, S, F>>,
     ) -> Option<Element<T>> {
         let (record, time) = match element {
             Element::Record(record, time) => (record, required(time)),
@@ -152,19 +152,19 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Early<T, S, F> {
                 Way::Wait => return Some(Element::Record(record, Some(time))),
             },
         };
-        self.tables.add(&[slot], record, &mut self.cx);
+        self.tables.add_one(slot, record, &mut self.cx);
         self.note_folded(1, pane);
         None
     }
 }
 
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Operator<T, Part<T, S::Key, F::Acc>>
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Operator<T, PartOf<T, S, F>>
     for Early<T, S, F>
 {
     fn process(
         &mut self,
         input: &mut Batch<T>,
-        out: &mut Outlet<Part<T, S::Key, F::Acc>>,
+        out: &mut Outlet<PartOf<T, S, F>>,
         _: &Context<'_>,
     ) -> Result<Progress, BoxError> {
         let mut elements = input.drain();
@@ -202,7 +202,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Operator<T, Part<T, S::
 
     fn end(
         &mut self,
-        out: &mut Outlet<Part<T, S::Key, F::Acc>>,
+        out: &mut Outlet<PartOf<T, S, F>>,
         _: &Context<'_>,
     ) -> Result<Progress, BoxError> {
         self.gate.flush();

@@ -1,6 +1,6 @@
 //! The half of a window that runs after the exchange.
 
-use super::Part;
+use super::{Part, PartOf};
 use crate::plumbing::{Batch, Context, Element, Gauges, Operator, Outlet, Progress, Resolution};
 use crate::time::{TimeError, required};
 use crate::windows::Sliding;
@@ -19,7 +19,7 @@ pub fn merging_half<T: 'static, S, F, const SLIDES: bool>(
     selector: S,
     function: F,
     options: Options<T>,
-) -> Result<impl Operator<Part<T, S::Key, F::Acc>, F::Out>, TimeError>
+) -> Result<impl Operator<PartOf<T, S, F>, F::Out>, TimeError>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
@@ -37,7 +37,7 @@ struct Merging<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES:
     waiting: Option<(S::Key, F::Acc, i64)>,
 }
 
-impl<T: 'static, S, F, const SLIDES: bool> Operator<Part<T, S::Key, F::Acc>, F::Out>
+impl<T: 'static, S, F, const SLIDES: bool> Operator<PartOf<T, S, F>, F::Out>
     for Merging<T, S, F, SLIDES>
 where
     S: KeySelector<T>,
@@ -45,7 +45,7 @@ where
 {
     fn process(
         &mut self,
-        input: &mut Batch<Part<T, S::Key, F::Acc>>,
+        input: &mut Batch<PartOf<T, S, F>>,
         out: &mut Outlet<F::Out>,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {

@@ -13,6 +13,7 @@ use alloc::borrow::{Borrow, Cow};
 
 pub use self::early::early_half;
 pub use self::merging::merging_half;
+use super::function::WindowFunction;
 use crate::KeySelector;
 
 /// What the early half sends to the merging one.
@@ -24,6 +25,10 @@ pub enum Part<T, K, A> {
     /// the pane's windows can have fired.
     Partial(K, A),
 }
+
+/// The parts of a window over `T` with this key selector and function.
+pub type PartOf<T, S, F> =
+    Part<T, <S as KeySelector<T>>::Key, <F as WindowFunction<T, <S as KeySelector<T>>::Key>>::Acc>;
 
 /// Finds the key of a [`Part`], given the selector for its records.
 #[derive(Clone, Copy, Debug)]
