@@ -239,7 +239,7 @@ fn folding_stops_while_keys_do_not_repeat_and_starts_again() {
     assert_eq!(fold(&mut early, (0..10_000).map(|n| n % 100)), (100, 0));
     let (partials, passed) = fold(&mut early, 0..50_000);
     assert!(partials < 2_000 && partials + passed == 50_000, "{partials} and {passed}");
-    fold(&mut early, iter::repeat_n(0, 20_000));
+    fold(&mut early, iter::repeat_n(0, 80_000));
     assert_eq!(fold(&mut early, (0..10_000).map(|n| n % 100)), (100, 0));
 }
 

@@ -2,9 +2,10 @@
 
 use core::time::Duration;
 
-/// A rest is this many times as long as the trial before it. It doubles while trials fail.
-const SHORTEST_REST: usize = 16;
-const LONGEST_REST: usize = 64;
+/// A rest lasts this many records for each part of the trial before it, since parts are what a trial
+/// costs. That doubles while trials fail.
+const SHORTEST_REST: usize = 64;
+const LONGEST_REST: usize = 256;
 
 /// A function that takes this long over a record costs more than the exchange. It should run on
 /// the window's own subtasks, which may be more, or more evenly loaded, than the senders.
@@ -33,7 +34,7 @@ impl Payoff {
     /// A record that owns memory is dear to send, since another thread then frees that.
     pub(super) fn new(sample: usize, records_own_memory: bool) -> Self {
         Self {
-            least_gain: if records_own_memory { 2 } else { 4 },
+            least_gain: if records_own_memory { 2 } else { 6 },
             sample,
             records: 0,
             parts: 0,
@@ -87,13 +88,13 @@ impl Payoff {
             self.slow_calls += 1;
         }
         if self.slow_calls == SLOW_CALLS {
-            self.records = SLOW_CALLS as usize * records;
+            self.parts = SLOW_CALLS as usize * records;
             self.start_rest();
         }
     }
 
     fn start_rest(&mut self) {
-        self.rest = self.records.max(1).saturating_mul(self.rest_factor);
+        self.rest = self.parts.saturating_mul(self.rest_factor);
         self.rest_factor = LONGEST_REST.min(2 * self.rest_factor);
         (self.records, self.parts, self.slow_calls) = (0, 0, 0);
     }
