@@ -21,7 +21,8 @@ enum Marks {
 }
 
 pub(super) fn section(load: Load) -> Section {
-    let jobs: [(&str, fn(Load, Marks) -> Digest); 4] =
+    type Job = fn(Load, Marks) -> Digest;
+    let jobs: [(&str, Job); 4] =
         [("process", process), ("sessions", sessions), ("timers", timers), ("join", join)];
     let workloads = jobs.into_iter().flat_map(|(name, job)| {
         [2, 8, 32].map(|parallelism| {
