@@ -14,7 +14,9 @@ use crate::job::{Driver, Job, Lent};
 use crate::{Buffering, CollectIter, EngineError, Failure, JobError, Origin};
 
 #[track_caller]
-pub(super) fn open<Time: Timestamp, T: 'static>(stream: StreamVec<'_, Time, T>) -> CollectIter<T> {
+pub(super) fn open<Time: Timestamp, T: Send + 'static>(
+    stream: StreamVec<'_, Time, T>,
+) -> CollectIter<T> {
     let job = Job::driven_by(Arc::new(TimelyWorker(thread::current().id())));
     let origin = Origin::here("collect");
     let (writers, output) = engine::output(job.reference(), Buffering::bounded(usize::MAX), true);

@@ -86,7 +86,9 @@ pub trait TimelyStream<'scope, Time: Timestamp, T>: Sized {
     ///
     /// timely cannot be pushed back on, so the iterator holds whatever is unread. On the worker's
     /// own thread, a read that would wait for the worker is an error.
-    fn collect_async(self) -> CollectIter<T>;
+    fn collect_async(self) -> CollectIter<T>
+    where
+        T: Send;
 }
 
 impl<'scope, Time: Timestamp, T: 'static> TimelyStream<'scope, Time, T>
@@ -100,7 +102,10 @@ impl<'scope, Time: Timestamp, T: 'static> TimelyStream<'scope, Time, T>
     }
 
     #[track_caller]
-    fn collect_async(self) -> CollectIter<T> {
+    fn collect_async(self) -> CollectIter<T>
+    where
+        T: Send,
+    {
         collect::open(self)
     }
 }
