@@ -219,22 +219,30 @@ impl OperatorTask {
         }
         self.meter.reading.records_out += emitted as u64;
 
-        let mut history = links[self.input.link].history.clone();
-        if let Some(role) = &self.time.generator {
-            history.generator = Some(role.id);
-            history.skipped = None;
-        }
+        let mut cost = links[self.input.link].history.cost;
         if took.is_some() {
             self.learn(&call, emitted);
-            let work_so_far = Cost::of(1, call.took) + history.cost * taken as f32;
-            history.cost = work_so_far * (emitted.max(1) as f32).recip();
+            let work_so_far = Cost::of(1, call.took) + cost * taken as f32;
+            cost = work_so_far * (emitted.max(1) as f32).recip();
         }
-        self.outputs.iter().for_each(|output| links[output.link].history = history.clone());
+        for output in &self.outputs {
+            let [input, output] = links.pair(self.input.link, output.link);
+            output.history.cost = cost;
+            if let Some(role) = &self.time.generator {
+                output.history.generator = Some(role.id);
+            } else {
+                output.history.generator = input.history.generator;
+                output.history.skipped.clone_from(&input.history.skipped);
+            }
+        }
     }
 
     /// Learns from a call that emitted so many records in all.
     fn learn(&mut self, call: &Call, emitted: usize) {
         self.operator.learn_cost(call.taken, call.took);
+        if self.input.pace.is_at_full_speed() && self.work.count_if_brief(call) {
+            return;
+        }
         self.work.add(call);
         if let records @ 1.. = call.taken.max(emitted) {
             let work = Cost::of(1, call.took) + call.work_after();

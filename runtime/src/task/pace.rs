@@ -62,6 +62,10 @@ impl Pace {
         Stretch { len: share.clamp(16, 64), must_pause: out_of_time }
     }
 
+    pub(super) fn is_at_full_speed(&self) -> bool {
+        self.limit == self.max
+    }
+
     /// Whether an input of `len` records must be taken in parts. At full speed, one that is a
     /// little too long is not worth a copy.
     pub(super) fn must_split(&self, len: usize) -> bool {
@@ -88,6 +92,11 @@ const CALL_OVERHEAD: Duration = Duration::from_micros(2);
 /// A call that takes this long has done more than lose its core for a while.
 const SURELY_SLOW: Duration = Duration::from_millis(100);
 
+/// At full speed, a call is brief if it takes less than this, and all that follows it is no more than
+/// a fraction of a batch's time. Nothing would change by it, so the task learns from one in so many.
+const BRIEF: Duration = Duration::from_micros(4);
+const BRIEF_CALLS_PER_LESSON: u8 = 8;
+
 /// Sums over a task's latest calls, in which older ones fade. An average over them is steady where
 /// one call's is not: a window takes records in most calls, and emits results in a few.
 #[derive(Debug, Default)]
@@ -101,6 +110,7 @@ pub(super) struct RecentWork {
     aside: f32,
     /// What each record cost the task itself in the latest call.
     latest: Option<Cost>,
+    brief_calls: u8,
 }
 
 /// One call of an operator or a sink.
@@ -123,6 +133,22 @@ impl Call {
 }
 
 impl RecentWork {
+    /// Says whether it was enough to count a call that was made at full speed.
+    #[inline]
+    pub(super) fn count_if_brief(&mut self, call: &Call) -> bool {
+        let is_brief = call.took < BRIEF && call.work_after() < Cost::of(4, BATCH_TIME);
+        if !is_brief || self.latest.is_none() || self.brief_calls + 1 == BRIEF_CALLS_PER_LESSON {
+            self.brief_calls = 0;
+            return false;
+        }
+        self.brief_calls += 1;
+        self.own += Cost::of(1, call.took.saturating_sub(CALL_OVERHEAD)).nanos();
+        self.taken += call.taken as f32;
+        self.emitted += call.emitted as f32;
+        self.aside += call.work_aside.nanos();
+        true
+    }
+
     pub(super) fn add(&mut self, call: &Call) {
         // One slow call may only have lost its core for a while, so it counts once the next agrees.
         let records = call.taken.max(call.emitted).max(1);
