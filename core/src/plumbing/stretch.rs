@@ -25,9 +25,9 @@ impl Stretch<'_> {
     pub fn try_for_each<T, E>(
         self,
         records: &mut Vec<T>,
-        mut visit: impl FnMut(T) -> Result<(), E>,
+        visit: &mut impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.consume(records, |unread, count| (0..count).try_for_each(|_| visit(next(unread))))
+        self.consume(records, |unread, count| visit_next(unread, count, visit))
     }
 
     /// Likewise, appending to `to` what `function` makes of each.
@@ -63,6 +63,16 @@ impl Stretch<'_> {
         *records = into_buffer(unread);
         Ok(())
     }
+}
+
+/// In a function of its own, what `visit` captures can stay in registers: no other call needs them.
+#[inline(never)]
+fn visit_next<T, E>(
+    unread: &mut IntoIter<T>,
+    count: usize,
+    visit: &mut impl FnMut(T) -> Result<(), E>,
+) -> Result<(), E> {
+    (0..count).try_for_each(|_| visit(next(unread)))
 }
 
 /// The records that are left, at the front of the buffer that they are in.
