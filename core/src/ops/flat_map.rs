@@ -107,12 +107,6 @@ impl<E, I: Iterator> FlatMap<E, I> {
     /// Emits `records`, and says whether the outlet still has room.
     #[inline(always)]
     fn emit(&mut self, mut records: I, time: Option<i64>, out: &mut Outlet<I::Item>) -> bool {
-        if let (2.., Some(most)) = records.size_hint()
-            && most < out.room()
-        {
-            out.batch.extend(records, time);
-            return true;
-        }
         while let Some(record) = records.next() {
             out.batch.push(record, time);
             if out.is_full() {
