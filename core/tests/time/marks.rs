@@ -1,5 +1,6 @@
+use catchment_core::OutputTag;
 use catchment_core::plumbing::Mark::{Active, Idle, Watermark};
-use catchment_core::plumbing::{Batch, Element, LegalMarks, Mark};
+use catchment_core::plumbing::{Batch, Element, LegalMarks, Mark, Outlet, Resolution};
 
 fn marks_of(batch: &mut Batch<()>) -> Vec<Mark> {
     let marks = batch.drain().filter_map(|element| match element {
@@ -52,4 +53,26 @@ fn trailing_marks_squash_to_the_shortest_run() {
         assert_eq!(batch.marks_len(), 1 + shortest.len());
         assert_eq!(marks_of(&mut batch)[1..], *shortest);
     }
+}
+
+#[test]
+fn an_outlet_skips_the_watermarks_that_its_readers_cannot_tell_apart() {
+    const SIDE: OutputTag<()> = OutputTag::new("side");
+    let [one, two, nine, ten, eleven, twelve, thirteen] = [1, 2, 9, 10, 11, 12, 13].map(Watermark);
+    let all = [one, two, nine, ten, eleven, Idle, Active, twelve, thirteen];
+    let passed_on = |resolution: Resolution| {
+        let mut out = Outlet::new(1);
+        out.side(SIDE);
+        out.skip_watermarks(&resolution);
+        all.into_iter().for_each(|mark| out.mark(mark));
+        out.catch_up();
+        out.catch_up();
+        let marks = marks_of(out.batch());
+        assert_eq!(marks_of(out.side(SIDE)), marks);
+        marks
+    };
+    assert_eq!(passed_on(Resolution::none().at_records()), all);
+    assert_eq!(passed_on(Resolution::none()), [one, eleven, Idle, Active, thirteen]);
+    let tens = Resolution::none().with_boundaries(10, 9);
+    assert_eq!(passed_on(tens), [one, nine, eleven, Idle, Active, thirteen]);
 }
