@@ -44,7 +44,7 @@ fn read_all<S: Source<Time>, Time>(
         let worker = match (batch.records().len(), batch.marks_len()) {
             (0, 0) => None,
             (0, _) => contents.mark(|last, _| last.append(&mut batch)),
-            _ => contents.send(|last, _| last.append(&mut batch)),
+            _ => contents.send(|last, _| last.append_few(&mut batch)),
         };
         let goes_straight_on = matches!(status, Ok(SourceStatus::More))
             && !contents.is_stopping

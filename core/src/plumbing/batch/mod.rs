@@ -157,6 +157,16 @@ impl<T> Batch<T> {
         other.free_excess();
     }
 
+    /// Like [`append`](Self::append), for an `other` that is usually one record.
+    #[inline(always)]
+    pub fn append_few(&mut self, other: &mut Self) {
+        let is_lone = other.records.len() == 1 && other.marks.is_empty();
+        match other.records.pop_if(|_| is_lone) {
+            Some(record) => self.push(record, other.times.pop()),
+            None => self.append(other),
+        }
+    }
+
     /// Like [`append`](Self::append), turning each record into another on the way.
     #[inline]
     pub fn append_mapped<U>(&mut self, other: &mut Batch<U>, function: impl FnMut(U) -> T) {
