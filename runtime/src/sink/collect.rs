@@ -93,7 +93,7 @@ impl<T: Send + 'static> DataStream<T> {
 }
 
 impl Untyped {
-    fn is_fed_by_all_sources(self) -> bool {
+    fn is_fed_by_all_sources(&self) -> bool {
         let graph = &self.env.lock().draft.graph;
         let feeds_this = graph.upstream_of(self.producers(graph.nodes.len()));
         let is_live = graph.live_stages();
