@@ -14,6 +14,8 @@ use crate::task::BoxedOperator;
 
 /// The most partial results that a sender holds: a few megabytes of them.
 const MAX_PARTIALS: usize = 1 << 16;
+/// So few in a simulation that a small job also fills its table, and stops and starts folding.
+const SIMULATED_PARTIALS: usize = 32;
 
 /// A stage's part in a window that is split in two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,11 +70,9 @@ impl Graph {
 
     /// Makes the operator of a stage that is one half of a window.
     pub(crate) fn make_half(&self, id: StageId, settings: &Settings) -> Option<BoxedOperator> {
-        // A user who has cut the batches short wants little to be held.
-        let batches = |size: usize| size.saturating_mul(16).min(MAX_PARTIALS);
-        let size = self.nodes[id].stage.batch_size.or(settings.batch_size);
+        let most = if settings.mode.is_simulated() { SIMULATED_PARTIALS } else { MAX_PARTIALS };
         let (window, most) = match self.nodes[id].half? {
-            Half::Early(window) => (window, Some(size.map_or(MAX_PARTIALS, batches))),
+            Half::Early(window) => (window, Some(most)),
             Half::Merging => (id, None),
         };
         Some((self.nodes[window].halves.as_ref()?.make.lock())(most))
