@@ -71,7 +71,7 @@ fn clock_timeouts(load: Load) -> Workload {
                     deadline.inspect(|&earlier| cx.delete_processing_time_timer(earlier));
                     cx.register_processing_time_timer(*deadline.insert(later));
                 }
-                cx.push((0, event.key));
+                cx.push((0_i64, event.key));
             },
             |_, _, _| (),
         ))
