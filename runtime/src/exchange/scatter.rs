@@ -90,7 +90,7 @@ impl Scatter {
             shared_time: None,
             is_ending: false,
             spread: Spread::new(watermarks),
-            skip_log: SkipLog::default(),
+            skip_log: SkipLog::new(),
             resolution,
             marks: LegalMarks::new(),
         }
@@ -111,14 +111,19 @@ impl Scatter {
     }
 
     fn route_batch(&mut self, batch: &mut dyn AnyBatch) {
-        let before = self.marks.watermark();
         batch.show_marks(&mut self.marks);
         self.share_time(batch);
         self.router.route(batch, &mut self.spread);
-        if self.spread.resolution().has_lookups() && self.marks.watermark() > before {
-            self.skip_log.add(before, self.spread.skipped(), self.history.skipped.as_ref());
-        }
+        self.log_skipped();
         self.buffered = self.router.record_count();
+    }
+
+    /// Notes what has been skipped in the batch that was routed last.
+    fn log_skipped(&mut self) {
+        if self.spread.resolution().has_lookups() {
+            let upstream = self.history.skipped.as_ref();
+            self.skip_log.add(self.marks.watermark(), self.spread.skipped(), upstream);
+        }
     }
 
     /// Lets one timestamp stand for all of `batch`'s if the receivers cannot tell them apart, as
@@ -265,6 +270,7 @@ impl Task for Scatter {
     }
 
     fn abort(&mut self, links: &mut Links) {
+        self.log_skipped();
         for receiver in 0..self.outbox.receivers() {
             self.router.buffer(receiver).trim();
         }

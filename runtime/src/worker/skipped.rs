@@ -32,15 +32,20 @@ impl Skipped {
 }
 
 /// What one sender has skipped since its buffers were last all empty.
-#[derive(Default)]
 pub(crate) struct SkipLog {
     latest: Option<Arc<Skipped>>,
     batches: usize,
+    /// The stream's watermark so far.
+    watermark: i64,
     /// Every list that it has made. One that nobody else holds is used again.
     lists: Vec<Arc<Skipped>>,
 }
 
 impl SkipLog {
+    pub(crate) fn new() -> Self {
+        Self { latest: None, batches: 0, watermark: i64::MIN, lists: Vec::new() }
+    }
+
     /// What goes with a parcel that is sent now.
     pub(crate) fn latest(&self) -> Option<Arc<Skipped>> {
         self.latest.clone()
@@ -51,14 +56,15 @@ impl SkipLog {
         self.batches
     }
 
-    /// Adds a batch that began at the watermark `before`, and empties `watermarks`.
+    /// Adds a batch that has left the stream at the watermark `after`, and empties `watermarks`.
     pub(crate) fn add(
         &mut self,
-        before: i64,
+        after: i64,
         watermarks: &mut Vec<i64>,
         upstream: Option<&Arc<Skipped>>,
     ) {
-        if watermarks.is_empty() && upstream.is_none() {
+        let before = mem::replace(&mut self.watermark, after);
+        if before == after || (watermarks.is_empty() && upstream.is_none()) {
             return;
         }
         let mut list = self.take_unused();

@@ -96,6 +96,24 @@ fn results_follow_the_watermark_that_they_would_alone() {
 }
 
 #[test]
+fn timers_before_a_panic_in_the_key_function_see_their_own_watermark() {
+    on_every_engine(|env| {
+        let times = env.set_parallelism(4).from_data(0..1000);
+        let times =
+            times.assign_timestamps(|&time| time, Watermarks::from_fn(|_, time| Some(time)));
+        let key = |&time: &i64| if time == 900 { panic!("a bad key") } else { time % 40 };
+        let seen = times.key_by(key).process_with_timers(
+            |_: &mut Option<()>, time, cx| cx.register_event_time_timer(time + 10),
+            |_, timer, cx| cx.push((timer.time, cx.current_watermark())),
+        );
+        let seen = Vec::from_iter(seen.execute_and_collect()?);
+        assert!(seen.last().is_some_and(Result::is_err));
+        assert_that(Vec::from_iter(seen.into_iter().flatten())).all_match(|seen| seen.0 == seen.1);
+        Ok(())
+    });
+}
+
+#[test]
 fn sessions_end_where_they_would_alone() {
     same_at_any_parallelism(|events| {
         let counts = events.key_by(|event| event.0).window(Session::with_gap(ms(150))).count();
