@@ -8,6 +8,10 @@ use crate::state::{Demand, Slots, Timeline};
 use crate::time::{Schedule, TimeError, clamp, required};
 use crate::{BoxError, Either, KeySelector, OutputTag};
 
+/// How many keys without records may keep their slots, beyond one for each key with some. Most come
+/// back soon, and then find their buffers.
+const IDLE_KEYS: usize = 2048;
+
 /// Calls `function` with each pair of equal key for which the right timestamp less the left one
 /// lies in `between`. The result has the later of the two timestamps.
 ///
@@ -41,6 +45,7 @@ where
         left: Side::new(least, most),
         right: Side::new(-most, -least),
         keys: Slots::new(),
+        busy_keys: 0,
         unfinished: None,
         arrivals: 0,
         buffered: 0,
@@ -70,11 +75,13 @@ struct Place {
 struct Buffers<L, R> {
     lefts: Timeline<Place, L>,
     rights: Timeline<Place, R>,
+    /// The records in both.
+    len: usize,
 }
 
 impl<L, R> Default for Buffers<L, R> {
     fn default() -> Self {
-        Self { lefts: Timeline::default(), rights: Timeline::default() }
+        Self { lefts: Timeline::default(), rights: Timeline::default(), len: 0 }
     }
 }
 
@@ -137,6 +144,8 @@ struct IntervalJoin<L, R, K, S, F> {
     left: Side,
     right: Side,
     keys: Slots<K, Buffers<L, R>>,
+    /// How many of them have records.
+    busy_keys: usize,
     /// The record at which the last call paused. No element is taken before it is done.
     unfinished: Option<Pairing<L, R>>,
     arrivals: u64,
@@ -158,7 +167,7 @@ impl<L, R, S: KeySelector<Either<L, R>>, F> IntervalJoin<L, R, S::Key, S, F> {
         F: FnMut(&L, &R) -> U,
     {
         let Pairing { record, time, slot, last_partner } = pairing;
-        let Buffers { lefts, rights } = self.keys.value(slot);
+        let Buffers { lefts, rights, len } = self.keys.value(slot);
         let mut emit = |left: &L, right: &R, time| {
             out.batch.push((self.function)(left, right), Some(time));
             match out.is_full() || limit.is_up_after_step() {
@@ -181,6 +190,8 @@ impl<L, R, S: KeySelector<Either<L, R>>, F> IntervalJoin<L, R, S::Key, S, F> {
 
         self.arrivals += 1;
         self.buffered += 1;
+        self.busy_keys += usize::from(*len == 0);
+        *len += 1;
         let place = Place { time, arrival: self.arrivals };
         match record {
             Either::Left(left) => {
@@ -209,20 +220,33 @@ impl<L, R, S: KeySelector<Either<L, R>>, F> IntervalJoin<L, R, S::Key, S, F> {
         }
         if self.demand.should_shrink(before, self.buffered) {
             self.shrink();
+        } else if self.keys.len() > 2 * self.busy_keys + IDLE_KEYS {
+            self.release_idle_keys();
         }
     }
 
     #[inline]
     fn note_forgotten(&mut self, slot: usize) {
         self.buffered -= 1;
-        let Buffers { lefts, rights } = self.keys.value(slot);
-        if lefts.is_empty() && rights.is_empty() {
-            self.keys.release(slot);
+        let len = &mut self.keys.value(slot).len;
+        *len -= 1;
+        self.busy_keys -= usize::from(*len == 0);
+    }
+
+    #[inline(never)]
+    fn release_idle_keys(&mut self) {
+        let mut next = 0;
+        while let Some(slot) = self.keys.first_claimed_from(next) {
+            if self.keys.value(slot).len == 0 {
+                self.keys.release(slot);
+            }
+            next = slot + 1;
         }
     }
 
     #[cold]
     fn shrink(&mut self) {
+        self.release_idle_keys();
         let renumbering = self.keys.compact();
         for side in [&mut self.left, &mut self.right] {
             side.expiries.shrink(&mut |_, slot| renumbering.get(slot));
@@ -287,6 +311,6 @@ where
 
     fn gauges(&self) -> Gauges {
         let buffered = self.buffered;
-        Gauges { keys: self.keys.len(), timers: buffered, buffered, ..self.late.gauges() }
+        Gauges { keys: self.busy_keys, timers: buffered, buffered, ..self.late.gauges() }
     }
 }

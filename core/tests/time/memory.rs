@@ -322,3 +322,19 @@ fn the_buffers_of_one_huge_emission() {
         assert!(out.batch().is_empty() && LIVE_BYTES.get() - before < SMALL);
     }
 }
+
+#[test]
+fn a_join_forgets_keys_that_do_not_come_back() {
+    let key = || ByValue(|key: &i64| *key);
+    let join = interval_join((key(), key()), (Included(0), Included(5)), None, |l, r| l + r);
+    let mut driver = Driver::new(join.unwrap(), |_| 1);
+    let mut held_after = |times: Range<i64>| {
+        let both = |n| [record(Either::Left(n), n), record(Either::Right(n), n), watermark(n)];
+        driver.feed(times.flat_map(both));
+        LIVE_BYTES.get()
+    };
+    let early = held_after(0..10_000);
+    assert!(held_after(10_000..BURST) - early < SMALL);
+    assert_eq!(driver.total, BURST);
+    assert_eq!(driver.operator.gauges().keys, 5);
+}
