@@ -125,7 +125,7 @@ where
         let mut records = self.records.take().ok_or(EngineError::SourceConsumed)?;
         let out = out.untimed();
         for end in cx.stretch_ends() {
-            records.by_ref().take(end - out.len()).for_each(|record| out.push(record));
+            out.extend(records.by_ref().take(end - out.len()));
             if out.len() < end {
                 return Ok(Read::Finished);
             }
