@@ -87,6 +87,15 @@ impl<K: Hash + Eq, V> Table<K, V> {
         prefetch(entry.cast::<u8>().wrapping_sub(1));
     }
 
+    /// The value that the cell points to, which is most likely that of the hashed key.
+    #[inline(always)]
+    pub(crate) fn guess(&self, hash: u64) -> Option<&V> {
+        let cell = self.index.get(self.home(hash)).map_or(0, |&cell| cell as usize);
+        // For an empty cell any entry will do, and spares a branch that nobody could predict.
+        let at = (cell & self.mask()).saturating_sub(1);
+        self.entries.get(at).map(|(_, value)| value)
+    }
+
     #[inline(always)]
     pub(crate) fn value(&mut self, at: usize) -> &mut V {
         &mut self.entries[at].1

@@ -17,6 +17,9 @@ use crate::plumbing::{Drain, Gauges, Mark, Outlet, Progress, Resolution, TimeLim
 use crate::time::required;
 use crate::{BoxError, KeySelector};
 
+/// How many results ahead of the one being emitted memory is loaded.
+const RESULTS_AHEAD: usize = 12;
+
 /// A window is unfired until the watermark reaches its last timestamp, lingers for the allowed
 /// lateness, and then expires. It has a table once it has a record, and is then in exactly one of
 /// `unfired` and `lingering`.
@@ -221,7 +224,10 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
                     Some((key, acc))
                 })
             }
-            _ => emit_all(window, cx, out, limit, |_| self.results.pop_front()),
+            _ => emit_all(window, cx, out, limit, |_| {
+                self.results.get(RESULTS_AHEAD).into_iter().for_each(|(_, acc)| F::prefetch(acc));
+                self.results.pop_front()
+            }),
         }?;
         if progress == Progress::Done {
             self.stage = Stage::Closed;

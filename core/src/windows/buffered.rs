@@ -6,6 +6,7 @@ use core::mem;
 
 use super::function::WindowFunction;
 use super::{Window, Windowed};
+use crate::hardware::prefetch;
 use crate::plumbing::{Outlet, Progress, TimeLimit};
 use crate::{BoxError, Output};
 
@@ -35,6 +36,9 @@ pub(super) trait Buffer: Default + Clone + Send + 'static {
 
     fn len(&self) -> usize;
 
+    /// Starts loading both ends of the records.
+    fn prefetch(&self);
+
     /// Says whether the buffer is worth using again, and has room for at most `max_room` records.
     /// If so, it is now empty.
     fn clear_for_reuse(&mut self, max_room: usize) -> bool;
@@ -54,6 +58,12 @@ impl<T: Clone + Send + 'static> Buffer for Vec<T> {
 
     fn len(&self) -> usize {
         self.len()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        prefetch(self.as_ptr());
+        prefetch(self.as_ptr_range().end);
     }
 
     #[inline(always)]
@@ -151,6 +161,11 @@ impl<B: Buffer, K, E: Evaluate<B, K>> WindowFunction<B::Record, K> for Buffered<
     fn add(&mut self, buffer: &mut B, record: B::Record) {
         self.held += 1;
         buffer.push(record);
+    }
+
+    #[inline(always)]
+    fn prefetch(buffer: &B) {
+        buffer.prefetch();
     }
 
     fn merge(&mut self, buffer: &mut B, mut other: B) {

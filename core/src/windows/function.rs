@@ -48,6 +48,10 @@ pub trait WindowFunction<T, K>: Send + 'static {
         acc
     }
 
+    /// Starts loading the memory that `acc` owns, which will soon be added to or emitted.
+    #[inline(always)]
+    fn prefetch(_acc: &Self::Acc) {}
+
     /// Adds the records of `other`.
     fn merge(&mut self, acc: &mut Self::Acc, other: Self::Acc);
 

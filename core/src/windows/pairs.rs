@@ -155,6 +155,13 @@ impl<L: Clone + Send + 'static, R: Clone + Send + 'static> Buffer for Records<L,
     }
 
     #[inline(always)]
+    fn prefetch(&self) {
+        if let Self::Mixed(mixed) = self {
+            mixed.prefetch();
+        }
+    }
+
+    #[inline(always)]
     fn clear_for_reuse(&mut self, max_room: usize) -> bool {
         match self {
             Self::Mixed(mixed) => mixed.clear_for_reuse(max_room),

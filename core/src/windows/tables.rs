@@ -209,6 +209,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
                 |index, record| {
                     table.prefetch_cell(hashes[index + AHEAD]);
                     table.prefetch_entry(hashes[index + AHEAD / 2]);
+                    table.guess(hashes[index + AHEAD / 6]).into_iter().for_each(F::prefetch);
                     add_owned(&mut table, &hasher, Some(hashes[index]), &mut added, record, cx);
                 },
             );
