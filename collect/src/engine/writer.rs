@@ -6,6 +6,8 @@ use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, mem};
 
+use catchment_core::plumbing::claim;
+
 use super::buffer::Buffer;
 use super::demand::Need;
 use super::growth::LIMIT_BYTES;
@@ -113,7 +115,12 @@ impl<T: Send + 'static> Writer<T> {
         cost: Cost,
         is_last_chance: bool,
     ) -> Result<Written, JobError> {
-        self.0.write(records, cost, is_last_chance)
+        let len = records.len();
+        let written = self.0.write(records, cost, is_last_chance);
+        if records.is_empty() {
+            claim(records, len);
+        }
+        written
     }
 
     /// Whether the reader wants no more.
