@@ -15,8 +15,8 @@ const MAX_WEIGHT: f32 = 8.0;
 /// that those have turned large.
 const UNNOTICED_RECORDS: usize = 128;
 
-/// The end of a stretch costs some nanoseconds, which is lost among this much work.
-const STRETCH_TIME: Duration = Duration::from_nanos(500);
+/// The stretch of records that own no memory. Its end costs as much as some tens of cheap records.
+const PLAIN_STRETCH: usize = 1024;
 
 /// A batch size that starts at one, grows while records are cheap, and shrinks when they are not.
 /// Their cost counts all the way to the sinks, so a slow sink has small batches all before it.
@@ -24,8 +24,6 @@ const STRETCH_TIME: Duration = Duration::from_nanos(500);
 pub(crate) struct Pace {
     limit: usize,
     max: usize,
-    /// For records that own no memory.
-    stretch_len: usize,
     /// Whether the user set `max`, so that not even a little more will do.
     is_strict: bool,
     /// Whether the records that the task emits may own memory.
@@ -34,7 +32,7 @@ pub(crate) struct Pace {
 
 impl Pace {
     pub(crate) fn new(max: usize, is_strict: bool, owns_heap: bool) -> Self {
-        Self { limit: 1, max, stretch_len: 64, is_strict, owns_heap }
+        Self { limit: 1, max, is_strict, owns_heap }
     }
 
     /// The size of the next batch.
@@ -56,7 +54,7 @@ impl Pace {
         is_halted: &'a dyn Fn() -> bool,
     ) -> Stretch<'a> {
         if !self.owns_heap {
-            return Stretch { len: self.stretch_len, must_pause: is_halted };
+            return Stretch { len: PLAIN_STRETCH, must_pause: is_halted };
         }
         let share = UNNOTICED_RECORDS / place.subtasks;
         Stretch { len: share.clamp(16, 64), must_pause: out_of_time }
@@ -78,7 +76,6 @@ impl Pace {
         let most = self.limit.max(records.saturating_mul(8)).min(self.max);
         let cost = if self.owns_heap { cost.weighted(MAX_WEIGHT) } else { cost };
         self.limit = cost.records_in(BATCH_TIME).min(most);
-        self.stretch_len = cost.records_in(STRETCH_TIME).clamp(64, 512).next_multiple_of(64);
     }
 }
 

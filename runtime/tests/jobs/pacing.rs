@@ -77,7 +77,7 @@ fn cancel_cuts_a_batch_of_cheap_records_short() {
     ];
     within_deadline(move || {
         let calls = jobs.map(calls_after_cancel);
-        assert!(calls.iter().all(|&calls| calls < 512), "{calls:?}");
+        assert!(calls.iter().all(|&calls| calls < 1024), "{calls:?}");
         Ok(())
     });
 }
