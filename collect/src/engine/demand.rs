@@ -361,7 +361,7 @@ mod tests {
 
     #[test]
     fn an_output_whose_task_may_have_ended_creeps_to_the_limit_and_fails_nothing() {
-        let [more, all] = [72 << 20, LIMIT_BYTES].map(Need::Doubtful);
-        assert_eq!([0, 1, 59, 70, 400].map(need_after), [Need::NotYet, MODEST, MODEST, more, all]);
+        let [ample, more, all] = [AMPLE_BYTES, 272 << 20, LIMIT_BYTES].map(Need::Doubtful);
+        assert_eq!([0, 1, 20, 60, 400].map(need_after), [Need::NotYet, ample, ample, more, all]);
     }
 }
