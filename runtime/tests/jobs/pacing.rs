@@ -66,8 +66,8 @@ fn calls_after_cancel(build: fn(DataStream<u64>, Spy)) -> u64 {
 fn cancel_cuts_a_batch_of_cheap_records_short() {
     let jobs: [fn(DataStream<u64>, Spy); 9] = [
         |all, spy| drop(all.for_each(move |n| spy(n))),
-        |all, spy| drop(all.map(move |n| spy(n)).for_each(drop)),
-        |all, spy| drop(all.inspect(move |&n| spy(n)).for_each(drop)),
+        |all, spy| drop(all.map(move |n| vec![spy(n)]).for_each(drop)),
+        |all, spy| drop(all.map(Box::new).inspect(move |n| spy(**n)).for_each(drop)),
         |all, spy| drop(all.try_map(move |n| Ok::<_, BoxError>([spy(n)])).for_each(drop)),
         |all, spy| drop(all.flat_map(move |n| [spy(n)]).for_each(drop)),
         |all, spy| drop(all.process(move |n, cx| cx.extend([spy(n)])).for_each(drop)),
