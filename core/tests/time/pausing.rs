@@ -216,10 +216,11 @@ fn the_first_dropped_record_is_noted_with_its_watermark() {
 
 #[test]
 fn a_map_that_pauses_between_stretches_keeps_timestamps_and_marks_in_place() {
-    fn run(mut operator: impl Operator<i64, i64>, script: &[Element<i64>]) -> Vec<Element<i64>> {
+    type Elements = Vec<Element<String>>;
+    fn run(mut operator: impl Operator<String, String>, script: &Elements) -> Elements {
         let stretch = Stretch { len: 3, must_pause: &|| true };
         let cx = Context { stretch, ..Context::default() };
-        let (mut input, mut out) = (batch(script.to_vec()), Outlet::new(100));
+        let (mut input, mut out) = (batch(script.clone()), Outlet::new(100));
         let mut calls = 1;
         while operator.process(&mut input, &mut out, &cx).unwrap() == Progress::Paused {
             assert_eq!(out.batch().records().len(), 3 * calls);
@@ -231,7 +232,7 @@ fn a_map_that_pauses_between_stretches_keeps_timestamps_and_marks_in_place() {
 
     let mut script = Vec::new();
     for time in 0..20 {
-        script.push(Element::Record(time, Some(time)));
+        script.push(Element::Record(time.to_string(), Some(time)));
         script.extend((time % 2 == 1).then_some(watermark(time)));
     }
     assert_eq!(run(map(|n| n), &script), script);
