@@ -62,6 +62,12 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
         });
     }
 
+    /// The value in a slot, claimed or not, if there are that many.
+    #[inline(always)]
+    pub(crate) fn peek(&self, slot: usize) -> Option<&V> {
+        self.slots.get(slot).map(|slot| &slot.value)
+    }
+
     /// The slot of `key`, which gets one if it has none.
     #[inline(always)]
     pub(crate) fn claim<Q>(&mut self, key: Cow<'_, Q>) -> usize

@@ -10,6 +10,9 @@ use super::queue::Queue;
 use super::tables::Tables;
 use crate::state::Slots;
 
+/// How many queues ahead of the one that fires memory is loaded.
+const QUEUES_AHEAD: usize = 8;
+
 /// The contents of the windows that have not fired yet.
 ///
 /// A record is added once, to the table of its pane. When the first window that holds the pane is
@@ -127,6 +130,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
             return None;
         };
         self.next_slot = slot + 1;
+        self.queues.peek(slot + QUEUES_AHEAD).into_iter().for_each(Queue::prefetch);
         let (key, queue) = self.queues.get(slot);
         let result = queue.fire(self.next_number, merge).expect("no queue is empty");
         self.queued += queue.len();

@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 
 use super::stragglers::Stragglers;
+use crate::hardware::prefetch;
 
 /// One key's accumulators, each for all windows from the next one up to its own last. The caller
 /// numbers the windows from 1, and fires every one for as long as the queue is not empty.
@@ -87,6 +88,13 @@ impl<A: Clone> Queue<A> {
             self.drop_expired_back(window, &mut merge);
         }
         Some(self.with_stragglers(window, result, merge))
+    }
+
+    /// Starts loading the entries that the next firing and insertion will need.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        let ends = [self.entries.front(), self.entries.back()];
+        ends.into_iter().flatten().for_each(|entry| prefetch(entry));
     }
 
     pub(super) fn shrink(&mut self) {
