@@ -15,6 +15,8 @@ use crate::hardware::prefetch;
 pub(super) struct Queue<A> {
     /// In order of their last windows. Only the two where front and back meet can have the same.
     entries: VecDeque<Entry<A>>,
+    /// That of the last entry, if there is one. Reading it there would miss the cache.
+    last_window: u64,
     front_len: usize,
     back: Option<A>,
     /// What belongs before the last entry, and so is gone before that is. Putting it in its place
@@ -29,7 +31,13 @@ struct Entry<A> {
 
 impl<A> Default for Queue<A> {
     fn default() -> Self {
-        Self { entries: VecDeque::new(), front_len: 0, back: None, stragglers: None }
+        Self {
+            entries: VecDeque::new(),
+            last_window: 0,
+            front_len: 0,
+            back: None,
+            stragglers: None,
+        }
     }
 }
 
@@ -50,18 +58,18 @@ impl<A: Clone> Queue<A> {
         mut merge: impl FnMut(&mut A, A),
     ) {
         let has_back = self.back.is_some();
-        let last = self.entries.back_mut();
-        if last.as_ref().is_some_and(|last| last_window < last.last_window) {
+        if !self.entries.is_empty() && last_window < self.last_window {
             return self.insert_straggler(next, last_window, acc, merge);
         }
         match &mut self.back {
             Some(back) => merge(back, acc.clone()),
             None => self.back = Some(acc.clone()),
         }
-        match last {
-            Some(last) if has_back && last.last_window == last_window => merge(&mut last.acc, acc),
+        match self.entries.back_mut() {
+            Some(last) if has_back && self.last_window == last_window => merge(&mut last.acc, acc),
             _ => self.entries.push_back(Entry { last_window, acc }),
         }
+        self.last_window = last_window;
     }
 
     #[cold]
@@ -90,11 +98,10 @@ impl<A: Clone> Queue<A> {
         Some(self.with_stragglers(window, result, merge))
     }
 
-    /// Starts loading the entries that the next firing and insertion will need.
+    /// Starts loading the entry that the next firing will need.
     #[inline(always)]
     pub(super) fn prefetch(&self) {
-        let ends = [self.entries.front(), self.entries.back()];
-        ends.into_iter().flatten().for_each(|entry| prefetch(entry));
+        self.entries.front().into_iter().for_each(|first| prefetch(first));
     }
 
     pub(super) fn shrink(&mut self) {
