@@ -29,9 +29,10 @@ const STEP_TIME: Duration = Duration::from_micros(500);
 /// A lead does not count against the allowance, so it must be a small part of that.
 const STEPS_IN_ALLOWANCE: usize = 48;
 const LEAD: usize = 4 * STEP;
-/// From this excess on a generator gives way, for so many passes after each `STEP`.
-const SOME_EXCESS: usize = 1024;
-const PASSES_TO_GIVE: usize = 8;
+/// While the operators hold this many entries, a generator that is ahead gives way for so many
+/// passes after each `STEP`.
+const SOME_ENTRIES: usize = 1024;
+const PASSES_TO_GIVE: usize = 16;
 /// For how long after its last rise a watermark counts as rising.
 const RISING: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_millis(1);
@@ -175,7 +176,8 @@ impl AlignedGenerator {
             None
         } else if is_enough {
             Some(Pause::For(RETRY))
-        } else if excess >= SOME_EXCESS && is_busy && self.passes_given < PASSES_TO_GIVE {
+        } else if is_ahead && held >= SOME_ENTRIES && is_busy && self.passes_given < PASSES_TO_GIVE
+        {
             self.passes_given += 1;
             Some(Pause::ForOnePass)
         } else {
