@@ -168,7 +168,9 @@ impl Scatter {
     /// receiver, so a busy worker with many does it less often.
     fn must_flush(&mut self, pass: &Pass<'_>) -> bool {
         self.times_overdue += usize::from(pass.flush);
-        let flushes = self.times_overdue * RECEIVERS_PER_FLUSH >= self.outbox.receivers();
+        // Slow records are few, and so never wait for more passes.
+        let parcels = self.outbox.receivers().min(self.buffered);
+        let flushes = pass.flush && self.times_overdue * RECEIVERS_PER_FLUSH >= parcels;
         if flushes || pass.is_thorough {
             self.times_overdue = 0;
         }
