@@ -250,6 +250,9 @@ impl<'a> Wiring<'a> {
             None => FlightLimit::TimeAhead,
         };
 
+        // Only then can a sender tell which records are surely not late, and share their timestamp.
+        let knows_its_marks = self.graph.knows_its_marks(edge.from.stage);
+
         // By receiver, and then by sender.
         let mut channels = vec![None; to.width * from.width];
         let mut routers = routers.into_iter();
@@ -269,7 +272,7 @@ impl<'a> Wiring<'a> {
             let (origin, parts) = (&to.stage.origin, self.parts(edge.from.stage, sender));
             match routers.next() {
                 Some(router) => {
-                    let timestamps = reader.timestamps.clone();
+                    let timestamps = reader.timestamps.clone().filter(|_| knows_its_marks);
                     let watermarks = reader.watermarks.clone();
                     let scatter =
                         Scatter::new(input, router, outbox, batch_size, timestamps, watermarks);

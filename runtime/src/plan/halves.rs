@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use catchment_collect::engine::sync::Mutex;
 
-use super::{
-    Edge, Exchange, Graph, Node, Port, PortId, RecordType, Role, Routing, Stage, Timestamps,
-};
+use super::{Edge, Exchange, Graph, Node, Port, PortId, RecordType, Routing, Stage};
 
 use crate::job::StageId;
 use crate::settings::Settings;
@@ -91,11 +89,10 @@ impl Graph {
 
     /// Whether each subtask of a stage sees all the marks that can make its records late. One that
     /// takes turns misses idleness between them, and what a second input tells the others first.
-    fn knows_its_marks(&self, id: StageId) -> bool {
+    pub(crate) fn knows_its_marks(&self, id: StageId) -> bool {
         let is_doubtful = |(node, is_upstream): (&Node, bool)| {
-            let Stage { role, timestamps, may_idle, has_rules, .. } = node.stage;
-            let is_timed_source = role == Role::Source && timestamps == Timestamps::Assigns;
-            is_upstream && (may_idle || is_timed_source || has_rules)
+            let Stage { may_idle, can_be_marked_idle, has_rules, .. } = node.stage;
+            is_upstream && (may_idle || can_be_marked_idle || has_rules)
         };
         !self.nodes[id].takes_turns()
             || !self.nodes.iter().zip(self.upstream_of([id])).any(is_doubtful)

@@ -25,6 +25,8 @@ pub(crate) struct Stage {
     pub(crate) has_rules: bool,
     /// Whether it is a watermark generator with an idle timeout.
     pub(crate) may_idle: bool,
+    /// Whether it is a source whose user can mark it idle.
+    pub(crate) can_be_marked_idle: bool,
     /// Whether its records may be held back while its watermark is ahead of others.
     pub(crate) is_aligned: bool,
     /// Whether each subtask gets a worker to itself.
@@ -123,6 +125,7 @@ impl Stage {
             has_side_outputs: false,
             has_rules: false,
             may_idle: false,
+            can_be_marked_idle: false,
             is_aligned: true,
             own_threads: false,
             misuse: None,

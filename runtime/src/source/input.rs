@@ -34,7 +34,7 @@ impl Environment {
     /// ```
     #[track_caller]
     pub fn input<T: Send + 'static>(&self) -> (Input<T>, DataStream<T>) {
-        self.open_input(Stage::new("input"))
+        self.open_input(Stage { can_be_marked_idle: true, ..Stage::new("input") })
     }
 
     /// Like [`input`](Self::input), but the sender sets the timestamps and the watermarks.
@@ -54,7 +54,7 @@ impl Environment {
     /// ```
     #[track_caller]
     pub fn timed_input<T: Send + 'static>(&self) -> (Input<T, Timed>, DataStream<T>) {
-        self.open_input(Stage::new("timed_input"))
+        self.open_input(Stage { can_be_marked_idle: true, ..Stage::new("timed_input") })
     }
 
     fn open_input<T: Send + 'static, Time: TimeKind>(

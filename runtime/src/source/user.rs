@@ -82,7 +82,8 @@ impl Environment {
         Time: TimeKind,
         F: FnOnce(usize, usize) -> Result<S, BoxError> + Clone + Send + 'static,
     {
-        self.run_source(Stage::new("add_source"), move || open.clone())
+        let stage = Stage { can_be_marked_idle: true, ..Stage::new("add_source") };
+        self.run_source(stage, move || open.clone())
     }
 
     /// A stream from a source that is there already, and so has one subtask.

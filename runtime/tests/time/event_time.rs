@@ -349,3 +349,28 @@ fn records_that_no_window_keeps_need_not_be_clone() {
         Ok(())
     });
 }
+
+#[test]
+fn a_dealt_input_that_comes_back_from_idleness_behind_is_late_in_every_subtask() {
+    on_every_engine(|env| {
+        let [(ahead, a), (behind, b)] = [(); 2].map(|()| env.set_parallelism(4).input::<i64>());
+        let [a, b] = [a, b].map(|times| {
+            times.assign_timestamps(|&time| time, Watermarks::monotonic()).map(|time| time)
+        });
+        let windows = a.union(b).key_by(|_| ()).window(Tumbling::of(ms(10)));
+        let counts = windows.side_output_late_data(LATE).count();
+        let mut late = counts.side_output(LATE).collect_async();
+        let job = env.execute_async()?;
+
+        behind.mark_idle();
+        ahead.send(1000)?;
+        job.barrier()?;
+        for time in 0..8 {
+            behind.send(time)?;
+            job.barrier()?;
+        }
+        drop((ahead, behind));
+        assert_that(late.try_to_vec()?).equals_in_any_order(0..8);
+        Ok(())
+    });
+}
