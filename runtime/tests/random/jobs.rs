@@ -76,11 +76,14 @@ fn check_faults(count: usize, max_parallelism: usize) {
 /// runs the reader does the last work while the barrier is about to sleep.
 #[test]
 fn a_barrier_returns_when_another_thread_does_the_last_work() {
-    with_deadline(|_| {
+    with_deadline(|announce| {
         let scope = Scope { mode: Mode::Inline, max_parallelism: 64, faulty: true, ..SMALL };
         let plan = plan(71_655, scope);
         assert!(format!("{plan:?}").contains("reading: Concurrent, finale: Some"), "{plan:?}");
-        (0..scaled(4000)).for_each(|_| _ = graph::check(&plan));
+        for run in 0..scaled(4000) {
+            announce.send(format!("run {run}")).unwrap();
+            graph::check(&plan);
+        }
     });
 }
 
