@@ -125,7 +125,11 @@ impl JobHandle {
     /// Abandons the job, unless it has ended, and returns at once. Each worker stops within the
     /// batch that it is on. Readers get what had reached them, then an error.
     pub fn cancel(&self) {
-        self.attempt().control.halt(JobError::Cancelled);
+        let control = self.attempt().control;
+        control.halt(JobError::Cancelled);
+        // An inline job's workers go only when stepped. If one of their functions holds the job's
+        // own `Input`, nothing else would ever free them.
+        while control.is_halted() && self.step() {}
     }
 
     /// Where the job stands. Asking again and again counts as waiting on the job.

@@ -243,3 +243,16 @@ fn little_is_queued_before_a_slow_sink() {
         Ok(())
     });
 }
+
+#[test]
+fn a_cancelled_inline_job_that_holds_its_own_input_is_freed() {
+    let env = Environment::inline();
+    let (input, numbers) = env.input::<u32>();
+    let token = std::sync::Arc::new(());
+    let held = token.clone();
+    numbers.try_for_each(move |n| input.send(n + size_of_val(&held) as u32));
+    let job = env.execute_async().unwrap();
+    assert_ne!(std::sync::Arc::strong_count(&token), 1);
+    job.cancel();
+    assert_eq!(std::sync::Arc::strong_count(&token), 1);
+}
