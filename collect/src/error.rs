@@ -133,7 +133,8 @@ impl Error for EngineError {}
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Origin {
-    /// The name given with `name`, or else that of the method that added it.
+    /// The name given with `name`, or else that of the method that added it. In a job that runs,
+    /// a second operator of the same method has a number after that, as in `map 2`.
     pub name: Arc<str>,
     /// The call that added it.
     pub location: &'static Location<'static>,

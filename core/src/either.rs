@@ -6,6 +6,7 @@ use crate::KeySelector;
 
 /// A record of one of two connected streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Either<L, R> {
     /// From the stream that `connect` was called on.
     Left(L),

@@ -10,7 +10,8 @@ use crate::{BoxError, Output, OutputTag};
 /// What a process function returns: nothing, or a `Result` whose error fails the job.
 #[diagnostic::on_unimplemented(
     message = "a process function must return `()` or `Result<(), BoxError>`, not `{Self}`",
-    note = "emit records with `cx.push(record)`, and convert errors with `?`"
+    note = "emit records with `cx.push(record)`, and convert errors with `?`",
+    note = "for a function with another error type, such as anyhow's, write `Ok(function(..)?)`"
 )]
 pub trait ProcessResult {
     /// The value as a `Result`.

@@ -43,6 +43,7 @@ pub(super) fn section(load: Load) -> Section {
         }),
         local!("inspect", load, |s| s.inspect(look), |n| n.inspect(look)),
         local!("process", load, |s| s.process(|n, cx| cx.push(stir(n))), |n| n.map(stir)),
+        local!("process_with", load, with_resource, |n| n.map(stir)),
         local!("fork_and_union", load, |s| s.clone().map(stir).union(s), |n| n.flat_map(both)),
         operator("side_output", load, split, |input, [evens, odds]| {
             input.iter().for_each(|&n| if n % 2 == 0 { evens.push(stir(n)) } else { odds.push(n) });
@@ -115,6 +116,10 @@ fn chain<const LENGTH: usize>(load: Load) -> Workload {
         }
         mem::swap(input, out);
     })
+}
+
+fn with_resource(numbers: DataStream<u64>) -> DataStream<u64> {
+    numbers.process_with(|_, _| "0".parse::<u64>(), |&mut offset, n, cx| cx.push(stir(n) + offset))
 }
 
 fn split(numbers: DataStream<u64>) -> DataStream<u64> {

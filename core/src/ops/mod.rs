@@ -14,6 +14,7 @@ mod keyed_process;
 pub(crate) mod late;
 mod map;
 mod process;
+mod process_with;
 pub mod window;
 
 pub use admit::{Admit, admit_all, admit_left};
@@ -26,3 +27,4 @@ pub use interval_join::interval_join;
 pub use keyed_process::{keyed_process, refuse_timer};
 pub use map::map;
 pub use process::process;
+pub use process_with::process_with;

@@ -10,6 +10,8 @@
 mod aggregate;
 mod aligned;
 mod assigners;
+#[cfg(feature = "serde")]
+mod bounds;
 pub(crate) mod buffered;
 mod counted;
 pub(crate) mod function;
@@ -34,8 +36,12 @@ pub use assigners::{Assigner, Count, ProcessingTime, Session, Sliding, Tumbling}
 pub use sum::SumOverflow;
 
 /// The bounds of a window in milliseconds, cut off at the ends of `i64`.
+///
+/// To serde it is a `start` and an `end`, which is none if the window includes `i64::MAX`.
 #[doc(alias = "TimeWindow")]
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(into = "bounds::Bounds", try_from = "bounds::Bounds"))]
 pub struct Window {
     start: i64,
     last: i64,
@@ -73,6 +79,7 @@ impl fmt::Debug for Window {
 
 /// What one window of one key came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Windowed<K, V> {
     /// The key, or `()` for a window over all records.
     pub key: K,

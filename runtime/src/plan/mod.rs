@@ -11,6 +11,7 @@ mod halves;
 mod layout;
 mod lineage;
 mod mermaid;
+mod names;
 mod side_inputs;
 mod stage;
 
@@ -86,6 +87,7 @@ impl Graph {
     /// Runs the rewrite passes. A pass may change edges and widths, add stages and leave some out of
     /// `order`, but a stage keeps its id.
     fn rewrite(&mut self, settings: &Settings) {
+        self.number_default_names();
         self.put_side_inputs_first();
         self.lay_out(settings);
         self.fold_before_exchanges();

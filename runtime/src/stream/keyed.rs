@@ -10,8 +10,8 @@ use crate::plan::{RouteKind, Routing, Stage};
 
 /// A stream whose records are grouped by key, from [`DataStream::key_by`].
 ///
-/// It has the operators that need a key. For `map`, `filter` or a sink, call
-/// [`into_stream`](Self::into_stream) first; a running sum is a [`reduce`](Self::reduce).
+/// It has the operators that need a key, and `map`, `filter` and `flat_map`. For another or a sink,
+/// call [`into_stream`](Self::into_stream) first; a running sum is a [`reduce`](Self::reduce).
 ///
 /// `S` finds the key. To pass one to a function, write
 /// `KeyedStream<T, impl KeySelector<T, Key = K>>`.
@@ -66,6 +66,42 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     {
         let stage = Stage::new("flat_map_with_state");
         self.apply(stage, move |key| ops::flat_map_with_state(key, function.clone()))
+    }
+
+    /// [`DataStream::map`], on the subtask that owns each record's key.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// let lengths = Environment::new().from_data(["to", "be"]).key_by(|&word| word).map(str::len);
+    /// assert_eq!(lengths.execute_and_collect()?.try_to_vec()?, [2, 2]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn map<U, F>(self, function: F) -> DataStream<U>
+    where
+        U: Send + 'static,
+        F: FnMut(T) -> U + Clone + Send + 'static,
+    {
+        self.into_stream().map(function)
+    }
+
+    /// [`DataStream::filter`], on the subtask that owns each record's key.
+    #[track_caller]
+    pub fn filter<F>(self, keep: F) -> DataStream<T>
+    where
+        F: FnMut(&T) -> bool + Clone + Send + 'static,
+    {
+        self.into_stream().filter(keep)
+    }
+
+    /// [`DataStream::flat_map`], on the subtask that owns each record's key.
+    #[track_caller]
+    pub fn flat_map<I, F>(self, function: F) -> DataStream<I::Item>
+    where
+        I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
+        F: FnMut(T) -> I + Clone + Send + 'static,
+    {
+        self.into_stream().flat_map(function)
     }
 
     /// The records, routed by key, for an operator or sink that keeps no keyed state.

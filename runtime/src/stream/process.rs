@@ -4,7 +4,8 @@ use catchment_core::ops;
 
 use crate::plan::{Order, Stage};
 use crate::{
-    DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult, Timer,
+    BoxError, DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult,
+    Timer,
 };
 
 impl<T: Send + 'static> DataStream<T> {
@@ -34,6 +35,41 @@ impl<T: Send + 'static> DataStream<T> {
         F: FnMut(T, &mut ProcessContext<'_, U>) -> R + Clone + Send + 'static,
     {
         self.apply(stage(), move || ops::process(ops::admit_all(), function.clone()))
+    }
+
+    /// Like [`process`](Self::process), and the function also gets its subtask's resource, such as a
+    /// connection or a cache, which need not be `Clone`.
+    ///
+    /// Each subtask calls `open(subtask, subtasks)` on its own thread when the job starts, and an
+    /// error fails the job. The resource is dropped when the subtask ends, for whatever reason.
+    ///
+    /// ```
+    /// # use catchment::Environment;
+    /// use std::{fs::File, io::Read};
+    ///
+    /// let heads = Environment::new().from_data([1, 7]).process_with(
+    ///     |_subtask, _subtasks| File::open("Cargo.toml"),
+    ///     |file, len, cx| {
+    ///         cx.push(std::io::read_to_string(file.take(len))?);
+    ///         Ok(())
+    ///     },
+    /// );
+    /// assert_eq!(heads.execute_and_collect()?.try_to_vec()?, ["[", "package"]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias = "RichFunction", alias = "open")]
+    pub fn process_with<Resource, E, U, R, O, F>(self, open: O, function: F) -> DataStream<U>
+    where
+        Resource: Send + 'static,
+        E: Into<BoxError> + 'static,
+        U: Send + 'static,
+        R: ProcessResult + 'static,
+        O: FnOnce(usize, usize) -> Result<Resource, E> + Clone + Send + 'static,
+        F: FnMut(&mut Resource, T, &mut ProcessContext<'_, U>) -> R + Clone + Send + 'static,
+    {
+        let stage = Stage::new("process_with").order(Order::SeesWatermark).with_side_outputs();
+        self.apply(stage, move || ops::process_with(open.clone(), function.clone()))
     }
 }
 

@@ -4,6 +4,7 @@
 mod asynchronous;
 mod buffering;
 mod collecting;
+mod conveniences;
 mod embedding;
 mod failures;
 #[cfg(feature = "futures")]
@@ -18,6 +19,7 @@ mod misuse;
 mod operators;
 mod order;
 mod pacing;
+mod resources;
 mod sources;
 mod stalls;
 #[path = "../support/mod.rs"]

@@ -12,6 +12,8 @@ mod memory;
 mod meter;
 mod processing_time;
 mod scaling;
+#[cfg(feature = "serde")]
+mod serialization;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -52,6 +52,13 @@ pub(super) fn add(
             drop(record);
             agent.try_visit(Site::Function).map(|()| agent.make((mix(value, 0), time)))
         }),
+        Op::WithResource => input.process_with(
+            move |_, _| agent.try_visit(Site::Function).map(|()| agent),
+            |agent, record, cx| {
+                let (value, time) = call(agent, record);
+                cx.push(agent.make((mix(value, 0), time)));
+            },
+        ),
         Op::Filter(one_in) => input.filter(move |record| {
             agent.visit(Site::Function);
             let (value, _) = agent.see(record);

@@ -77,6 +77,7 @@ pub(super) enum Source {
 pub(super) enum Op {
     Map,
     TryMap,
+    WithResource,
     Filter(u64),
     FlatMap(u64),
     Split,
@@ -187,7 +188,11 @@ impl Planner<'_> {
         let (count, timers, join) = (Op::Count { keys }, Op::Timers { keys }, Op::Join { keys });
         let (filter, flat_map) = (Op::Filter(keys + 1), Op::FlatMap(keys.min(5) + 1));
         let all = [Op::Map, Op::TryMap, filter, flat_map, Op::Split, count, window, timers, join];
-        let op = self.choices.pick(&all);
+        let maps = [Op::Map, Op::WithResource];
+        let op = match self.choices.pick(&all) {
+            Op::Map => self.choices.pick(&maps),
+            op => op,
+        };
 
         let mut node = self.reader(Kind::Op(op), None);
         if op == join {
