@@ -10,17 +10,16 @@
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
-use std::{env, mem, thread};
+use std::sync::Arc;
+use std::{env, iter, mem, thread};
 
-use catchment::windows::Tumbling;
+use catchment::windows::Global;
 use catchment::{
-    BoxError, CollectError, Environment, JobError, Output, Source, SourceOutput, SourceStatus,
-    Watermarks,
+    BoxError, CollectError, Environment, JobError, Source, SourceOutput, SourceStatus,
 };
-use foldhash::{HashMap, HashMapExt};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 
@@ -41,7 +40,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn count(paths: Vec<PathBuf>) -> Result<Vec<(Reverse<u64>, String)>, BoxError> {
+fn count(paths: Vec<PathBuf>) -> Result<Vec<(Reverse<u64>, Vec<u8>)>, BoxError> {
     let env = Environment::new();
     env.set_parallelism(thread::available_parallelism()?.get().min(Environment::MAX_PARALLELISM));
 
@@ -49,12 +48,10 @@ fn count(paths: Vec<PathBuf>) -> Result<Vec<(Reverse<u64>, String)>, BoxError> {
         .add_source(|_, _| Ok(Chunks { paths: paths.into_iter(), file: None, rest: Vec::new() }))
         .set_parallelism(1)
         .set_batch_size(1)
-        .flat_map_into(count_chunk)
-        // One window holds the whole input, and fires when that ends.
-        .assign_timestamps(|_| 0, Watermarks::none())
-        .key_by_ref(|(word, _)| word.as_str())
-        .window(Tumbling::of(Duration::from_secs(1)))
-        .sum(|&(_, count)| count)
+        .flat_map(words)
+        .key_by_ref(Word::bytes)
+        .window(Global)
+        .count()
         .map(|total| (Reverse(total.value), total.key))
         .execute_and_collect()?
         .try_to_vec()?;
@@ -62,23 +59,47 @@ fn count(paths: Vec<PathBuf>) -> Result<Vec<(Reverse<u64>, String)>, BoxError> {
     Ok(counts)
 }
 
-/// Counting each chunk first spares the exchange a `String` for every repeated word.
-fn count_chunk(text: String, out: &mut Output<(String, u64)>) {
-    let mut counts = HashMap::with_capacity(text.len() / 32);
-    for word in text.split(is_space).filter(|word| !word.is_empty()) {
-        *counts.entry(word).or_default() += 1;
+/// A word where it stands in its chunk. It is copied only when it is stored as a key.
+struct Word {
+    text: Arc<String>,
+    range: Range<usize>,
+}
+
+impl Word {
+    fn bytes(&self) -> &[u8] {
+        &self.text.as_bytes()[self.range.clone()]
     }
-    out.extend(counts.into_iter().map(|(word, count)| (word.to_owned(), count)));
 }
 
-fn is_space(c: char) -> bool {
-    matches!(c, ' ' | '\t'..='\r')
+fn words(text: String) -> impl Iterator<Item = Word> {
+    let text = Arc::new(text);
+    let mut end = 0;
+    iter::from_fn(move || {
+        let bytes = text.as_bytes();
+        let start = end + bytes[end..].iter().position(|byte| !is_space(byte))?;
+        end = start + first_word_len(&bytes[start..]);
+        Some(Word { text: Arc::clone(&text), range: start..end })
+    })
 }
 
-fn print(counts: &[(Reverse<u64>, String)]) -> io::Result<()> {
+fn first_word_len(bytes: &[u8]) -> usize {
+    // With no branch in it, this looks at a whole block at once.
+    let is_all_word = |block: &&[u8]| block.iter().fold(true, |all, &byte| all & (byte > b' '));
+    let skipped = 16 * bytes.chunks_exact(16).take_while(is_all_word).count();
+    skipped + bytes[skipped..].iter().take_while(|byte| !is_space(byte)).count()
+}
+
+fn is_space(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+fn print(counts: &[(Reverse<u64>, Vec<u8>)]) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    let lines =
-        counts.iter().try_for_each(|(Reverse(count), word)| writeln!(out, "{count}\t{word}"));
+    let lines = counts.iter().try_for_each(|(Reverse(count), word)| {
+        write!(out, "{count}\t")?;
+        out.write_all(word)?;
+        out.write_all(b"\n")
+    });
     match lines.and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error),
         _ => {}
@@ -130,7 +151,7 @@ impl Chunks {
             if (&mut file).take(CHUNK_BYTES).read_to_end(&mut bytes)? == 0 {
                 break false;
             }
-            if let Some(space) = bytes[start..].iter().rposition(|&byte| is_space(byte.into())) {
+            if let Some(space) = bytes[start..].iter().rposition(is_space) {
                 self.rest = bytes.split_off(start + space);
                 break true;
             }

@@ -1,6 +1,7 @@
 //! Every part of the API, each beside plain hand-written code for the same work.
 
 mod ends;
+mod history;
 mod joins;
 mod keyed;
 mod operators;
@@ -32,6 +33,7 @@ pub(crate) fn sections(scale: Scale) -> Vec<Section> {
         windows::section(load(4_000_000)),
         timers::section(heavy),
         joins::section(heavy),
+        history::section(load(4_000_000)),
         scaling::section(load(4_000_000)),
         watermarks::section(load(1_000_000)),
     ]

@@ -135,7 +135,7 @@ where
         F: WindowFunction<T, S::Key, Out: Send + 'a>,
     {
         let Self { keyed: KeyedChain { mut chain, selector }, assigner, options, on_late } = self;
-        match A::DOMAIN {
+        match assigner.domain() {
             Some(TimeDomain::EventTime) => chain = chain.needing_timestamps(),
             // The results get their window's last timestamp.
             Some(TimeDomain::ProcessingTime) => chain.is_timed = true,

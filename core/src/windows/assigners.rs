@@ -6,6 +6,7 @@ use core::time::Duration;
 use super::aligned::Aligned;
 use super::counted::Counted;
 use super::function::WindowFunction;
+use super::global::WholeInput;
 use super::grid::Grid;
 use super::operator::{Options, WindowOperator};
 use super::sessions::Sessions;
@@ -14,15 +15,25 @@ use crate::plumbing::Operator;
 use crate::process::TimeDomain;
 use crate::time::{TimeError, millis, positive_millis};
 
-/// A way to group records into windows: [`Tumbling`], [`Sliding`], [`Session`], [`Count`], or one
-/// of the first three in [`ProcessingTime`].
+/// A way to group records into windows: [`Tumbling`], [`Sliding`], [`Session`], [`Count`],
+/// [`Global`], or one of the first three in [`ProcessingTime`].
 ///
 /// It is for use in bounds, and cannot be implemented outside this crate.
 #[doc(alias = "WindowAssigner")]
 pub trait Assigner<T>: sealed::Sealed + Clone + Send + 'static {
     /// The time that the windows go by, if any.
     #[doc(hidden)]
-    const DOMAIN: Option<TimeDomain> = Some(TimeDomain::EventTime);
+    fn domain(&self) -> Option<TimeDomain> {
+        Some(TimeDomain::EventTime)
+    }
+
+    /// Whether the order in which records arrive decides what each result holds.
+    #[doc(hidden)]
+    const GOES_BY_ARRIVAL: bool = false;
+
+    /// Whether it is [`Global`], so that code for its halves is built only then.
+    #[doc(hidden)]
+    const IS_GLOBAL: bool = false;
 
     /// Whether it has [`aligned`](Self::aligned) windows, so that code for those is built only then.
     #[doc(hidden)]
@@ -52,7 +63,7 @@ pub trait Assigner<T>: sealed::Sealed + Clone + Send + 'static {
 }
 
 mod sealed {
-    use super::{Count, ProcessingTime, Session, Sliding, Tumbling};
+    use super::{Count, Global, ProcessingTime, Session, Sliding, Tumbling};
 
     pub trait Sealed {}
 
@@ -60,6 +71,7 @@ mod sealed {
     impl Sealed for Sliding {}
     impl<G> Sealed for Session<G> {}
     impl Sealed for Count {}
+    impl Sealed for Global {}
     impl<A> Sealed for ProcessingTime<A> {}
 }
 
@@ -234,7 +246,11 @@ impl Count {
 }
 
 impl<T: Send + 'static> Assigner<T> for Count {
-    const DOMAIN: Option<TimeDomain> = None;
+    const GOES_BY_ARRIVAL: bool = true;
+
+    fn domain(&self) -> Option<TimeDomain> {
+        None
+    }
 
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,
@@ -254,6 +270,48 @@ impl<T: Send + 'static> Assigner<T> for Count {
     }
 }
 
+/// One window for all of a key's records, which fires when the input ends or the job is stopped.
+///
+/// It needs no timestamps, and no record is late for it. On a stream with timestamps, a result's
+/// is `i64::MAX`.
+///
+/// ```
+/// # use catchment_core::{chain::Chain, windows::Global};
+/// let mut counts = Vec::new();
+/// let mut pipeline = Chain::<&str>::new(|| 0)
+///     .key_by(|&word| word)
+///     .window(Global)
+///     .count()
+///     .for_each(|count| counts.push((count.key, count.value)))?;
+/// "to be or not to be".split(' ').try_for_each(|word| pipeline.push(word))?;
+/// pipeline.finish()?;
+/// assert_eq!(counts, [("to", 2), ("be", 2), ("or", 1), ("not", 1)]);
+/// # Ok::<(), catchment_core::BoxError>(())
+/// ```
+#[doc(alias = "GlobalWindows", alias = "createWithEndOfStreamTrigger")]
+#[doc(alias = "fullWindowPartition")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Global;
+
+impl<T: 'static> Assigner<T> for Global {
+    const IS_GLOBAL: bool = true;
+
+    fn domain(&self) -> Option<TimeDomain> {
+        None
+    }
+
+    fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+        self,
+        selector: S,
+        function: F,
+        options: Options<T>,
+    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+        // The input ends at the same point by either time.
+        let options = Options { by_clock: false, ..options };
+        WindowOperator::new(WholeInput::new(), selector, function, options)
+    }
+}
+
 /// Groups records by the job's clock as they arrive, instead of by their timestamps:
 /// `ProcessingTime(Tumbling::of(size))`.
 ///
@@ -267,10 +325,11 @@ impl<T: Send + 'static> Assigner<T> for Count {
 pub struct ProcessingTime<A>(pub A);
 
 impl<T, A: Assigner<T>> Assigner<T> for ProcessingTime<A> {
-    const DOMAIN: Option<TimeDomain> = match A::DOMAIN {
-        Some(_) => Some(TimeDomain::ProcessingTime),
-        None => None,
-    };
+    const GOES_BY_ARRIVAL: bool = A::GOES_BY_ARRIVAL;
+
+    fn domain(&self) -> Option<TimeDomain> {
+        self.0.domain().and(Some(TimeDomain::ProcessingTime))
+    }
 
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,

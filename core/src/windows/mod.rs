@@ -1,8 +1,8 @@
 //! Windows: how records are grouped by time or by count, and what comes of each group.
 //!
-//! Pass a [`Tumbling`], [`Sliding`], [`Session`], [`Count`] or [`ProcessingTime`] to a stream's
-//! `window` or `window_all`. Functions such as `count` and `sum` then emit a [`Windowed`] for each
-//! key and [`Window`].
+//! Pass a [`Tumbling`], [`Sliding`], [`Session`], [`Count`], [`Global`] or [`ProcessingTime`] to a
+//! stream's `window` or `window_all`. Functions such as `count` and `sum` then emit a [`Windowed`]
+//! for each key and [`Window`].
 
 // One operator runs them all. An `Assigner` picks the `Store` where the accumulators live, and a
 // `WindowFunction` says what they are.
@@ -15,6 +15,7 @@ mod bounds;
 pub(crate) mod buffered;
 mod counted;
 pub(crate) mod function;
+mod global;
 mod grid;
 pub(crate) mod halves;
 pub(crate) mod incremental;
@@ -32,7 +33,7 @@ mod tables;
 use core::fmt;
 
 pub use aggregate::Aggregate;
-pub use assigners::{Assigner, Count, ProcessingTime, Session, Sliding, Tumbling};
+pub use assigners::{Assigner, Count, Global, ProcessingTime, Session, Sliding, Tumbling};
 pub use sum::SumOverflow;
 
 /// The bounds of a window in milliseconds, cut off at the ends of `i64`.
@@ -48,7 +49,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// All of time. It stands for the bounds of a [`Count`] window.
+    /// All of time. It stands for the bounds of a [`Global`] or [`Count`] window.
     #[doc(alias = "GlobalWindow")]
     pub const GLOBAL: Self = Self { start: i64::MIN, last: i64::MAX };
 

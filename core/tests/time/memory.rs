@@ -10,7 +10,7 @@ use std::ops::Range;
 use catchment_core::ops::window::{self, Options, WindowFunction};
 use catchment_core::ops::{admit_all, emit, interval_join, keyed_process, map};
 use catchment_core::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress};
-use catchment_core::windows::{Assigner, Count, Session, Sliding, Tumbling, Windowed};
+use catchment_core::windows::{Assigner, Count, Global, Session, Sliding, Tumbling, Windowed};
 use catchment_core::{ByValue, Either, Output};
 
 use crate::support::{END, batch, either_side, feed, ms, record, records, watermark};
@@ -196,6 +196,17 @@ fn sessions() {
     let sessions = Session::with_gap(ms(2));
     check(|| windows(sessions, count()), |n| n, weigh, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
     check(|| windows(sessions, list()), |n| n, weigh, |key| key + 1, &[ONE_KEY]);
+}
+
+#[test]
+fn the_global_window() {
+    let before = LIVE_BYTES.get();
+    let mut driver = Driver::new(windows(Global, count()), |count| count.value);
+    driver.feed((0..BURST).map(|key| Element::Record(key, None)));
+    assert!(LIVE_BYTES.get() - before > 1 << 20);
+    driver.feed([watermark(END)]);
+    assert!(LIVE_BYTES.get() - before < SMALL);
+    assert_eq!(driver.total, BURST);
 }
 
 #[test]

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use catchment_core::ByValue;
 use catchment_core::ops::window::{
-    Options, PartKey, PartOf, WindowFunction, early_half, merging_half,
+    Options, PartKey, PartOf, WindowFunction, early_half, global_early_half, global_merging_half,
+    merging_half,
 };
 use catchment_core::plumbing::ByKey;
 
 use crate::plan::{Halves, Late, Order, RecordType, RouteKind, Routing, Stage, Timestamps};
 use crate::task::box_operator;
-use crate::windows::{Assigner, Count, Sliding};
+use crate::windows::{Assigner, Count};
 use crate::{DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain};
 
 /// How much more room than a record a partial result may take. A record that is not folded travels
@@ -206,26 +207,38 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
     {
         let mut halves = None;
-        if const { A::IS_ALIGNED && size_of::<PartOf<T, S, F>>() <= size_of::<T>() + MAX_PART_GROWTH }
-            && make().any_order(self.options.any_order)
+        if const {
+            (A::IS_ALIGNED || A::IS_GLOBAL)
+                && size_of::<PartOf<T, S, F>>() <= size_of::<T>() + MAX_PART_GROWTH
+        } && make().any_order(self.options.any_order)
         {
-            halves = self.assigner.aligned().map(|windows| self.halves(windows, make.clone()));
+            halves = Some(self.halves(make.clone()));
         }
         let stream = self.apply(stage, make);
         stream.untyped_copy().set_halves(halves);
         stream
     }
 
-    fn halves<F>(&self, windows: Sliding, make: impl Fn() -> F + Send + 'static) -> Halves
+    fn halves<F>(&self, make: impl Fn() -> F + Send + 'static) -> Halves
     where
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
     {
         const IS_VALID: &str = "a job with a bad argument is never built";
         let (selector, options) = (self.keyed.selector.clone(), self.options);
+        let aligned = self.assigner.aligned();
         let route = ByKey(PartKey(selector.clone()));
         let routing = Routing::new::<PartOf<T, S, F>, _>(RouteKind::Hash, move |_| route.clone());
         let make = move |most| {
             let (selector, function) = (selector.clone(), make());
+            if const { A::IS_GLOBAL } {
+                return match most {
+                    Some(most) => box_operator(global_early_half(selector, function, most)),
+                    None => box_operator(
+                        global_merging_half(selector, function, options).expect(IS_VALID),
+                    ),
+                };
+            }
+            let windows = aligned.expect("only global and aligned windows have halves");
             match most {
                 Some(most) => {
                     box_operator(early_half(windows, selector, function, most).expect(IS_VALID))
@@ -253,7 +266,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
     {
         let Self { keyed, assigner, options, late, single } = self;
-        let stage = window_stage(stage, A::DOMAIN, late, single);
+        let stage = window_stage(stage, assigner.domain(), A::GOES_BY_ARRIVAL, late, single);
         keyed.try_apply(stage, move |key| assigner.clone().operator(key, make(), options))
     }
 }
@@ -276,9 +289,14 @@ impl<T, S, A> fmt::Debug for WindowedStream<T, S, A> {
 
 /// The stage of a window's function, with what its windows add.
 #[inline(never)]
-fn window_stage(stage: Stage, domain: Option<TimeDomain>, late: Late, single: bool) -> Stage {
-    // Which records make up a count window depends on their order.
-    let commutes = domain.is_some() && stage.order == Order::Commutes;
+fn window_stage(
+    stage: Stage,
+    domain: Option<TimeDomain>,
+    goes_by_arrival: bool,
+    late: Late,
+    single: bool,
+) -> Stage {
+    let commutes = !goes_by_arrival && stage.order == Order::Commutes;
     let stage = stage.order(if commutes { Order::Commutes } else { Order::Serial });
     let stage = stage.late(late).timestamps(match domain {
         Some(TimeDomain::EventTime) => Timestamps::Needs,

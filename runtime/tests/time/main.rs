@@ -6,6 +6,7 @@ mod chain;
 mod dense_watermarks;
 mod event_time;
 mod flights;
+mod global;
 mod joins;
 mod memory;
 #[path = "../support/meter.rs"]

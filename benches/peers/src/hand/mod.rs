@@ -8,6 +8,7 @@ mod shuffle;
 mod sliding;
 mod state;
 mod timers;
+mod totals;
 mod windows;
 
 use std::thread;
@@ -20,6 +21,7 @@ pub use self::shuffle::{scatter, shuffle};
 pub use self::sliding::{SlidingFolds, SlidingSums};
 pub use self::state::PerKey;
 pub use self::timers::{ClockSums, Reminders, Timeouts};
+pub use self::totals::totals;
 pub use self::windows::{AllSums, Tumbling, sums_of, window_sums};
 use crate::data::{Event, Load, ROUND, keep, mix, roll};
 

@@ -166,6 +166,12 @@ impl<T> Drain<'_, T> {
         self.unread.as_slice()
     }
 
+    /// How many records come before the next mark.
+    #[inline(always)]
+    pub(crate) fn records_before_mark(&self) -> usize {
+        self.next_mark_at.saturating_sub(self.records_read).min(self.unread.len())
+    }
+
     /// The next element, if it is a record. A loop over these has no code for marks in it.
     #[inline(always)]
     pub(crate) fn next_record(&mut self) -> Option<(T, Option<i64>)> {

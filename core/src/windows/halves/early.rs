@@ -11,7 +11,7 @@ use crate::plumbing::{Batch, Context, Drain, Element, Gauges, Operator, Outlet, 
 use crate::state::Demand;
 use crate::time::{TimeError, required};
 use crate::windows::function::WindowFunction;
-use crate::windows::grid::Pane;
+use crate::windows::grid::{Grid, Pane};
 use crate::windows::store::{StoreContext, WindowTime};
 use crate::windows::tables::Tables;
 use crate::windows::{Sliding, Windowed};
@@ -32,10 +32,23 @@ where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
 {
+    Ok(early_half_on(windows.grid()?, selector, function, most))
+}
+
+pub(super) fn early_half_on<T, S, F>(
+    grid: Grid,
+    selector: S,
+    function: F,
+    most: usize,
+) -> impl Operator<T, PartOf<T, S, F>>
+where
+    S: KeySelector<T>,
+    F: WindowFunction<T, S::Key>,
+{
     let payoff = Payoff::new(most.div_ceil(16), mem::needs_drop::<T>());
     let function = Unbounded { function, selector: selector.clone(), full: VecDeque::new() };
-    Ok(Early {
-        gate: Gate::new(windows.grid()?, F::HAS_TIES, payoff),
+    Early {
+        gate: Gate::new(grid, F::HAS_TIES, payoff),
         cx: StoreContext { selector, function, time: WindowTime::START },
         tables: Tables::new(),
         most,
@@ -45,7 +58,7 @@ where
         sending_time: 0,
         is_sending: false,
         waiting: None,
-    })
+    }
 }
 
 struct Early<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {

@@ -7,6 +7,7 @@ use crate::windows::Sliding;
 use crate::windows::aligned::Aligned;
 use crate::windows::function::WindowFunction;
 use crate::windows::operator::{Options, WindowOperator};
+use crate::windows::store::{Store, StoreContext};
 use crate::{BoxError, KeySelector};
 
 /// The window operator, for the output of [`early_half`](super::early_half). Unless
@@ -25,21 +26,54 @@ where
     F: WindowFunction<T, S::Key>,
 {
     let store = Aligned::<_, _, SLIDES>::new(windows.grid()?, true);
-    let window = WindowOperator::new(store, selector, function, options)?;
-    Ok(Merging { window, bare: Batch::new(), waiting: None })
+    WindowOperator::new(store, selector, function, options).map(Merging::new)
 }
 
-struct Merging<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> {
-    window: WindowOperator<T, S, F, Aligned<S::Key, F::Acc, SLIDES>>,
+/// A store to which an early half's partial results can be added.
+pub(super) trait TakesPartials<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>:
+    Store<T, S, F>
+{
+    fn take_partial(
+        &mut self,
+        key: S::Key,
+        acc: F::Acc,
+        time: Option<i64>,
+        cx: &mut StoreContext<S, F>,
+    );
+}
+
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> TakesPartials<T, S, F>
+    for Aligned<S::Key, F::Acc, SLIDES>
+{
+    #[inline(always)]
+    fn take_partial(
+        &mut self,
+        key: S::Key,
+        acc: F::Acc,
+        time: Option<i64>,
+        cx: &mut StoreContext<S, F>,
+    ) {
+        self.add_partial(key, acc, required(time), cx);
+    }
+}
+
+pub(super) struct Merging<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, W> {
+    window: WindowOperator<T, S, F, W>,
     /// The records and marks that the window is to take next.
     bare: Batch<T>,
     /// A partial result that follows them, and its timestamp.
-    waiting: Option<(S::Key, F::Acc, i64)>,
+    waiting: Option<(S::Key, F::Acc, Option<i64>)>,
 }
 
-impl<T: 'static, S, F, const SLIDES: bool> Operator<PartOf<T, S, F>, F::Out>
-    for Merging<T, S, F, SLIDES>
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, W> Merging<T, S, F, W> {
+    pub(super) fn new(window: WindowOperator<T, S, F, W>) -> Self {
+        Self { window, bare: Batch::new(), waiting: None }
+    }
+}
+
+impl<T: 'static, S, F, W> Operator<PartOf<T, S, F>, F::Out> for Merging<T, S, F, W>
 where
+    W: TakesPartials<T, S, F>,
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
 {
@@ -65,11 +99,11 @@ where
             while self.waiting.is_none() || self.bare.is_empty() {
                 if let Some((key, acc, time)) = self.waiting.take() {
                     let (store, cx) = self.window.store();
-                    store.add_partial(key, acc, time, cx);
+                    store.take_partial(key, acc, time, cx);
                 }
                 match elements.next() {
                     Some(Element::Record(Part::Partial(key, acc), time)) => {
-                        self.waiting = Some((key, acc, required(time)));
+                        self.waiting = Some((key, acc, time));
                     }
                     Some(Element::Record(Part::Record(record), time)) => {
                         self.bare.push(record, time);

@@ -1,4 +1,4 @@
-//! A tumbling or sliding window in two halves, with an exchange between them.
+//! A tumbling, sliding or global window in two halves, with an exchange between them.
 //!
 //! Each sender runs the *early* half, which folds its records into a partial result per key and
 //! pane. The *merging* half is the ordinary window, and adds those to its own accumulators. Together
@@ -6,12 +6,14 @@
 
 mod early;
 mod gate;
+mod global;
 mod merging;
 mod payoff;
 
 use alloc::borrow::{Borrow, Cow};
 
 pub use self::early::early_half;
+pub use self::global::{global_early_half, global_merging_half};
 pub use self::merging::merging_half;
 use super::function::WindowFunction;
 use crate::KeySelector;

@@ -2,7 +2,7 @@
 //!
 //! In every stream of a plan, each key's records and their order are the same on every run.
 
-use super::plan::{Keyed, Kind, Node, Source, Stateless};
+use super::plan::{Keyed, Kind, Node, Shape, Source, Stateless};
 use super::rows::{DISORDER, keys_of_source};
 
 #[derive(Clone, Copy, Debug)]
@@ -114,11 +114,13 @@ impl Facts {
         let facts = match op {
             Keyed::Lookup => input.merged_with(inputs[1]),
             Keyed::Rules { .. } => input.ruled_by(inputs[1]),
+            // Their results have the last timestamp of all, which no window or timer can follow.
+            Keyed::CountWindow { .. } | Keyed::Window { shape: Shape::Global, .. } => {
+                Self { time: input.time.min(Time::MayBeLate), ..input }
+            }
             Keyed::Timers { .. } | Keyed::Window { .. } => {
                 Self { growth: input.growth * 3, ..input }
             }
-            // Its results have the last timestamp of all, which no window or timer can follow.
-            Keyed::CountWindow { .. } => Self { time: input.time.min(Time::MayBeLate), ..input },
             Keyed::Reduce => input,
         };
         Self { lanes: None, is_keyed: true, ..facts }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use catchment::windows::{Assigner, Count, Session, Sliding};
+use catchment::windows::{Assigner, Count, Global, Session, Sliding, Window};
 use catchment::{BoxError, Either, KeySelector, KeyedStream, WindowedStream};
 
 use super::plan::{Function, Keyed, Late, Node, Shape};
@@ -31,6 +31,9 @@ pub(super) fn add(
         }
         Keyed::Window { shape: Shape::Session { gap }, .. } => {
             return window(input.window(Session::with_gap(millis(gap))), op, at, agent);
+        }
+        Keyed::Window { shape: Shape::Global, .. } => {
+            return window(input.window(Global), op, at, agent);
         }
         Keyed::Lookup => {
             let side = keyed(inputs.remove(0).read_first(), &agent);
@@ -105,8 +108,9 @@ fn window(
         Function::Process => windows.process(move |_, window, records, out| {
             agent.visit(Site::Function);
             let folded = records.iter().map(|record| record.row).reduce(in_order);
-            let (value, _) = folded.expect("a window has a record");
-            out.push(agent.make((value, window.max_timestamp())));
+            let (value, time) = folded.expect("a window has a record");
+            let is_global = window == Window::GLOBAL;
+            out.push(agent.make((value, if is_global { time } else { window.max_timestamp() })));
         }),
     };
     let mut outputs = vec![settle(results, at)];

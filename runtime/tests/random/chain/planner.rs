@@ -164,7 +164,7 @@ impl Planner<'_> {
 
     fn add_keyed(&mut self, input: Stream) -> Stream {
         let is_one_lane = input.facts.is_one_lane();
-        let op = match self.choices.below(if input.facts.suits_event_time() { 12 } else { 4 }) {
+        let op = match self.choices.below(if input.facts.suits_event_time() { 13 } else { 5 }) {
             0 => Keyed::Reduce,
             1 => {
                 let (size, slide) = self.choices.pick(&[(2, 2), (3, 1), (5, 5)]);
@@ -178,7 +178,11 @@ impl Planner<'_> {
                 let (rules, is_marked) = self.rules();
                 return self.add(Kind::Keyed(Keyed::Rules { is_marked }), &[input, rules]);
             }
-            4 | 5 => Keyed::Timers { reads_watermark: is_one_lane },
+            4 => {
+                let (shape, function) = (Shape::Global, self.function());
+                Keyed::Window { shape, function, lateness: 0, late: Late::Reported }
+            }
+            5 | 6 => Keyed::Timers { reads_watermark: is_one_lane },
             _ => self.window(is_one_lane),
         };
         self.add(Kind::Keyed(op), &[input])
@@ -193,14 +197,14 @@ impl Planner<'_> {
         };
         Keyed::Window {
             shape,
-            function: self.choices.pick(&[
-                Function::Reduce,
-                Function::InAnyOrder,
-                Function::Process,
-            ]),
+            function: self.function(),
             lateness: self.choices.pick(&[0, 0, 12]),
             late: self.choices.pick(&[Late::Reported, Late::Dropped, Late::SideOutput]),
         }
+    }
+
+    fn function(&mut self) -> Function {
+        self.choices.pick(&[Function::Reduce, Function::InAnyOrder, Function::Process])
     }
 
     /// One for each stream that nothing reads, and for a few of the others.

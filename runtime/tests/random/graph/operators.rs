@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use catchment::windows::{Assigner, Session, Sliding};
+use catchment::windows::{Assigner, Global, Session, Sliding};
 use catchment::{BoxError, DataStream, KeySelector, KeyedStream, OutputTag, WindowedStream};
 
 use super::plan::{Node, Op, Routing, Shape};
@@ -98,6 +98,7 @@ pub(super) fn add(
                     agent,
                     at,
                 ),
+                Shape::Global => sums(keyed.window(Global), buffered, agent, at),
                 Shape::Session { gap } => {
                     sums(keyed.window(Session::with_gap(millis(gap))), buffered, agent, at)
                 }

@@ -91,8 +91,15 @@ pub(super) enum Op {
 /// the next: whether those merge depends on when the watermark comes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {
-    Sliding { size: i64, slide: i64 },
-    Session { gap: i64 },
+    Sliding {
+        size: i64,
+        slide: i64,
+    },
+    Session {
+        gap: i64,
+    },
+    /// Only on streams without timestamps, since no window or timer could follow its results.
+    Global,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -199,7 +206,9 @@ impl Planner<'_> {
             node.inputs = vec![node.inputs[0], self.port()];
             node.timed &= self.plan.nodes[node.inputs[1].0].timed;
         }
-        if node.uses_event_time() && !node.timed {
+        if let (Op::Window { buffered, .. }, false) = (op, node.timed) {
+            node.kind = Kind::Op(Op::Window { keys, shape: Shape::Global, buffered });
+        } else if node.uses_event_time() && !node.timed {
             node.kind = Kind::Op(count);
             node.timed = node.inputs.iter().all(|port| self.plan.nodes[port.0].timed);
         }

@@ -82,6 +82,7 @@ fn windows(mut rows: Vec<Row>, keys: u64, shape: Shape) -> Vec<Row> {
             let starts = (0..size / slide).map(move |back| (time / slide - back) * slide);
             starts.map(move |start| ((value % keys, start + size - 1), value))
         })),
+        Shape::Global => sums(rows.into_iter().map(|(value, _)| ((value % keys, i64::MAX), value))),
         Shape::Session { gap } => {
             rows.sort_by_key(|&(value, time)| (value % keys, time));
             let sessions = rows.chunk_by(|a, b| a.0 % keys == b.0 % keys && b.1 - a.1 < gap);
