@@ -1,5 +1,5 @@
 use crate::BoxError;
-use crate::plumbing::{Batch, Context, Element, Operator, Outlet, Progress};
+use crate::plumbing::{Batch, Context, Operator, Outlet, Progress};
 
 /// Turns each record into one other or none, or fails the job.
 pub fn try_filter_map<T, U, E, F>(function: F) -> impl Operator<T, U>
@@ -23,18 +23,28 @@ where
         out: &mut Outlet<U>,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        let consumed = input.consume_stretch::<E>(
-            cx.stretch,
-            #[inline(always)]
-            |element| {
-                match element {
-                    Element::Record(record, time) => out.at(time).extend((self.0)(record)?),
-                    Element::Mark(mark) => out.mark(mark),
-                }
-                Ok(())
-            },
-        );
-        consumed.map_err(Into::into)?;
+        let mut elements = input.drain();
+        let mut left = cx.stretch.len;
+        loop {
+            let count = elements.run_len().min(left);
+            left -= count;
+            let mut tail = out.batch.tail(count);
+            let visited = elements.try_visit_run::<E>(
+                count,
+                #[inline(always)]
+                |record, time| {
+                    if let Some(record) = (self.0)(record)? {
+                        tail.push(record, time);
+                    }
+                    Ok(())
+                },
+            );
+            drop(tail);
+            visited.map_err(Into::into)?;
+            let Some(mark) = elements.next_mark() else { break };
+            out.mark(mark);
+        }
+        drop(elements);
         Ok(if input.is_empty() { Progress::Done } else { Progress::Paused })
     }
 }

@@ -1,8 +1,11 @@
 use core::marker::PhantomData;
 
-use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress};
+use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress, Run, Tail};
 use crate::state::KeyedState;
 use crate::{BoxError, KeySelector};
+
+/// The most records to make room for, before it is known that they will come.
+const MOST_RESERVED: usize = 1024;
 
 /// Turns each record into any number of others, even endlessly many: it pauses in the middle of
 /// an iterator when the outlet is full.
@@ -104,13 +107,33 @@ struct FlatMap<E, I> {
 }
 
 impl<E, I: Iterator> FlatMap<E, I> {
-    /// Emits `records`, and says whether the outlet still has room.
+    /// Emits `records`, and says whether there is still room.
     #[inline(always)]
-    fn emit(&mut self, mut records: I, time: Option<i64>, out: &mut Outlet<I::Item>) -> bool {
+    fn emit(&mut self, mut records: I, time: Option<i64>, tail: &mut Tail<'_, I::Item>) -> bool {
         while let Some(record) = records.next() {
-            out.batch.push(record, time);
-            if out.is_full() {
+            tail.push(record, time);
+            if tail.is_full() {
                 self.unfinished = Some((records, time));
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Goes on up to the next mark, and says whether there was room for that.
+    #[inline(always)]
+    fn expand_run<T>(&mut self, mut run: Run<'_, T>, mut tail: Tail<'_, I::Item>) -> bool
+    where
+        E: Expand<T, Iter = I>,
+    {
+        if let Some((records, time)) = self.unfinished.take()
+            && !self.emit(records, time, &mut tail)
+        {
+            return false;
+        }
+        while let Some(record) = run.next() {
+            let records = self.expand.expand(record);
+            if !self.emit(records, run.time(), &mut tail) {
                 return false;
             }
         }
@@ -125,24 +148,18 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
         out: &mut Outlet<I::Item>,
         _: &Context<'_>,
     ) -> Result<Progress, BoxError> {
-        if let Some((records, time)) = self.unfinished.take()
-            && !self.emit(records, time, out)
-        {
-            return Ok(Progress::Paused);
-        }
         if !input.is_resumed() {
             self.expand.prepare(input.records());
         }
         let mut elements = input.drain();
         loop {
-            while let Some((record, time)) = elements.next_record() {
-                let records = self.expand.expand(record);
-                if !self.emit(records, time, out) {
-                    return Ok(Progress::Paused);
-                }
+            let room = out.room().clamp(1, MOST_RESERVED);
+            if self.expand_run(elements.run(elements.run_len()), out.batch.tail(room)) {
+                let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
+                out.mark(mark);
+            } else if out.is_full() {
+                return Ok(Progress::Paused);
             }
-            let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
-            out.mark(mark);
         }
     }
 

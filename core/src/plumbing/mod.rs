@@ -31,8 +31,8 @@ mod spread;
 mod stretch;
 mod time_limit;
 
-pub(crate) use batch::Marks;
 pub use batch::{Batch, Drain, Element, Mark, Room, claim};
+pub(crate) use batch::{Marks, Run, Tail};
 pub use frontier::Frontier;
 pub use legal_marks::LegalMarks;
 pub use operator::{Context, Gauges, LateRecord, Operator, Progress};

@@ -5,8 +5,16 @@ use core::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use super::{Batch, Element, Spread};
+use super::batch::share_out;
+use super::{Batch, Drain, Element, Spread};
 use crate::KeySelector;
+
+/// To [share out](share_out) a run, each target must have room for all of it. That pays for a run
+/// which is this long at least, and targets which are this many at most.
+const LONG_RUN: usize = 64;
+const FEW_TARGETS: usize = 16;
+/// The most room to make in a target at once.
+const MOST_SHARED: usize = 512;
 
 /// A way to share records among subtasks. Marks go to all of them, as a [`Spread`] sees fit.
 pub trait Route<T> {
@@ -54,7 +62,7 @@ impl<S> ByKey<S> {
         // The top bits pick the owner, and those of small integers' hashes lie close together. An
         // odd multiplier carries all the other bits into them.
         let mixed = hash.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        ((u128::from(mixed) * subtasks as u128) >> 64) as usize
+        (((mixed >> 32) * subtasks as u64) >> 32) as usize
     }
 }
 
@@ -84,16 +92,37 @@ fn scatter<T>(
     if spread.begin(input, targets.len()) {
         return scatter_skipping(input, targets, spread, pick);
     }
-    let Ok(()) = input.consume::<Infallible>(
-        #[inline(always)]
-        |element| {
-            match element {
-                Element::Record(record, time) => targets[pick(&record)].push(record, time),
-                Element::Mark(mark) => targets.iter_mut().for_each(|target| target.mark(mark)),
-            }
-            Ok(())
-        },
-    );
+    let may_share = size_of::<T>() > 0 && targets.len() <= FEW_TARGETS;
+    let mut elements = input.drain();
+    loop {
+        while may_share && elements.run_len() >= LONG_RUN {
+            share_run(&mut elements, targets, &mut pick);
+        }
+        let Ok(()) = elements.try_visit_run::<Infallible>(
+            elements.run_len(),
+            #[inline(always)]
+            |record, time| {
+                targets[pick(&record)].push(record, time);
+                Ok(())
+            },
+        );
+        let Some(mark) = elements.next_mark() else { return };
+        targets.iter_mut().for_each(|target| target.mark(mark));
+    }
+}
+
+/// Routes the next records of a long run, in two thirds of the time of pushing.
+#[inline(always)]
+fn share_run<T>(
+    elements: &mut Drain<'_, T>,
+    targets: &mut [Batch<T>],
+    pick: &mut impl FnMut(&T) -> usize,
+) {
+    let count = elements.run_len().min(MOST_SHARED);
+    match targets.len() {
+        2 => share_out::<T, 2>(elements, count, targets, pick),
+        _ => share_out::<T, FEW_TARGETS>(elements, count, targets, pick),
+    }
 }
 
 #[inline(never)]

@@ -1,7 +1,8 @@
 //! Cutting a batch short.
 //!
 //! A batch is sized by what records have cost so far, and they can turn slow or large at any time.
-//! So every loop over a batch works in stretches, and asks between them whether to go on.
+//! So an operator is called for a stretch at a time, and asked between those whether to go on. The
+//! loops here do the same for code that takes a whole batch at once.
 
 use alloc::collections::VecDeque;
 use alloc::vec::{IntoIter, Vec};

@@ -52,23 +52,13 @@ impl<K: Hash + Eq, V> Table<K, V> {
     where
         K: Borrow<Q>,
     {
-        self.probe(hash, |known| known.borrow() == key)
+        probe(&self.index, &self.entries, hash, |known| known.borrow() == key)
     }
 
+    /// The keys that it has now.
     #[inline(always)]
-    fn probe(&self, hash: u64, is_it: impl Fn(&K) -> bool) -> Result<usize, Vacancy> {
-        let mut place = self.home(hash);
-        let mut stride = 0;
-        while let Some(&cell @ 1..) = self.index.get(place) {
-            // If the hashes differ, this is out of bounds.
-            let at = (cell ^ self.tag(hash)).wrapping_sub(1) as usize;
-            if self.entries.get(at).is_some_and(|(known, _)| is_it(known)) {
-                return Ok(at);
-            }
-            stride += 1;
-            place = (place + stride) & self.mask();
-        }
-        Err(Vacancy { place, hash })
+    pub(crate) fn known(&mut self) -> Known<'_, K, V> {
+        Known { index: &self.index, entries: &mut self.entries }
     }
 
     /// Starts loading the cell where a search for `hash` begins.
@@ -135,7 +125,7 @@ impl<K: Hash + Eq, V> Table<K, V> {
         self.index = vec![0; super::narrow(cells) as usize];
         for (at, (key, _)) in self.entries.iter().enumerate() {
             let hash = hasher.hash_one(key);
-            if let Err(Vacancy { place, .. }) = self.probe(hash, |_| false) {
+            if let Err(Vacancy { place, .. }) = probe(&self.index, &self.entries, hash, |_| false) {
                 self.index[place] = self.tag(hash) | (at as u32 + 1);
             }
         }
@@ -168,8 +158,55 @@ impl<K: Hash + Eq, V> Table<K, V> {
 
     #[inline(always)]
     fn tag(&self, hash: u64) -> u32 {
-        (hash >> 32) as u32 & !(self.mask() as u32)
+        tag(hash, self.mask())
     }
+}
+
+/// A [`Table`] that takes no new key. A loop over one need not look again where its parts are.
+pub(crate) struct Known<'a, K, V> {
+    index: &'a [u32],
+    entries: &'a mut [(K, V)],
+}
+
+impl<K, V> Known<'_, K, V> {
+    #[inline(always)]
+    pub(crate) fn find<Q: Eq + ?Sized>(&mut self, hash: u64, key: &Q) -> Result<&mut V, Vacancy>
+    where
+        K: Borrow<Q>,
+    {
+        let at = probe(self.index, self.entries, hash, |known| known.borrow() == key)?;
+        Ok(&mut self.entries[at].1)
+    }
+}
+
+#[inline(always)]
+fn probe<K, V>(
+    index: &[u32],
+    entries: &[(K, V)],
+    hash: u64,
+    is_it: impl Fn(&K) -> bool,
+) -> Result<usize, Vacancy> {
+    let mask = index.len().wrapping_sub(1);
+    let mut place = hash as usize & mask;
+    let mut stride = 0;
+    while let Some(&cell) = index.get(place) {
+        // If the cell is empty or the hashes differ, this is out of bounds.
+        let at = (cell ^ tag(hash, mask)).wrapping_sub(1) as usize;
+        if entries.get(at).is_some_and(|(known, _)| is_it(known)) {
+            return Ok(at);
+        }
+        if cell == 0 {
+            break;
+        }
+        stride += 1;
+        place = (place + stride) & mask;
+    }
+    Err(Vacancy { place, hash })
+}
+
+#[inline(always)]
+fn tag(hash: u64, mask: usize) -> u32 {
+    (hash >> 32) as u32 & !(mask as u32)
 }
 
 /// How many entries an index of so many cells takes. Every collision is a mispredicted branch, so

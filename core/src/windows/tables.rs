@@ -12,7 +12,7 @@ use super::function::WindowFunction;
 use super::starts::Numbers;
 use super::store::StoreContext;
 use crate::KeySelector;
-use crate::plumbing::Drain;
+use crate::plumbing::{Drain, Run};
 use crate::state::{Table, look_ahead};
 
 /// How many records ahead a large table is prefetched.
@@ -180,11 +180,8 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         S: KeySelector<T, Key = K>,
         F: WindowFunction<T, K, Acc = A>,
     {
-        // As locals, the table and the hasher can stay in registers.
-        let mut table = mem::take(&mut self.tables[slot]);
-        let hasher = self.hasher.clone();
-        let mut added = 0;
-        let hashes = &mut self.hashes;
+        let Self { tables, hasher, len, hashes, .. } = self;
+        let table = &mut tables[slot];
         hashes.clear();
         if count >= AHEAD {
             // The tables of a few windows are in use at once.
@@ -192,30 +189,49 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
             let records = &elements.records()[..count];
             look_ahead(bytes, records, &mut cx.selector, |key| hashes.push(hasher.hash_one(key)));
         }
+        let records = elements.run(count);
         if hashes.len() < count {
-            elements.visit_records(
-                count,
-                #[inline(always)]
-                |_, record| {
-                    add_owned(&mut table, &hasher, None, &mut added, record, cx);
-                },
-            );
-        } else {
-            hashes.extend([0; AHEAD]);
-            let hashes = &hashes[..count + AHEAD];
-            elements.visit_records(
-                count,
-                #[inline(always)]
-                |index, record| {
-                    table.prefetch_cell(hashes[index + AHEAD]);
-                    table.prefetch_entry(hashes[index + AHEAD / 2]);
-                    table.guess(hashes[index + AHEAD / 6]).into_iter().for_each(F::prefetch);
-                    add_owned(&mut table, &hasher, Some(hashes[index]), &mut added, record, cx);
-                },
-            );
+            return add_to_small(table, hasher.clone(), len, records, cx);
         }
-        self.len += added;
-        self.tables[slot] = table;
+        hashes.extend([0; AHEAD]);
+        // As locals, the table and the count can stay in registers.
+        let (mut large, mut added) = (mem::take(table), 0);
+        for (record, hashes) in records.zip(hashes.windows(AHEAD + 1)) {
+            large.prefetch_cell(hashes[AHEAD]);
+            large.prefetch_entry(hashes[AHEAD / 2]);
+            large.guess(hashes[AHEAD / 6]).into_iter().for_each(F::prefetch);
+            add_owned(&mut large, hasher, Some(hashes[0]), &mut added, record, cx);
+        }
+        *len += added;
+        *table = large;
+    }
+}
+
+/// Adds records to a table that is in the cache. That takes as long as its instructions do, so records
+/// of known keys have a loop to themselves.
+#[inline(always)]
+fn add_to_small<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
+    table: &mut Table<S::Key, F::Acc>,
+    hasher: RandomState,
+    len: &mut usize,
+    mut records: Run<'_, T>,
+    StoreContext { selector, function, .. }: &mut StoreContext<S, F>,
+) {
+    loop {
+        let mut known = table.known();
+        let (vacancy, key, record) = loop {
+            let Some(record) = records.next() else { return };
+            let key = selector.key(&record);
+            match known.find(hasher.hash_one(&*key), &*key) {
+                Ok(acc) => {
+                    drop(key);
+                    function.add(acc, record);
+                }
+                Err(vacancy) => break (vacancy, key.into_owned(), record),
+            }
+        };
+        *len += 1;
+        table.insert(&hasher, vacancy, (key, function.start(record)));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use catchment_collect::engine::sync::Instant;
 use fastrand::Rng;
 
 use crate::worker::Choices;
@@ -58,7 +59,7 @@ impl Choices for Seeded {
         self.uptime
     }
 
-    fn is_flush_due(&mut self) -> bool {
+    fn is_flush_due(&mut self, _: &mut Option<Instant>) -> bool {
         self.rng.bool()
     }
 

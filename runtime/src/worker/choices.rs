@@ -16,8 +16,9 @@ pub(crate) trait Choices: Send {
     /// The time since the worker was made.
     fn uptime(&mut self) -> Duration;
 
-    /// Whether partial buffers should go out now. A yes begins the next interval.
-    fn is_flush_due(&mut self) -> bool;
+    /// Whether partial buffers should go out now. A yes begins the next interval. If this reads the
+    /// real clock, it leaves the reading in `now`.
+    fn is_flush_due(&mut self, now: &mut Option<Instant>) -> bool;
 
     /// Whether this pass leaves out the task of this index.
     fn skips(&mut self, task: usize) -> bool;
@@ -51,8 +52,8 @@ impl Choices for RealTime {
         self.started.elapsed()
     }
 
-    fn is_flush_due(&mut self) -> bool {
-        let now = Instant::now();
+    fn is_flush_due(&mut self, now: &mut Option<Instant>) -> bool {
+        let now = *now.insert(Instant::now());
         let is_due = !IS_MODEL && now - self.flushed >= FLUSH_INTERVAL;
         if is_due {
             self.flushed = now;

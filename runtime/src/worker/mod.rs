@@ -131,7 +131,8 @@ impl Worker {
 
     /// Steps each task once.
     fn pass(&mut self, kind: PassKind) -> Result<WorkerStep, BoxError> {
-        let is_overdue = kind == PassKind::Ordinary && self.choices.is_flush_due();
+        let mut now = None;
+        let is_overdue = kind == PassKind::Ordinary && self.choices.is_flush_due(&mut now);
         let mut pass = Pass {
             control: &self.control,
             waker: self.control.waker(self.index),
@@ -141,7 +142,8 @@ impl Worker {
             timer: None,
             retry: None,
             previous_call_ended: None,
-            call_ended: None,
+            // The first task shares this reading.
+            call_ended: now,
         };
         let mut worked = false;
         let mut settled = true;

@@ -3,6 +3,7 @@
 use alloc::vec::Vec;
 use core::mem;
 
+use super::fill::Reserved;
 use super::{Batch, Mark, Marks, Placed};
 use crate::plumbing::Stretch;
 
@@ -76,15 +77,15 @@ impl<T> Batch<T> {
     ) {
         debug_assert!(self.cursor.is_none(), "the marks were taken first");
         let Self { records, times, marks, .. } = self;
-        let start = times.len();
-        times.extend(records[start..end].iter().enumerate().map(|(index, record)| {
+        let records = &records[times.len()..end];
+        let mut times = Reserved::new(times, records.len());
+        for record in records {
             let mut mark_after = None;
-            let time = timestamp(record, &mut mark_after);
+            times.push(timestamp(record, &mut mark_after));
             if let Some(mark) = mark_after {
-                marks.push(Placed::new(start + index + 1, mark));
+                marks.push(Placed::new(times.len(), mark));
             }
-            time
-        }));
+        }
     }
 
     /// Like [`append`](Self::append), for only the records that `keep` approves of. After a pause, it

@@ -1,6 +1,7 @@
 //! Records, their timestamps and the watermarks among them.
 
 mod edit;
+mod fill;
 mod marks;
 mod read;
 mod room;
@@ -11,12 +12,16 @@ use alloc::vec::Vec;
 use core::mem;
 use core::ops::RangeInclusive;
 
+pub(crate) use fill::Tail;
+pub(super) use fill::share_out;
+use fill::{fits_in_place, map_in_place};
 pub use marks::Mark;
 pub(crate) use marks::Marks;
 use marks::extend_moved;
 pub(super) use marks::{Placed, list_watermarks};
 use read::Cursor;
 pub use read::Drain;
+pub(crate) use read::Run;
 pub use room::{Room, claim};
 pub(super) use timing::last_watermark;
 use timing::{Timing, all_within};
@@ -171,7 +176,11 @@ impl<T> Batch<T> {
     #[inline]
     pub fn append_mapped<U>(&mut self, other: &mut Batch<U>, function: impl FnMut(U) -> T) {
         self.adopt_time(other);
-        self.records.extend(other.records.drain(..).map(function));
+        if const { fits_in_place::<U, T>() } {
+            map_in_place(&mut other.records, &mut self.records, function);
+        } else {
+            self.records.extend(other.records.drain(..).map(function));
+        }
         other.free_excess();
     }
 

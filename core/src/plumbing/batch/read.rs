@@ -4,7 +4,7 @@ use alloc::vec;
 use core::{fmt, mem};
 
 use super::{Batch, Element, Mark, Placed, all_within};
-use crate::plumbing::stretch::into_buffer;
+use crate::plumbing::stretch::{into_buffer, next};
 
 /// The most timestamps to look over at once. A mark among them can make that work go to waste.
 const MAX_RUN: usize = 8192;
@@ -55,39 +55,6 @@ impl<T> Batch<T> {
     #[inline]
     pub(crate) fn is_resumed(&self) -> bool {
         self.cursor.as_ref().is_some_and(|cursor| cursor.was_drained)
-    }
-
-    /// Empties the batch into `visit`, in loops that are tighter than [`drain`](Self::drain)'s
-    /// because they cannot be resumed. After an error the rest is dropped.
-    #[inline(always)]
-    pub(crate) fn consume<E>(
-        &mut self,
-        mut visit: impl FnMut(Element<T>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.rewind();
-        let last_run = (self.records.len(), None);
-        let runs =
-            self.marks.drain(..).map(|mark| (mark.at(), Some(mark.mark()))).chain([last_run]);
-        let mut records = self.records.drain(..);
-        let times = self.times.drain(..);
-        let is_timed = times.len() > 0;
-        let mut start = 0;
-        for (end, mark) in runs {
-            if is_timed {
-                for (&time, record) in times.as_slice()[start..end].iter().zip(records.by_ref()) {
-                    visit(Element::Record(record, Some(time)))?;
-                }
-            } else {
-                for record in records.by_ref().take(end - start) {
-                    visit(Element::Record(record, None))?;
-                }
-            }
-            mark.map_or(Ok(()), |mark| visit(Element::Mark(mark)))?;
-            start = end;
-        }
-        drop((records, times));
-        self.free_excess();
-        Ok(())
     }
 
     /// Removes the cursor, if there is one, by moving what is left to the front of the buffers.
@@ -150,13 +117,13 @@ impl<T> Batch<T> {
 
 /// The elements of a [`Batch`], from [`Batch::drain`].
 pub struct Drain<'a, T> {
-    pub(super) batch: &'a mut Batch<T>,
+    batch: &'a mut Batch<T>,
     is_timed: bool,
     // The cursor, in fields that can stay in registers.
-    pub(super) unread: vec::IntoIter<T>,
-    pub(super) records_read: usize,
+    unread: vec::IntoIter<T>,
+    records_read: usize,
     marks_read: usize,
-    pub(super) next_mark_at: usize,
+    next_mark_at: usize,
 }
 
 impl<T> Drain<'_, T> {
@@ -181,6 +148,29 @@ impl<T> Drain<'_, T> {
         let record = self.unread.next()?;
         self.records_read += 1;
         Some((record, self.is_timed.then(|| self.batch.times[self.records_read - 1])))
+    }
+
+    /// How many records come before the next mark.
+    #[inline(always)]
+    pub(crate) fn run_len(&self) -> usize {
+        self.unread.len().min(self.next_mark_at.saturating_sub(self.records_read))
+    }
+
+    /// Passes the next `count` records to `visit` with their timestamps, in loops that are tighter
+    /// than one over [`next_record`](Self::next_record). After an error the batch is of no more use.
+    #[inline(always)]
+    pub(crate) fn try_visit_run<E>(
+        &mut self,
+        count: usize,
+        mut visit: impl FnMut(T, Option<i64>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let run = self.records_read..self.records_read + count;
+        self.records_read = run.end;
+        let mut record = |time| visit(next(&mut self.unread), time);
+        match self.batch.times.get(run) {
+            Some(times) => times.iter().try_for_each(|&time| record(Some(time))),
+            None => (0..count).try_for_each(|_| record(None)),
+        }
     }
 
     /// The next element, if it is a mark.
@@ -214,18 +204,58 @@ impl<T> Drain<'_, T> {
         refused.map_or(end, |mark| mark.at()) - self.records_read
     }
 
-    /// Passes the next `count` records to `visit`, each with its index among them. Any marks among
-    /// them come afterwards.
+    /// The next `count` records. Any marks among them come afterwards.
     #[inline(always)]
-    pub(crate) fn visit_records(&mut self, count: usize, mut visit: impl FnMut(usize, T)) {
-        self.records_read += count;
-        // As a local, it can stay in registers.
-        let mut unread = mem::take(&mut self.unread);
-        for index in 0..count {
-            let Some(record) = unread.next() else { break };
-            visit(index, record);
+    pub(crate) fn run(&mut self, count: usize) -> Run<'_, T> {
+        let read = self.records_read;
+        Run {
+            unread: mem::take(&mut self.unread),
+            read,
+            end: read + count,
+            times: &self.batch.times,
+            unread_home: &mut self.unread,
+            read_home: &mut self.records_read,
         }
-        self.unread = unread;
+    }
+}
+
+/// Some records of a [`Drain`], which gets back those that are not taken. As a local that no call can
+/// reach, it stays in registers.
+pub(crate) struct Run<'a, T> {
+    unread: vec::IntoIter<T>,
+    read: usize,
+    end: usize,
+    times: &'a [i64],
+    unread_home: &'a mut vec::IntoIter<T>,
+    read_home: &'a mut usize,
+}
+
+impl<T> Run<'_, T> {
+    /// The timestamp of the record that was taken last.
+    #[inline(always)]
+    pub(crate) fn time(&self) -> Option<i64> {
+        self.times.get(self.read.wrapping_sub(1)).copied()
+    }
+}
+
+impl<T> Iterator for Run<'_, T> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        if self.read == self.end {
+            return None;
+        }
+        self.read += 1;
+        Some(next(&mut self.unread))
+    }
+}
+
+impl<T> Drop for Run<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        mem::swap(self.unread_home, &mut self.unread);
+        *self.read_home = self.read;
     }
 }
 

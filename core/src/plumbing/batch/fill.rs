@@ -1,0 +1,214 @@
+//! Writing records to buffers through pointers that can stay in registers.
+//!
+//! `Vec::push` loads and stores the buffer's length for each record, which takes as long as a cheap
+//! function does. Everything here sets the length once, when it is done or user code has panicked.
+
+#![allow(unsafe_code)]
+
+use alloc::vec::Vec;
+use core::alloc::Layout;
+use core::convert::Infallible;
+use core::hint::select_unpredictable;
+use core::mem::{self, ManuallyDrop};
+use core::ptr;
+
+use super::{Batch, Drain, move_all};
+
+/// Room at the end of a buffer.
+pub(super) struct Reserved<'a, T> {
+    buffer: &'a mut Vec<T>,
+    /// That buffer has room up to `end`, and elements up to `len`.
+    start: *mut T,
+    len: usize,
+    end: usize,
+}
+
+impl<'a, T> Reserved<'a, T> {
+    #[inline(always)]
+    pub(super) fn new(buffer: &'a mut Vec<T>, count: usize) -> Self {
+        buffer.reserve(count);
+        let (start, len) = (buffer.as_mut_ptr(), buffer.len());
+        Self { buffer, start, len, end: len + count }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// # Panics
+    /// If the room is used up.
+    #[inline(always)]
+    pub(super) fn push(&mut self, element: T) {
+        assert!(self.len != self.end);
+        // SAFETY: `len` is below `end`, so this is room that was reserved and holds no element.
+        unsafe { self.start.add(self.len).write(element) };
+        self.len += 1;
+    }
+}
+
+impl<T> Drop for Reserved<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: `push` has written the elements up to `len`.
+        unsafe { self.buffer.set_len(self.len) };
+    }
+}
+
+/// The end of a batch, with room for so many more records.
+pub(crate) struct Tail<'a, T> {
+    records: Reserved<'a, T>,
+    times: &'a mut Vec<i64>,
+}
+
+impl<T> Batch<T> {
+    /// Makes room for `count` more records.
+    #[inline(always)]
+    pub(crate) fn tail(&mut self, count: usize) -> Tail<'_, T> {
+        self.rewind();
+        Tail { records: Reserved::new(&mut self.records, count), times: &mut self.times }
+    }
+}
+
+impl<T> Tail<'_, T> {
+    #[inline(always)]
+    pub(crate) fn is_full(&self) -> bool {
+        self.records.len == self.records.end
+    }
+
+    /// # Panics
+    /// If it is full.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, record: T, time: Option<i64>) {
+        self.records.push(record);
+        if let Some(time) = time {
+            self.times.push(time);
+        }
+    }
+}
+
+/// Moves the next `count` records to the `targets` that `pick` names.
+///
+/// # Panics
+/// If there are more than `MOST` targets, or `T` has no size.
+#[inline(always)]
+pub(in crate::plumbing) fn share_out<T, const MOST: usize>(
+    elements: &mut Drain<'_, T>,
+    count: usize,
+    targets: &mut [Batch<T>],
+    pick: &mut impl FnMut(&T) -> usize,
+) {
+    let used = targets.len();
+    let mut ends = Ends::<T, MOST> { next: make_room(targets, count), targets };
+    let Ok(()) = elements.try_visit_run::<Infallible>(
+        count,
+        #[inline(always)]
+        |record, time| {
+            let index = pick(&record);
+            assert!(index < used && index < MOST);
+            // SAFETY: each of the first `used` pointers began with room for `count` records, and moves
+            // on only when one of those is written to it.
+            unsafe {
+                if let [first, second] = &mut ends.next[..] {
+                    // Two pointers fit in registers, as long as no index picks between them.
+                    select_unpredictable(index == 0, *first, *second).write(record);
+                    (*first, *second) = (first.add(1 - index), second.add(index));
+                } else {
+                    ends.next[index].write(record);
+                    ends.next[index] = ends.next[index].add(1);
+                }
+            }
+            if let Some(time) = time {
+                ends.targets[index].times.push(time);
+            }
+            Ok(())
+        },
+    );
+}
+
+/// Where each target's next record goes.
+struct Ends<'a, T, const MOST: usize> {
+    targets: &'a mut [Batch<T>],
+    next: [*mut T; MOST],
+}
+
+#[inline(never)]
+fn make_room<T, const MOST: usize>(targets: &mut [Batch<T>], count: usize) -> [*mut T; MOST] {
+    assert!(targets.len() <= MOST && size_of::<T>() > 0);
+    let mut next = [ptr::null_mut(); MOST];
+    for (next, target) in next.iter_mut().zip(targets) {
+        target.rewind();
+        target.records.reserve(count);
+        *next = target.records.as_mut_ptr().wrapping_add(target.records.len());
+    }
+    next
+}
+
+impl<T, const MOST: usize> Drop for Ends<'_, T, MOST> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        for (next, target) in self.next.into_iter().zip(&mut *self.targets) {
+            let records = &mut target.records;
+            // SAFETY: `next` is in that buffer, just past the records that have been written.
+            unsafe { records.set_len(next.offset_from_unsigned(records.as_ptr())) };
+        }
+    }
+}
+
+/// Whether [`map_in_place`] can turn `T`s into `U`s.
+pub(super) const fn fits_in_place<T, U>() -> bool {
+    let (from, to) = (Layout::new::<T>(), Layout::new::<U>());
+    from.size() == to.size() && from.align() == to.align() && !mem::needs_drop::<T>()
+}
+
+/// Overwrites each record with what `function` makes of it, and moves the results to the end of `to`,
+/// also those before a panic. A chain of maps then works on one buffer, which stays in the cache.
+///
+/// # Panics
+/// Unless the types [fit](fits_in_place).
+#[inline(always)]
+pub(super) fn map_in_place<T, U>(
+    from: &mut Vec<T>,
+    to: &mut Vec<U>,
+    mut function: impl FnMut(T) -> U,
+) {
+    let count = from.len();
+    let mut mapped = Mapped { buffer: emptied(mem::take(from)), len: 0, from, to };
+    let buffer = mapped.buffer.as_mut_ptr();
+    while mapped.len < count {
+        // SAFETY: the buffer holds `T`s from `len` to `count`, and a `U` fits in the place of each.
+        unsafe {
+            let place = buffer.add(mapped.len);
+            place.write(function(place.cast::<T>().read()));
+        }
+        mapped.len += 1;
+    }
+}
+
+/// The buffer of `from`, while its first `len` records have been mapped.
+struct Mapped<'a, T, U> {
+    buffer: Vec<U>,
+    len: usize,
+    from: &'a mut Vec<T>,
+    to: &'a mut Vec<U>,
+}
+
+impl<T, U> Drop for Mapped<'_, T, U> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let mut buffer = mem::take(&mut self.buffer);
+        // SAFETY: `map_in_place` has written that many.
+        unsafe { buffer.set_len(self.len) };
+        move_all(&mut buffer, self.to);
+        *self.from = emptied(buffer);
+    }
+}
+
+/// The same buffer, for another type of the same layout. Its records are neither dropped nor touched.
+#[inline(always)]
+fn emptied<T, U>(buffer: Vec<T>) -> Vec<U> {
+    assert!(Layout::new::<T>() == Layout::new::<U>());
+    let mut buffer = ManuallyDrop::new(buffer);
+    // SAFETY: with equal layouts, the allocation is just what a `Vec<U>` of that capacity would have.
+    unsafe { Vec::from_raw_parts(buffer.as_mut_ptr().cast(), 0, buffer.capacity()) }
+}
