@@ -56,22 +56,20 @@ impl<F, G> Assign<F, G> {
         }
         self.set_idle(batch, start, false);
         let Self { timestamp, generator, resolution, legal, .. } = self;
-        // No consumer can tell a watermark from the last that was sent, unless it is above this.
-        let alike_up_to = |sent: i64| sent.max(resolution.next_after(sent) - 1);
         let mut highest = legal.watermark();
-        let mut alike = alike_up_to(highest);
-        let is_each_sent = resolution.is_at_records();
-        batch.stamp_until(end, |record, mark_after| {
-            let time = timestamp(record);
-            if let Some(watermark) = generator.on_event(record, time) {
+        let mut unstamped = batch.unstamped(end);
+        let mut sent = Some(highest);
+        while let Some(last) = sent {
+            // No consumer can tell a watermark from the last that was sent, unless it is above this.
+            let alike = last.max(resolution.next_after(last) - 1);
+            sent = unstamped.stamp_to_watermark(|record| {
+                let time = timestamp(record);
+                let watermark = generator.on_event(record, time).unwrap_or(i64::MIN);
                 highest = highest.max(watermark);
-                if watermark > alike {
-                    *mark_after = Some(Mark::Watermark(watermark));
-                    alike = if is_each_sent { watermark } else { alike_up_to(watermark) };
-                }
-            }
-            time
-        });
+                (time, (watermark > alike).then_some(watermark))
+            });
+        }
+        drop(unstamped);
         self.legal.follow(batch);
         self.raise(batch, end, highest);
     }

@@ -10,8 +10,8 @@ use loom_tests::model;
 use crate::support::park_until;
 
 /// The wakers of a channel from `sender` to `receiver`.
-fn between(sender: &Parker, receiver: &Parker) -> Option<[Waker; 2]> {
-    Some([sender.waker().clone(), receiver.waker().clone()])
+fn between(sender: &Parker, receiver: &Parker) -> [Waker; 2] {
+    [sender.waker().clone(), receiver.waker().clone()]
 }
 
 /// Sleeps until there is a parcel, or the end.

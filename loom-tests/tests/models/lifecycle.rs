@@ -116,7 +116,8 @@ fn the_worker_that_failed_wakes_when_the_other_has_drained() {
 fn a_worker_that_finds_an_input_broken_off_knows_of_the_failure() {
     model(3, || {
         let (_job, control, _) = attempt::<1>();
-        let channel = Arc::new(Channel::<()>::new(1, Flight::new(), None));
+        let wakers = [(); 2].map(|()| std::task::Waker::noop().clone());
+        let channel = Arc::new(Channel::<()>::new(1, Flight::new(), wakers));
         let (sender, failing) = (channel.clone(), control.clone());
         thread::spawn(move || {
             failing.begin_to_fail(JobError::Abandoned);

@@ -8,8 +8,8 @@ use catchment_core::plumbing::{InTurn, Resolution};
 use super::Placement;
 use crate::driver::Feeder;
 use crate::exchange::BoxedRouter;
-use crate::job::{Control, Report};
-use crate::plan::{Exchange, Factory, Graph, Node, Plan, Role, Setup};
+use crate::job::{Control, Report, StageId};
+use crate::plan::{Edge, Exchange, Factory, Graph, Node, Plan, Role, Setup};
 use crate::task::{BoxedOperator, BoxedSink, BoxedSource, Place};
 
 pub(super) enum Logic {
@@ -18,13 +18,21 @@ pub(super) enum Logic {
     Sink(BoxedSink),
 }
 
+/// How a subtask gets its records to a stage that gathers them.
+pub(super) enum Sending {
+    /// Its only receiver, of this index, is on the same worker and reads its link.
+    Direct(usize),
+    Deal,
+    Route(BoxedRouter),
+}
+
 /// All that a stage has of its user's code.
 #[derive(Default)]
 pub(super) struct StageLogic {
     /// By subtask. A relay has none.
     pub(super) subtasks: Vec<Logic>,
-    /// By input edge and then by sender. An edge that deals needs none.
-    pub(super) routers: Vec<Vec<BoxedRouter>>,
+    /// By input edge and then by sender. There are none if the stage reads directly.
+    pub(super) senders: Vec<Vec<Sending>>,
     /// The watermarks that it can tell apart, for itself or to pass on.
     pub(super) watermarks: Resolution,
     /// The timestamps that it can tell apart, if not all.
@@ -75,7 +83,7 @@ pub(super) fn instantiate(
             stage.is_wanted |= matches!(&logic, Logic::Sink(sink) if !sink.is_closed());
             stage.subtasks.push(logic);
         }
-        stage.routers = guarded(node, 0, || routers(graph, node))?;
+        stage.senders = guarded(node, 0, || senders(graph, placement, id))?;
         for edge in &node.inputs {
             let wanted = &mut wanted_downstream[edge.from.stage];
             let is_race =
@@ -88,17 +96,22 @@ pub(super) fn instantiate(
     Ok(stages)
 }
 
-fn routers(graph: &Graph, node: &Node) -> Vec<Vec<BoxedRouter>> {
-    let per_edge = node.inputs.iter().map(|edge| {
-        let needs_none = edge.exchange == Exchange::Deal || node.reads_directly();
-        let senders = if needs_none { 0 } else { graph.nodes[edge.from.stage].width };
-        let router = |sender| match node.routing(edge) {
-            Some(routing) => routing.router(sender),
-            None => (graph.port(edge.from).records.rotating_router)(InTurn(sender)),
-        };
-        (0..senders).map(router).collect()
-    });
-    per_edge.collect()
+fn senders(graph: &Graph, placement: &Placement, id: StageId) -> Vec<Vec<Sending>> {
+    let node = &graph.nodes[id];
+    let sending = |edge: &Edge, sender| {
+        if edge.exchange == Exchange::Deal {
+            return Sending::Deal;
+        }
+        let worker = placement.worker(edge.from.stage, sender);
+        match (&graph.receivers(edge, node, sender)[..], node.routing(edge)) {
+            (&[only], _) if placement.worker(id, only) == worker => Sending::Direct(only),
+            (_, Some(routing)) => Sending::Route(routing.router(sender)),
+            _ => Sending::Route((graph.port(edge.from).records.rotating_router)(InTurn(sender))),
+        }
+    };
+    let gathered = node.inputs.iter().filter(|_| !node.reads_directly());
+    let width = |edge: &Edge| graph.nodes[edge.from.stage].width;
+    gathered.map(|edge| (0..width(edge)).map(|sender| sending(edge, sender)).collect()).collect()
 }
 
 /// Runs code that clones the user's functions.

@@ -5,13 +5,15 @@ use std::mem;
 use std::sync::Arc;
 
 use super::Placement;
-use super::logic::{Logic, StageLogic};
+use super::logic::{Logic, Sending, StageLogic};
 use super::ties::Ties;
 use crate::exchange::{
-    BoxedRouter, Channel, Deal, Flight, FlightLimit, Fork, Gather, Inflow, Outbox, Scatter,
+    Channel, Deal, Flight, FlightLimit, Fork, Gather, Inflow, Outbox, Scatter, Way,
 };
 use crate::job::{Control, Report, StageId};
-use crate::plan::{Edge, Exchange, Graph, Late, Node, Plan, PortId, RecordType, Role, Subtask};
+use crate::plan::{
+    Edge, Exchange, Graph, Late, Node, Plan, PortId, RecordType, Role, RouteKind, Subtask,
+};
 use crate::settings::Settings;
 use crate::task::{
     Meter, OperatorOutput, OperatorTask, Pace, PacedInput, Place, SinkTask, SourceTask,
@@ -211,8 +213,8 @@ impl<'a> Wiring<'a> {
             return self.take_links(EdgeId { to: id, index: 0 });
         }
         let mut inflows: Vec<Vec<Inflow>> = (0..node.width).map(|_| Vec::new()).collect();
-        for (index, routers) in mem::take(&mut logic.routers).into_iter().enumerate() {
-            self.add_exchange(EdgeId { to: id, index }, routers, logic, &mut inflows);
+        for (index, senders) in mem::take(&mut logic.senders).into_iter().enumerate() {
+            self.add_exchange(EdgeId { to: id, index }, senders, logic, &mut inflows);
         }
         let links = self.new_links(id, self.graph.port(first.from).records);
         for (subtask, inflows) in inflows.into_iter().enumerate() {
@@ -226,11 +228,27 @@ impl<'a> Wiring<'a> {
         self.edge_links.remove(&edge).expect("a stage comes after those that it reads")
     }
 
+    /// A way for an outbox on the first of two workers to a receiver on the second.
+    fn new_way(
+        &mut self,
+        workers: [usize; 2],
+        capacity: usize,
+        flight: &Arc<Flight>,
+        records: RecordType,
+    ) -> Way {
+        if workers[0] == workers[1] {
+            let link = self.workers[workers[0]].links.add((records.new_batch)());
+            return Way::Link(link, Some(flight.clone()));
+        }
+        let wakers = workers.map(|worker| self.control.waker(worker).clone());
+        Way::Channel(Arc::new(Channel::new(capacity, flight.clone(), wakers)))
+    }
+
     /// Adds the sending tasks of an edge, and what they send to `inflows`, which is by receiver.
     fn add_exchange(
         &mut self,
         id: EdgeId,
-        routers: Vec<BoxedRouter>,
+        senders: Vec<Sending>,
         reader: &StageLogic,
         inflows: &mut [Vec<Inflow>],
     ) {
@@ -253,47 +271,49 @@ impl<'a> Wiring<'a> {
         // Only then can a sender tell which records are surely not late, and share their timestamp.
         let knows_its_marks = self.graph.knows_its_marks(edge.from.stage);
 
+        // A broadcast copies whole batches, which takes their room over anyway.
+        let claims_room = edge.routing.as_ref().is_none_or(|r| r.kind != RouteKind::Broadcast);
+
         // By receiver, and then by sender.
-        let mut channels = vec![None; to.width * from.width];
-        let mut routers = routers.into_iter();
-        for (sender, input) in self.take_links(id).into_iter().enumerate() {
+        let mut ways = vec![None; to.width * from.width];
+        for (sender, (input, sending)) in self.take_links(id).into_iter().zip(senders).enumerate() {
+            if let Sending::Direct(receiver) = sending {
+                ways[receiver * from.width + sender] = Some(Way::Link(input, None));
+                continue;
+            }
+            let worker = self.placement.worker(edge.from.stage, sender);
             let flight = Flight::new();
             let own = self.graph.receivers(edge, to, sender).into_iter().map(|receiver| {
-                let ends = [(edge.from.stage, sender), (id.to, receiver)];
-                let ends = ends.map(|(stage, subtask)| self.placement.worker(stage, subtask));
-                let wakers =
-                    (ends[0] != ends[1]).then(|| ends.map(|w| self.control.waker(w).clone()));
-                let channel = Arc::new(Channel::new(capacity, flight.clone(), wakers));
-                channels[receiver * from.width + sender] = Some(channel.clone());
-                channel
+                let workers = [worker, self.placement.worker(id.to, receiver)];
+                let way = self.new_way(workers, capacity, &flight, records);
+                ways[receiver * from.width + sender] = Some(way.clone());
+                way
             });
-            let outbox = Outbox::new(own.collect(), flight, senders_per_receiver, limit);
+            let own = own.collect();
+            let outbox = Outbox::new(own, flight, senders_per_receiver, limit, claims_room);
             // A panic in a key function is blamed on the operator that the key is for.
             let (origin, parts) = (&to.stage.origin, self.parts(edge.from.stage, sender));
-            match routers.next() {
-                Some(router) => {
-                    let timestamps = reader.timestamps.clone().filter(|_| knows_its_marks);
-                    let watermarks = reader.watermarks.clone();
-                    let scatter =
-                        Scatter::new(input, router, outbox, batch_size, timestamps, watermarks);
-                    parts.push(origin, sender, scatter);
-                }
-                None => {
-                    let deal = Deal::new(input, outbox, batch_size, (records.new_batch)());
-                    parts.push(origin, sender, deal);
-                }
+            if let Sending::Route(router) = sending {
+                let timestamps = reader.timestamps.clone().filter(|_| knows_its_marks);
+                let watermarks = reader.watermarks.clone();
+                let scatter =
+                    Scatter::new(input, router, outbox, batch_size, timestamps, watermarks);
+                parts.push(origin, sender, scatter);
+            } else {
+                let deal = Deal::new(input, outbox, batch_size, (records.new_batch)());
+                parts.push(origin, sender, deal);
             }
         }
 
         let passes_turns_on =
             to.takes_turns() && matches!(edge.exchange, Exchange::Deal | Exchange::Pointwise);
-        for (receiver, channels) in channels.chunks_mut(from.width).enumerate() {
+        for (receiver, ways) in ways.chunks_mut(from.width).enumerate() {
             for senders in self.graph.senders(edge, to, receiver) {
                 let mut senders = senders.peekable();
                 let first = *senders.peek().expect("a stream has a sender");
                 let lineage = self.lineages[edge.from.stage][first];
-                let channels = senders.filter_map(|sender| channels[sender].take()).collect();
-                let inflow = Inflow::new(channels, passes_turns_on, edge.precedence, lineage);
+                let ways = senders.filter_map(|sender| ways[sender].take()).collect();
+                let inflow = Inflow::new(ways, passes_turns_on, edge.precedence, lineage);
                 inflows[receiver].push(inflow);
             }
         }

@@ -1,4 +1,4 @@
-//! The bounded queue between one sending and one receiving subtask.
+//! The bounded queue between a sending and a receiving subtask on different workers.
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -56,6 +56,11 @@ impl Flight {
         sender_waits
     }
 
+    /// Tells the sender what a record costs from a receiver on.
+    pub(super) fn report_cost(&self, cost: Cost) {
+        self.0.nanos_ahead.store(cost.nanos());
+    }
+
     pub(super) fn cost_ahead(&self) -> Cost {
         Cost::from_nanos(self.0.nanos_ahead.load())
     }
@@ -67,8 +72,8 @@ pub struct Channel<P> {
     closed: AtomicBool,
     capacity: usize,
     flight: Arc<Flight>,
-    /// `None` if both ends are on one worker, which is awake when either acts.
-    wakers: Option<Wakers>,
+    sender: Waker,
+    receiver: Waker,
 }
 
 /// The part of a channel that every parcel writes to.
@@ -91,11 +96,6 @@ struct Counted<P> {
     records: usize,
 }
 
-struct Wakers {
-    sender: Waker,
-    receiver: Waker,
-}
-
 /// What came of [`Channel::receive`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Received {
@@ -108,8 +108,8 @@ pub enum Received {
 }
 
 impl<P> Channel<P> {
-    /// A channel of `capacity` parcels. `wakers` are the sender's and the receiver's.
-    pub fn new(capacity: usize, flight: Arc<Flight>, wakers: Option<[Waker; 2]>) -> Self {
+    /// A channel of `capacity` parcels, between the workers with these wakers.
+    pub fn new(capacity: usize, flight: Arc<Flight>, [sender, receiver]: [Waker; 2]) -> Self {
         let contents =
             Contents { parcels: BatchQueue::new(capacity), ended: false, sender_waits: false };
         Self {
@@ -120,7 +120,8 @@ impl<P> Channel<P> {
             closed: AtomicBool::new(false),
             capacity,
             flight,
-            wakers: wakers.map(|[sender, receiver]| Wakers { sender, receiver }),
+            sender,
+            receiver,
         }
     }
 
@@ -140,7 +141,7 @@ impl<P> Channel<P> {
         self.flight.0.records.fetch_add(records, Ordering::Relaxed);
         self.set_news(true);
         drop(contents);
-        self.wake(|wakers| &wakers.receiver);
+        self.receiver.wake_by_ref();
         true
     }
 
@@ -156,18 +157,19 @@ impl<P> Channel<P> {
         };
         unpack(&mut next.parcel);
         let sender_waits = self.flight.land(next.records) | mem::take(&mut contents.sender_waits);
-        contents.parcels.recycle(next);
+        if !contents.ended {
+            contents.parcels.recycle(next);
+        }
         self.set_news(contents.ended || !contents.parcels.full.is_empty());
         drop(contents);
         if sender_waits {
-            self.wake(|wakers| &wakers.sender);
+            self.sender.wake_by_ref();
         }
         Received::Parcel
     }
 
-    /// Tells the sender what a record costs from the receiver on.
-    pub(super) fn report_cost(&self, cost: Cost) {
-        self.flight.0.nanos_ahead.store(cost.nanos());
+    pub(super) fn flight(&self) -> &Flight {
+        &self.flight
     }
 
     /// The sender has sent everything.
@@ -178,7 +180,7 @@ impl<P> Channel<P> {
         }
         self.set_news(true);
         drop(contents);
-        self.wake(|wakers| &wakers.receiver);
+        self.receiver.wake_by_ref();
     }
 
     /// The receiver wants no more. What is queued is dropped, and no longer counts as in flight.
@@ -189,7 +191,7 @@ impl<P> Channel<P> {
         let unread = contents.parcels.take_all();
         drop(contents);
         self.flight.land(unread.iter().map(|counted| counted.records).sum());
-        self.wake(|wakers| &wakers.sender);
+        self.sender.wake_by_ref();
     }
 
     /// Whether the receiver wants no more.
@@ -198,19 +200,9 @@ impl<P> Channel<P> {
         self.closed.load(Ordering::Relaxed)
     }
 
-    pub(super) fn is_between_workers(&self) -> bool {
-        self.wakers.is_some()
-    }
-
     fn set_news(&self, has_news: bool) {
         // Relaxed: see `receive`.
         self.shared.has_news.store(has_news, Ordering::Relaxed);
-    }
-
-    fn wake(&self, end: impl FnOnce(&Wakers) -> &Waker) {
-        if let Some(wakers) = &self.wakers {
-            end(wakers).wake_by_ref();
-        }
     }
 }
 

@@ -4,7 +4,7 @@ use catchment_core::BoxError;
 use catchment_core::plumbing::LegalMarks;
 
 use super::Outbox;
-use super::outbox::Label;
+use super::way::Label;
 use crate::worker::{BATCH_TIME, BoxedBatch, Link, LinkId, Links, Pass, Task, TaskStep};
 
 /// Deals a stream to its receivers in *turns*: a stretch of records to each, round and round.
@@ -68,10 +68,11 @@ impl Deal {
     }
 
     /// Sends what is in `outgoing`, and says whether it went. Marks alone do not end a turn.
-    fn send(&mut self, input: &Link) -> bool {
+    fn send(&mut self, links: &mut Links) -> bool {
         let ends_turn = self.outgoing.record_count() > 0;
-        let label = Label { history: input.history.clone(), ends_turn, ..Label::default() };
-        let sent = self.outbox.send(self.turn, &mut *self.outgoing, label);
+        let history = links[self.input].history.clone();
+        let label = Label { history, ends_turn, ..Label::default() };
+        let sent = self.outbox.send(self.turn, &mut *self.outgoing, label, links);
         if sent && ends_turn {
             self.pass_turn();
         }
@@ -85,20 +86,20 @@ impl Deal {
 
 impl Task for Deal {
     fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
-        let input = &mut links[self.input];
-        if self.outbox.is_closed() {
-            input.close();
+        if self.outbox.is_closed(links) {
+            links[self.input].close();
             return Ok(TaskStep::Finished);
         }
         let mut worked = false;
         let held = |worked| if worked { TaskStep::Worked } else { TaskStep::Held };
         loop {
             if !self.outgoing.is_empty() {
-                if !self.send(input) {
+                if !self.send(links) {
                     return Ok(held(worked));
                 }
                 worked = true;
             }
+            let input = &mut links[self.input];
             if !input.batch.is_empty() {
                 if !self.outbox.has_fewer_in_flight(self.outbox.budget(&input.history)) {
                     return Ok(held(worked));
@@ -116,7 +117,7 @@ impl Task for Deal {
                 self.concluded += 1;
                 self.pass_turn();
             } else {
-                self.outbox.end();
+                self.outbox.end(links);
                 return Ok(TaskStep::Finished);
             }
         }

@@ -2,20 +2,19 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::Arc;
 
 use catchment_core::BoxError;
 use catchment_core::plumbing::{Frontier, LegalMarks};
 
-use super::outbox::Label;
-use super::{Channel, Parcel, Received};
+use super::way::{Label, Parcel};
+use super::{Received, Way};
 use crate::job::GeneratorId;
-use crate::worker::{AnyBatch, Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
+use crate::worker::{Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
 
 /// One ordered stream that reaches a [`Gather`].
 pub(crate) struct Inflow {
     /// Several if the stream was dealt: those of the subtasks that take turns, in their order.
-    channels: Vec<Arc<Channel<Parcel>>>,
+    ways: Vec<Way>,
     turn: usize,
     /// Whether the receiver is itself one of those that take turns at this stream.
     passes_turns_on: bool,
@@ -33,7 +32,7 @@ pub(crate) struct Inflow {
 pub(crate) enum Precedence {
     /// It is a side input, which is read to its end before the others.
     First,
-    /// It is left in its channels until the side inputs have ended.
+    /// It is left on its ways until the side inputs have ended.
     Ordinary,
     /// It is stashed until they have, since pushing back on it might hold one of them up.
     Stashed,
@@ -41,13 +40,13 @@ pub(crate) enum Precedence {
 
 impl Inflow {
     pub(crate) fn new(
-        channels: Vec<Arc<Channel<Parcel>>>,
+        ways: Vec<Way>,
         passes_turns_on: bool,
         precedence: Precedence,
         lineage: usize,
     ) -> Self {
         Self {
-            channels,
+            ways,
             turn: 0,
             passes_turns_on,
             precedence,
@@ -58,41 +57,38 @@ impl Inflow {
         }
     }
 
-    /// Swaps the empty `batch` for the next one in the channels. The oldest turn is always among
+    /// Puts the next batch on its ways into the vacant link `to`. The oldest turn is always among
     /// those that are read, so keeping to their order cannot deadlock.
-    fn receive(&mut self, batch: &mut dyn AnyBatch, label: &mut Label) -> Received {
-        let received = self.channels[self.turn].receive(|parcel| {
-            parcel.batch.swap(batch);
-            *label = mem::take(&mut parcel.label);
-        });
+    fn receive(&mut self, to: LinkId, label: &mut Label, links: &mut Links) -> Received {
+        let received = self.ways[self.turn].receive(to, label, links);
         if received == Received::Parcel && label.ends_turn {
-            self.turn = (self.turn + 1) % self.channels.len();
+            self.turn = (self.turn + 1) % self.ways.len();
         }
         received
     }
 
     /// Like `receive`, but the stash comes first.
-    fn next(&mut self, batch: &mut dyn AnyBatch, label: &mut Label) -> Received {
-        let Some(mut parcel) = self.stash.pop_front() else { return self.receive(batch, label) };
-        parcel.batch.swap(batch);
+    fn next(&mut self, to: LinkId, label: &mut Label, links: &mut Links) -> Received {
+        let Some(parcel) = self.stash.pop_front() else { return self.receive(to, label, links) };
+        links[to].batch = parcel.batch;
         *label = parcel.label;
         Received::Parcel
     }
 
-    /// Moves a batch to the stash, and says whether there was one. `empty` stays empty.
-    fn stash(&mut self, empty: &mut dyn AnyBatch) -> bool {
+    /// Moves a batch to the stash, through a link that stays vacant. Says whether there was one.
+    fn stash(&mut self, vacant: LinkId, links: &mut Links) -> bool {
         let mut label = Label::default();
-        let is_received = self.receive(empty, &mut label) == Received::Parcel;
+        let is_received = self.receive(vacant, &mut label, links) == Received::Parcel;
         if is_received {
-            let mut batch = empty.new_empty();
-            batch.swap(empty);
+            let empty = links[vacant].batch.new_empty();
+            let batch = mem::replace(&mut links[vacant].batch, empty);
             self.stash.push_back(Parcel { batch, label });
         }
         is_received
     }
 
-    fn close(&self) {
-        self.channels.iter().for_each(|channel| channel.close());
+    fn close(&self, links: &mut Links) {
+        self.ways.iter().for_each(|way| way.close(links));
     }
 }
 
@@ -106,7 +102,7 @@ pub(crate) struct Gather {
     open_sides: usize,
     /// The position in `open` to try first.
     next: usize,
-    /// The channel that last brought records, until its sender has been told what they cost.
+    /// The inflow and the way that last brought records, until its sender has been told what they cost.
     to_tell: Option<(usize, usize)>,
     frontier: Frontier,
     marks: LegalMarks,
@@ -163,25 +159,24 @@ impl Gather {
         there.min_by_key(|inflow| inflow.marks.watermark())?.generator
     }
 
-    /// Forgets the inflow at this position in `open`. The first of its channels to end ends it:
+    /// Forgets the inflow at this position in `open`. The first of its ways to end ends it:
     /// the others have had no later turn, or have had one that follows a failure.
-    fn forget(&mut self, position: usize) {
+    fn forget(&mut self, position: usize, links: &mut Links) {
         let inflow = &self.inflows[self.open.remove(position)];
         self.open_sides -= usize::from(inflow.precedence == Precedence::First);
-        if inflow.channels.len() > 1 {
-            inflow.close();
+        if inflow.ways.len() > 1 {
+            inflow.close(links);
         }
     }
 }
 
 impl Task for Gather {
     fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
-        let output = &mut links[self.output];
-        if output.is_closed() {
-            self.open.iter().for_each(|&index| self.inflows[index].close());
+        if links[self.output].is_closed() {
+            self.abort(links);
             return Ok(TaskStep::Finished);
         }
-        if !output.is_vacant() {
+        if !links[self.output].is_vacant() {
             return Ok(TaskStep::Idle);
         }
         if !self.open.is_empty() {
@@ -191,21 +186,24 @@ impl Task for Gather {
         let mut step = TaskStep::Idle;
         let mut label = Label::default();
         for _ in 0..self.open.len() {
-            self.next %= self.open.len();
+            if self.next >= self.open.len() {
+                self.next = 0;
+            }
             let index = self.open[self.next];
             let inflow = &mut self.inflows[index];
-            let channel = inflow.turn;
+            let way = inflow.turn;
             if self.open_sides > 0 && inflow.precedence != Precedence::First {
-                if inflow.precedence == Precedence::Stashed && inflow.stash(&mut *output.batch) {
+                if inflow.precedence == Precedence::Stashed && inflow.stash(self.output, links) {
                     step = TaskStep::Worked;
                 }
                 self.next += 1;
                 continue;
             }
-            match inflow.next(&mut *output.batch, &mut label) {
+            match inflow.next(self.output, &mut label, links) {
                 Received::Parcel => {
+                    let output = &mut links[self.output];
                     if output.batch.record_count() > 0 {
-                        self.to_tell = Some((index, channel));
+                        self.to_tell = Some((index, way));
                     }
                     self.pass_on(index, label, output);
                     self.next += 1;
@@ -218,25 +216,25 @@ impl Task for Gather {
                     return Ok(TaskStep::Worked);
                 }
                 Received::End => {
-                    self.forget(self.next);
+                    self.forget(self.next, links);
                     step = TaskStep::Worked;
                 }
             }
         }
-        output.ended = self.open.is_empty();
-        Ok(if output.ended { TaskStep::Finished } else { step })
+        links[self.output].ended = self.open.is_empty();
+        Ok(if self.open.is_empty() { TaskStep::Finished } else { step })
     }
 
     fn pass_cost_back(&mut self, links: &mut Links) {
-        let Some((index, channel)) = self.to_tell else { return };
-        let output = &links[self.output];
-        if output.cost_ahead != UNTRIED_COST {
-            self.inflows[index].channels[channel].report_cost(output.cost_ahead);
-            self.to_tell.take_if(|_| output.is_vacant());
+        let Some((index, way)) = self.to_tell else { return };
+        let cost = links[self.output].cost_ahead;
+        if cost != UNTRIED_COST {
+            self.inflows[index].ways[way].report_cost(cost, links);
+            self.to_tell.take_if(|_| links[self.output].is_vacant());
         }
     }
 
-    fn abort(&mut self, _: &mut Links) {
-        mem::take(&mut self.open).into_iter().for_each(|index| self.inflows[index].close());
+    fn abort(&mut self, links: &mut Links) {
+        mem::take(&mut self.open).into_iter().for_each(|index| self.inflows[index].close(links));
     }
 }

@@ -1,6 +1,6 @@
 //! Moving batches between subtasks.
 //!
-//! A [`Scatter`] or a [`Deal`] sends through an [`Outbox`], which has a [`Channel`] to each of its
+//! A [`Scatter`] or a [`Deal`] sends through an [`Outbox`], which has a [`Way`] to each of its
 //! receivers and decides how much may be in flight. A [`Gather`] receives. A [`Fork`] copies a
 //! stream within one worker.
 
@@ -11,11 +11,13 @@ mod gather;
 mod outbox;
 mod router;
 mod scatter;
+mod way;
 
 pub use channel::{Channel, Flight, Received};
 pub(crate) use deal::Deal;
 pub(crate) use fork::{CopyBatch, CopyTyped, Fork, erase_copy};
 pub(crate) use gather::{Gather, Inflow, Precedence};
-pub(crate) use outbox::{FlightLimit, Outbox, Parcel};
+pub(crate) use outbox::{FlightLimit, Outbox};
 pub(crate) use router::{BoxedRouter, router, wrapping_router};
 pub(crate) use scatter::Scatter;
+pub(crate) use way::Way;

@@ -1,36 +1,23 @@
-//! One sender's channels, and how much may be in them.
+//! One sender's ways to its receivers, and how much may be on them.
 
 use std::sync::Arc;
 
 use catchment_collect::engine::{Cost, QUEUE_TIME};
 
-use super::{Channel, Flight};
-use crate::worker::{AnyBatch, BoxedBatch, History};
-
-/// A batch in a channel.
-pub(crate) struct Parcel {
-    pub(super) batch: BoxedBatch,
-    pub(super) label: Label,
-}
-
-/// What travels with a batch.
-#[derive(Default)]
-pub(super) struct Label {
-    pub(super) history: History,
-    /// The timestamp of the records at the batch's end that were sent without one.
-    pub(super) shared_time: Option<i64>,
-    pub(super) ends_turn: bool,
-    pub(super) is_last: bool,
-}
+use super::way::Label;
+use super::{Flight, Way};
+use crate::worker::{AnyBatch, History, Links};
 
 /// The limit on records is one for all the channels, so a job's memory grows with its parallelism
 /// and not with the square of it.
 pub(crate) struct Outbox {
-    channels: Vec<Arc<Channel<Parcel>>>,
+    ways: Vec<Way>,
     flight: Arc<Flight>,
     /// How many senders there are for each receiver.
     senders_per_receiver: f32,
     limit: FlightLimit,
+    /// Whether to [claim](catchment_core::plumbing::claim) the buffers that come back.
+    claims_room: bool,
 }
 
 /// What bounds the records on their way, besides the channels' capacity in batches.
@@ -46,18 +33,19 @@ pub(crate) enum FlightLimit {
 }
 
 impl Outbox {
-    /// `flight` is that of the `channels`.
+    /// `flight` is that of the `ways`.
     pub(crate) fn new(
-        channels: Vec<Arc<Channel<Parcel>>>,
+        ways: Vec<Way>,
         flight: Arc<Flight>,
         senders_per_receiver: f32,
         limit: FlightLimit,
+        claims_room: bool,
     ) -> Self {
-        Self { channels, flight, senders_per_receiver, limit }
+        Self { ways, flight, senders_per_receiver, limit, claims_room }
     }
 
     pub(super) fn receivers(&self) -> usize {
-        self.channels.len()
+        self.ways.len()
     }
 
     /// What a record costs the subtask that gets it, and those after that.
@@ -91,33 +79,35 @@ impl Outbox {
         self.flight.is_below(limit)
     }
 
-    /// Empties `batch` to a receiver, unless its channel is full. One that has gone takes anything.
-    pub(super) fn send(&self, receiver: usize, batch: &mut dyn AnyBatch, label: Label) -> bool {
-        let channel = &self.channels[receiver];
-        let room = batch.room();
-        let is_last = label.is_last;
-        let sent = channel.send(batch.record_count(), is_last, |spare| {
-            let mut packed = spare.map_or_else(|| batch.new_empty(), |spare| spare.batch);
-            packed.swap(batch);
-            Parcel { batch: packed, label }
-        });
-        if sent && !is_last && channel.is_between_workers() {
+    /// Empties `batch` to a receiver, unless the way there is full. One that has gone takes anything.
+    pub(super) fn send(
+        &self,
+        receiver: usize,
+        batch: &mut dyn AnyBatch,
+        label: Label,
+        links: &mut Links,
+    ) -> bool {
+        let way = &self.ways[receiver];
+        let is_refilled = self.claims_room && !label.is_last && matches!(way, Way::Channel(_));
+        let room = is_refilled.then(|| batch.room());
+        if way.send(batch, label, links) {
             // The next batch will be much like this one.
-            batch.claim(room);
+            room.into_iter().for_each(|room| batch.claim(room));
+            return true;
         }
-        let is_dropped = !sent && channel.is_closed();
+        let is_dropped = way.is_closed(links);
         if is_dropped {
             batch.clear();
         }
-        sent || is_dropped
+        is_dropped
     }
 
     /// Whether no receiver wants more.
-    pub(super) fn is_closed(&self) -> bool {
-        self.channels.iter().all(|channel| channel.is_closed())
+    pub(super) fn is_closed(&self, links: &Links) -> bool {
+        self.ways.iter().all(|way| way.is_closed(links))
     }
 
-    pub(super) fn end(&self) {
-        self.channels.iter().for_each(|channel| channel.end());
+    pub(super) fn end(&self, links: &mut Links) {
+        self.ways.iter().for_each(|way| way.end(links));
     }
 }

@@ -5,7 +5,7 @@ use std::mem;
 use catchment_core::BoxError;
 use catchment_core::plumbing::{LegalMarks, Resolution, Spread};
 
-use super::outbox::Label;
+use super::way::Label;
 use super::{BoxedRouter, Outbox};
 use crate::worker::{
     AnyBatch, BoxedBatch, History, Link, LinkId, Links, Pass, SkipLog, Task, TaskStep,
@@ -42,8 +42,6 @@ pub(crate) struct Scatter {
     history: History,
     /// The timestamp of the records that are buffered without one.
     shared_time: Option<i64>,
-    /// Whether the buffers hold all that is left to send.
-    is_ending: bool,
     spread: Spread,
     skip_log: SkipLog,
     /// Which timestamps the receivers can tell apart, if not all.
@@ -55,7 +53,7 @@ pub(crate) struct Scatter {
 #[derive(Clone, Copy, Default)]
 struct Sent {
     any: bool,
-    /// Whether a channel was full.
+    /// Whether a way was full.
     blocked: bool,
 }
 
@@ -88,7 +86,6 @@ impl Scatter {
             told_of_turn: 0,
             history: History::default(),
             shared_time: None,
-            is_ending: false,
             spread: Spread::new(watermarks),
             skip_log: SkipLog::new(),
             resolution,
@@ -151,13 +148,13 @@ impl Scatter {
         }
     }
 
-    fn send(&mut self, receiver: usize, ends_turn: bool) -> bool {
+    fn send(&mut self, receiver: usize, ends_turn: bool, links: &mut Links) -> bool {
         let buffer = self.router.buffer(receiver);
         let records = buffer.record_count();
         let history = History { skipped: self.skip_log.latest(), ..self.history };
-        let label =
-            Label { history, shared_time: self.shared_time, ends_turn, is_last: self.is_ending };
-        let sent = self.outbox.send(receiver, buffer, label);
+        let is_last = links[self.input].is_exhausted();
+        let label = Label { history, shared_time: self.shared_time, ends_turn, is_last };
+        let sent = self.outbox.send(receiver, buffer, label, links);
         if sent {
             self.buffered -= records;
         }
@@ -178,26 +175,26 @@ impl Scatter {
     }
 
     /// Sends the buffers that hold `len` records, or too many marks.
-    fn send_full(&mut self, len: usize) -> Sent {
+    fn send_full(&mut self, len: usize, links: &mut Links) -> Sent {
         if self.skip_log.batches() >= MAX_LOGGED_BATCHES {
-            return self.send_all();
+            return self.send_all(links);
         }
-        self.send_at_least(len, self.full_marks)
+        self.send_at_least(len, self.full_marks, links)
     }
 
-    fn send_all(&mut self) -> Sent {
-        let sent = self.send_at_least(1, 1);
+    fn send_all(&mut self, links: &mut Links) -> Sent {
+        let sent = self.send_at_least(1, 1, links);
         if !sent.blocked {
             self.skip_log.restart();
         }
         sent
     }
 
-    fn send_at_least(&mut self, len: usize, marks: usize) -> Sent {
+    fn send_at_least(&mut self, len: usize, marks: usize, links: &mut Links) -> Sent {
         let mut sent = Sent::default();
         let mut next = 0;
         while let Some(receiver) = self.router.find_filled(next, len, marks) {
-            let went = self.send(receiver, false);
+            let went = self.send(receiver, false, links);
             sent.any |= went;
             sent.blocked |= !went;
             next = receiver + 1;
@@ -206,39 +203,41 @@ impl Scatter {
     }
 
     /// Sends every receiver the rest of the turn, even if that is nothing.
-    fn end_turn(&mut self, input: &mut Link) -> Sent {
+    fn end_turn(&mut self, links: &mut Links) -> Sent {
         let told_before = self.told_of_turn;
-        while self.told_of_turn < self.outbox.receivers() && self.send(self.told_of_turn, true) {
+        while self.told_of_turn < self.outbox.receivers()
+            && self.send(self.told_of_turn, true, links)
+        {
             self.told_of_turn += 1;
         }
         let any = self.told_of_turn > told_before;
-        input.turn_ended = self.told_of_turn < self.outbox.receivers();
-        if !input.turn_ended {
+        let blocked = self.told_of_turn < self.outbox.receivers();
+        if !blocked {
             self.told_of_turn = 0;
+            links[self.input].turn_ended = false;
         }
-        Sent { any, blocked: input.turn_ended }
+        Sent { any, blocked }
     }
 }
 
 impl Task for Scatter {
     fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
-        let input = &mut links[self.input];
-        if self.outbox.is_closed() {
-            input.close();
+        if self.outbox.is_closed(links) {
+            links[self.input].close();
             return Ok(TaskStep::Finished);
         }
         self.router.open(self.outbox.receivers());
 
         // Where records are costly, buffers go out early enough to leave room for the next.
-        let budget = self.outbox.budget(&input.history);
+        let budget = self.outbox.budget(&links[self.input].history);
         let full_len = self.full_len.min(budget / (2 * self.outbox.receivers())).max(1);
         let mut worked = false;
-        if !input.batch.is_empty() {
-            let sent = self.send_full(full_len);
+        if !links[self.input].batch.is_empty() {
+            let sent = self.send_full(full_len, links);
             let has_room = !sent.blocked
                 && self.outbox.has_fewer_in_flight(budget.saturating_sub(self.buffered));
             if has_room {
-                self.route(input);
+                self.route(&mut links[self.input]);
             }
             worked = sent.any || has_room;
         }
@@ -246,21 +245,22 @@ impl Task for Scatter {
             self.set_shared_time(None);
         }
 
-        self.is_ending = input.is_exhausted();
+        let input = &links[self.input];
+        let is_ending = input.is_exhausted();
         let sent = if input.turn_ended && input.batch.is_empty() {
-            self.end_turn(input)
-        } else if self.must_flush(pass) || self.is_ending {
-            self.send_all()
+            self.end_turn(links)
+        } else if self.must_flush(pass) || is_ending {
+            self.send_all(links)
         } else {
-            self.send_full(full_len)
+            self.send_full(full_len, links)
         };
-        if self.is_ending && !sent.blocked {
-            self.outbox.end();
+        if is_ending && !sent.blocked {
+            self.outbox.end(links);
             return Ok(TaskStep::Finished);
         }
         Ok(if worked || sent.any {
             TaskStep::Worked
-        } else if sent.blocked || !input.is_vacant() {
+        } else if sent.blocked || !links[self.input].is_vacant() {
             TaskStep::Held
         } else {
             TaskStep::Idle

@@ -1,7 +1,7 @@
 //! Changing the records, timestamps or marks of a batch in place.
 
 use alloc::vec::Vec;
-use core::mem;
+use core::{mem, slice};
 
 use super::fill::Reserved;
 use super::{Batch, Mark, Marks, Placed};
@@ -67,25 +67,13 @@ impl<T> Batch<T> {
         self.unread_times().len()
     }
 
-    /// Gives timestamps to those of the first `end` records that have none. `timestamp` may also
-    /// set a mark to follow the record, so no mark may lie beyond the first of them yet.
+    /// Those of the first `end` records that have no timestamp yet. No mark may lie beyond the first.
     #[inline(always)]
-    pub(crate) fn stamp_until(
-        &mut self,
-        end: usize,
-        mut timestamp: impl FnMut(&T, &mut Option<Mark>) -> i64,
-    ) {
+    pub(crate) fn unstamped(&mut self, end: usize) -> Unstamped<'_, T> {
         debug_assert!(self.cursor.is_none(), "the marks were taken first");
         let Self { records, times, marks, .. } = self;
-        let records = &records[times.len()..end];
-        let mut times = Reserved::new(times, records.len());
-        for record in records {
-            let mut mark_after = None;
-            times.push(timestamp(record, &mut mark_after));
-            if let Some(mark) = mark_after {
-                marks.push(Placed::new(times.len(), mark));
-            }
-        }
+        let records = records[times.len()..end].iter();
+        Unstamped { times: Reserved::new(times, records.len()), records, marks }
     }
 
     /// Like [`append`](Self::append), for only the records that `keep` approves of. After a pause, it
@@ -132,6 +120,31 @@ impl<T> Batch<T> {
             }
         }
         times.truncate(kept.len);
+    }
+}
+
+/// Records that are being given their timestamps.
+pub(crate) struct Unstamped<'a, T> {
+    records: slice::Iter<'a, T>,
+    times: Reserved<'a, i64>,
+    marks: &'a mut Vec<Placed>,
+}
+
+impl<T> Unstamped<'_, T> {
+    /// Stamps records until `stamp` gives a watermark as well, and puts that after its record. Marks
+    /// stay out of the loop, whose state then fits in registers.
+    #[inline(always)]
+    pub(crate) fn stamp_to_watermark(
+        &mut self,
+        mut stamp: impl FnMut(&T) -> (i64, Option<i64>),
+    ) -> Option<i64> {
+        let watermark = self.records.find_map(|record| {
+            let (time, watermark) = stamp(record);
+            self.times.push(time);
+            watermark
+        })?;
+        self.marks.push(Placed::new(self.times.len(), Mark::Watermark(watermark)));
+        Some(watermark)
     }
 }
 
