@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-pub(crate) use pages::{map_huge_page, unmap_huge_page};
+pub(crate) use pages::{is_resident, map_huge_page, unmap_huge_page};
 
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -13,6 +13,16 @@ mod pages {
     use core::ptr::{self, NonNull};
 
     use super::HUGE_PAGE_BYTES;
+
+    /// Whether the page around `address` can be written without the kernel having to supply it.
+    pub(crate) fn is_resident(address: *mut u8) -> bool {
+        // A multiple of every base page in common use.
+        let page = address.map_addr(|address| address & !0xffff);
+        let mut state = 0;
+        // SAFETY: it accesses no memory but `state`, in which it describes one page.
+        unsafe { libc::mincore(page.cast(), 1, &raw mut state) };
+        state & 1 == 1
+    }
 
     /// Maps `HUGE_PAGE_BYTES`, aligned to their size.
     pub(crate) fn map_huge_page() -> Option<NonNull<u8>> {
@@ -52,6 +62,10 @@ mod pages {
 #[cfg(not(all(feature = "std", target_os = "linux", not(miri))))]
 mod pages {
     use core::ptr::NonNull;
+
+    pub(crate) fn is_resident(_: *mut u8) -> bool {
+        true
+    }
 
     pub(crate) fn map_huge_page() -> Option<NonNull<u8>> {
         None

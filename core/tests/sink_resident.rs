@@ -24,11 +24,15 @@ fn advised_mappings() -> usize {
 fn resident_memory_follows_the_elements_and_no_advice_outlives_them() {
     let advised = advised_mappings();
     let before = resident_mib();
-    for _ in 0..12 {
+    for round in 0..12 {
         let sink = CollectingSink::new();
         sink.writer().extend((0..HELD_MIB * 256).map(|_| [1_u8; 4096]));
         let grown = resident_mib().saturating_sub(before);
         assert!(grown <= HELD_MIB + HELD_MIB / 4 + 2, "{grown} MiB for {HELD_MIB}");
+        if round == 0 {
+            // The allocator has nothing to use again yet, so the largest segments are huge pages.
+            assert!(sink.elements().slices().any(|slice| slice.as_ptr().addr() % (2 << 20) == 0));
+        }
     }
     assert_eq!(advised_mappings(), advised);
 }

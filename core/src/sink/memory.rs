@@ -8,7 +8,7 @@ use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
 use super::error::AllocError;
-use crate::hardware::{HUGE_PAGE_BYTES, map_huge_page, unmap_huge_page};
+use crate::hardware::{HUGE_PAGE_BYTES, is_resident, map_huge_page, unmap_huge_page};
 
 /// A block of memory, or a dangling pointer if the layout is empty.
 pub(super) struct Memory {
@@ -30,16 +30,20 @@ impl Memory {
         Ok(Self { start, layout, is_mapped: false })
     }
 
-    /// Maps a block that nearly fills a huge page, where that is possible, and allocates any other.
+    /// Whichever is quickest to fill: memory that the allocator has used before, or else a huge page
+    /// if the block nearly fills one, or else fresh memory from the allocator.
     pub(super) fn map_or_allocate(layout: Layout) -> Result<Self, AllocError> {
+        let allocated = Self::allocate(layout)?;
         let fills_page = (HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size());
         if fills_page
             && layout.align() <= HUGE_PAGE_BYTES
+            // The middle, since an allocator may have written at either end.
+            && !is_resident(allocated.as_ptr().wrapping_add(layout.size() / 2))
             && let Some(start) = map_huge_page()
         {
             return Ok(Self { start, layout, is_mapped: true });
         }
-        Self::allocate(layout)
+        Ok(allocated)
     }
 
     /// Takes over the memory of `elements`. Dropping them becomes the caller's job.

@@ -5,7 +5,7 @@ use catchment_core::CollectingSink;
 use crate::allocator::{allocations_in, bytes_kept_by, peak_bytes_of};
 
 const LARGEST_SEGMENT: usize = 2 << 20;
-/// Whether the largest segments are mapped, where the counting allocator does not see them.
+/// Whether the largest segments may be mapped, where the counting allocator does not see them.
 const MAPS_SEGMENTS: bool = cfg!(all(feature = "std", target_os = "linux"));
 
 /// Appends batches of these lengths and capacities, and checks the bound after each.
@@ -215,12 +215,4 @@ fn adding_a_lane_costs_the_same_however_many_there_are() {
     let first = allocations_in(|| writers.push(sink.writer()));
     writers.extend((0..1000).map(|_| sink.writer()));
     assert_eq!(allocations_in(|| writers.push(sink.writer())), first);
-}
-
-#[cfg(all(feature = "std", target_os = "linux"))]
-#[test]
-fn the_largest_segments_are_aligned_for_a_huge_page() {
-    let elements = CollectingSink::from_iter((0..100_000).map(|n| [n; 3])).elements();
-    let last: &[[u64; 3]] = elements.slices().last().unwrap();
-    assert_eq!(last.as_ptr().addr() % LARGEST_SEGMENT, 0);
 }
