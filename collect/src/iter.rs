@@ -33,7 +33,7 @@ pub struct CollectIter<T> {
     pub(crate) queue: Arc<Queue>,
     pub(crate) job: JobRef,
     /// It is kept at `taken - held.len()`, which every read changes.
-    position: Position,
+    position: Arc<Position>,
     /// The records and the batches that have been taken from the queue.
     taken: usize,
     /// When the last batch was taken, and its length, until the reader comes for the next.
@@ -215,6 +215,21 @@ impl<T> Iterator for CollectIter<T> {
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         (self.held.len(), None)
+    }
+
+    /// Goes through each batch in a loop of its own, which keeps its state in registers.
+    #[inline]
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, mut folded: B, mut f: F) -> B {
+        while let Some(first) = self.next() {
+            folded = f(folded, first);
+            let (position, mut read) = (&*self.position, self.taken.wrapping_sub(self.held.len()));
+            for record in self.held.drain(..) {
+                read = read.wrapping_add(1);
+                position.set(read);
+                folded = f(folded, Ok(record));
+            }
+        }
+        folded
     }
 }
 

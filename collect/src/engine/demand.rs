@@ -34,8 +34,8 @@ const READER_IS_AWAY: Duration = Duration::from_millis(250);
 const LONG_PAUSE: Duration = Duration::from_secs(60);
 
 /// A number that changes whenever an output is read.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Position(Arc<CachePadded<AtomicUsize>>);
+#[derive(Debug, Default)]
+pub(crate) struct Position(CachePadded<AtomicUsize>);
 
 impl Position {
     #[inline]
@@ -85,7 +85,7 @@ struct Parties {
 
 #[derive(Debug, Default)]
 struct Output {
-    position: Position,
+    position: Arc<Position>,
     /// Who read it last.
     reader: Option<Party>,
     /// Wakes the stalled writers when that reader is gone, since the output then has none.
@@ -225,7 +225,7 @@ impl Case<'_> {
 
 impl Demand {
     /// Adds an output, and returns its index.
-    pub(super) fn add_output(&self, position: Position) -> usize {
+    pub(super) fn add_output(&self, position: Arc<Position>) -> usize {
         let mut parties = self.parties.lock();
         parties.outputs.push(Output { position, ..Output::default() });
         parties.outputs.len() - 1

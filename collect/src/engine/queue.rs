@@ -25,7 +25,7 @@ pub(crate) struct Queue {
     pub(super) outcome: Arc<Outcome>,
     /// Its index in the job's `Demand`.
     pub(super) index: usize,
-    pub(crate) position: Position,
+    pub(crate) position: Arc<Position>,
     /// The writers that wait for room.
     pub(super) stalled: WakeList,
     /// All the writers, to be told when the output is closed.
@@ -79,7 +79,7 @@ impl Queue {
             ends_with_job: false,
             verdict: None,
         };
-        let position = Position::default();
+        let position = Arc::<Position>::default();
         Self {
             contents: Mutex::new(contents),
             bounds,
