@@ -12,7 +12,8 @@ use crate::engine::{Cost, QUEUE_TIME};
 /// full output grows, up to its *limit*, if it has never been read, or if its own reader waits on
 /// the job or polls it. If it is then in somebody's way at the limit for the *patience*, the job
 /// fails with [`JobError::Unread`](crate::JobError::Unread). A reader that merely pauses slows the
-/// job, and never fails it.
+/// job, and never fails it. Where a pause cannot be told from a hang, the output grows slowly, and
+/// at the limit only the wait gets that error.
 ///
 /// | Setting | Default |
 /// |---|---|

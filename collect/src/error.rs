@@ -35,6 +35,7 @@ pub enum JobError {
     /// The environment was dropped before the job was executed.
     Abandoned,
     /// An output reached its [limit](crate::Buffering) and went unread while the job was waited on.
+    /// If its reader may only be pausing, just the wait fails, and the job goes on.
     Unread {
         /// The output.
         output: Origin,

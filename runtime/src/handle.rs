@@ -69,7 +69,8 @@ impl JobHandle {
     /// Waits until the job has ended and its workers' threads have exited.
     ///
     /// # Errors
-    /// If the job failed, was cancelled or [dropped late records](JobError::Late).
+    /// If the job failed, was cancelled or [dropped late records](JobError::Late), or an
+    /// [unread output](JobError::Unread) is in the way.
     #[doc(alias = "getJobExecutionResult")]
     pub fn wait(&self) -> Result<JobResult, JobError> {
         self.wait_timeout(Duration::MAX).transpose().expect("an endless wait does not time out")
@@ -90,7 +91,7 @@ impl JobHandle {
                 result.map(Some)
             }
             Ok(None) => Ok(None),
-            Err(CollectError::Job(stuck)) => Err(*stuck),
+            Err(CollectError::Job(error)) => Err(*error),
             Err(_) => unreachable!("a handle's job has started"),
         }
     }

@@ -1,37 +1,23 @@
-//! Who waits on a job, and whether a full output is in their way.
+//! Who reads each of a job's outputs, and who waits on the job or polls it.
 //!
-//! A full output holds up the job, which is right while its reader is merely slow or away. It is a
-//! hang if that reader is itself waiting for something behind the output, or if there is no reader
-//! yet. So the job notes who read each output last, and who waits or polls.
-//!
-//! Some hangs look just like a pause: an output can change hands unseen, and a task can end unseen
-//! or read beside its own wait. In doubt an output grows slowly, and never fails the job.
+//! These are the signs from which `need` tells whether a full output is in somebody's way.
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::growth::{AMPLE_BYTES, MODEST_BYTES, creeping_bytes};
+use super::need::{MODEST, Need, PAUSE, Signs};
 use super::party::{Goal, Party, Waiter};
 use super::sync::atomic::{AtomicUsize, Ordering};
 use super::sync::{Instant, Mutex};
 use super::{Subscription, WakeList};
+use crate::JobError;
 use crate::buffering::Bounds;
 
 /// For how long after a poll the poller counts as waiting.
 const POLL_LASTS: Duration = Duration::from_millis(250);
-
-/// How long an output must go unread before its reader is taken to have left it. That is needed where
-/// a task waits on the job and reads at once, as in `join!`, and where an output changes hands.
-const READER_HAS_LEFT: Duration = Duration::from_secs(1);
-
-/// A reader whose wait has a time limit cannot hang, so its output grows only after this long. A task
-/// that reads more often than this may just be slow, so its output grows only a little.
-const READER_IS_AWAY: Duration = Duration::from_millis(250);
-
-/// How long a reader may pause before its output creeps up for somebody else.
-const LONG_PAUSE: Duration = Duration::from_secs(60);
 
 /// A number that changes whenever an output is read.
 #[derive(Debug, Default)]
@@ -51,23 +37,6 @@ impl Position {
     }
 }
 
-/// What a full output means to those who use the job, from the least to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Need {
-    /// Its reader will come back.
-    None,
-    /// Somebody waits on the job, but its reader has read lately.
-    NotYet,
-    /// It has no reader, and nobody is known to wait. Somebody may be, on a sink or a channel.
-    Unread,
-    /// Its reader may come back, or may not. It may grow by so many bytes.
-    Doubtful(usize),
-    /// Somebody waits who will not read it first.
-    Certain,
-}
-
-const MODEST: Need = Need::Doubtful(MODEST_BYTES);
-
 #[derive(Debug, Default)]
 pub(super) struct Demand {
     parties: Mutex<Parties>,
@@ -78,9 +47,29 @@ pub(super) struct Demand {
 #[derive(Debug, Default)]
 struct Parties {
     /// By the index of each wait's subscription.
-    waiting: Vec<Option<Waiter>>,
+    waiting: Vec<Option<Waiting>>,
+    polling: Option<Polling>,
     outputs: Vec<Output>,
-    last_poll: Option<Instant>,
+    /// How many waits have begun.
+    waits: u64,
+}
+
+#[derive(Debug)]
+struct Waiting {
+    waiter: Waiter,
+    number: u64,
+    /// The address of its waker's data.
+    waker: usize,
+    /// Set when it is to fail.
+    refusal: Option<JobError>,
+}
+
+/// The latest polls. For as long as they are one thread's, they count as one wait.
+#[derive(Debug)]
+struct Polling {
+    poller: Party,
+    number: u64,
+    last: Instant,
 }
 
 #[derive(Debug, Default)]
@@ -92,11 +81,9 @@ struct Output {
     reader_exit: Option<Subscription>,
     /// What has happened since it was last read.
     since_read: SinceRead,
-    /// Whether a task has ever left it unread while waiting, and so does not read alongside.
-    has_been_left: bool,
     /// Whether a task has read it during a send or another read of its own, as in `join!`.
     is_read_alongside: bool,
-    /// Whether it has been read during a long wait for the job, so that the next one says nothing.
+    /// Whether a task has read it while somebody else waited for the job.
     is_read_while_awaited: bool,
 }
 
@@ -105,11 +92,11 @@ struct SinceRead {
     position: usize,
     /// When a writer first saw it at this position.
     seen: Option<Instant>,
-    reader_began_to_wait: bool,
-    /// Whether anybody began to wait for the job as a whole.
-    job_wait_began: bool,
-    /// Whether an output has gone from one task to another.
-    has_changed_hands: bool,
+    /// The number of the first wait to begin.
+    first_wait: Option<u64>,
+    /// Whether an output has gone from one task to another. A task is known only by its waker, and
+    /// `select_all` has wakers of its own, so this one's reader may now be any task.
+    tasks_are_mixed: bool,
     reader_polls: usize,
     last_poll: Option<Instant>,
 }
@@ -123,103 +110,55 @@ impl Output {
         &mut self.since_read
     }
 
+    /// For how long it has gone unread. Without real time, that is always a pause.
+    fn unread(&mut self, bounds: &Bounds) -> Duration {
+        let seen = &mut self.since_read().seen;
+        if bounds.is_real_time { seen.get_or_insert_with(Instant::now).elapsed() } else { PAUSE }
+    }
+
     fn is_read_by(&self, party: &Party) -> bool {
         self.reader.as_ref().is_some_and(|reader| reader.may_be(party))
     }
 
-    fn is_read_by_a_task(&self) -> bool {
-        self.reader.as_ref().is_some_and(Party::is_task)
+    /// The signs that hold for any wait of this number.
+    fn signs(&mut self, number: u64) -> Signs {
+        Signs {
+            came_after: self.since_read().first_wait.is_some_and(|first| first <= number),
+            is_read_by_a_task: self.reader.as_ref().is_some_and(Party::is_task),
+            ..Signs::default()
+        }
     }
 
-    /// Notes whether it was read during a wait that has now ended.
-    fn learn_from(&mut self, waiter: &Waiter) {
-        if waiter.goal == Goal::Job {
-            self.is_read_while_awaited |= !self.since_read().job_wait_began
-                && waiter.has_awaited_the_job_for(READER_HAS_LEFT);
-        } else if waiter.party.is_task() && self.is_read_by(&waiter.party) {
-            self.is_read_alongside |= !self.since_read().reader_began_to_wait;
+    fn signs_of(&mut self, Waiting { waiter, number, .. }: &Waiting) -> Signs {
+        let signs = self.signs(*number);
+        let party = &waiter.party;
+        let is_mixed_up =
+            self.since_read.tasks_are_mixed && signs.is_read_by_a_task && party.is_task();
+        let (is_own, is_for_the_job) =
+            (self.is_read_by(party) || is_mixed_up, waiter.goal == Goal::Job);
+        Signs {
+            is_own,
+            is_for_the_job,
+            is_read_alongside: match is_own {
+                true => self.is_read_alongside && !is_for_the_job,
+                false => self.is_read_while_awaited,
+            },
+            // A wait with a time limit may be one of many, and its polls say when those began.
+            came_after: signs.came_after && !party.gives_up,
+            gives_up: party.gives_up,
+            ..signs
         }
     }
 }
 
-/// A full output that has a reader, at one moment.
-struct Case<'a> {
-    output: &'a mut Output,
-    bounds: &'a Bounds,
-    /// For how long it has gone unread. Without real time, that is long enough.
-    unread: Duration,
-}
-
-impl Case<'_> {
-    fn after(&self, delay: Duration, need: Need) -> Need {
-        if self.unread >= delay { need } else { Need::NotYet }
-    }
-
-    fn need_for(&mut self, waiter: &Waiter) -> Need {
-        if !self.output.is_read_by(&waiter.party) {
-            return self.need_for_another(waiter);
+impl Parties {
+    /// Notes that a wait begins, and numbers it.
+    fn number_wait(&mut self) -> u64 {
+        self.waits += 1;
+        for output in &mut self.outputs {
+            output.since_read().first_wait.get_or_insert(self.waits);
         }
-        let may_read_alongside = waiter.goal != Goal::Job && self.output.is_read_alongside;
-        let began_since = self.output.since_read.reader_began_to_wait;
-        match (waiter.party.gives_up, began_since) {
-            (true, _) => self.after(READER_IS_AWAY, MODEST),
-            _ if !self.bounds.is_real_time => Need::Certain,
-            (false, true) if !may_read_alongside => self.need_for_its_reader(),
-            (false, true) => self.need_if_likely_left().max(MODEST),
-            (false, false) => self.need_if_likely_left(),
-        }
-    }
-
-    /// Its reader has begun to wait or poll since it last read.
-    fn need_for_its_reader(&mut self) -> Need {
-        // The wait may be beside the reading, as in `join!`, and the poll another task's.
-        let is_task = self.output.is_read_by_a_task();
-        self.output.has_been_left |= is_task && self.unread >= READER_IS_AWAY;
-        if is_task && !self.output.has_been_left { MODEST } else { Need::Certain }
-    }
-
-    fn need_if_likely_left(&self) -> Need {
-        self.after(READER_HAS_LEFT, Need::Doubtful(creeping_bytes(self.unread).max(AMPLE_BYTES)))
-    }
-
-    /// A task is known only by its waker, and `select_all` has wakers of its own. So a waiter that
-    /// turns up after the last read may well hold the output now.
-    fn need_for_another(&self, waiter: &Waiter) -> Need {
-        let Output { since_read, is_read_while_awaited, .. } = &*self.output;
-        let is_task = self.output.is_read_by_a_task();
-        let came_after = since_read.job_wait_began && !is_read_while_awaited;
-        match waiter.goal {
-            _ if waiter.party.gives_up => self.need_for_a_bystander(is_task),
-            Goal::Job if came_after && is_task => {
-                let has_left = !self.bounds.is_real_time
-                    || (self.unread >= READER_HAS_LEFT
-                        && waiter.has_awaited_the_job_for(READER_HAS_LEFT));
-                if has_left { Need::Certain } else { Need::NotYet }
-            }
-            Goal::Job if came_after => self.need_for_a_bystander(true),
-            Goal::Records if is_task && since_read.has_changed_hands => self.need_if_likely_left(),
-            _ => self.need_for_a_bystander(is_task),
-        }
-    }
-
-    /// Somebody waits or polls who is probably not its reader.
-    fn need_for_a_bystander(&self, may_be_abandoned: bool) -> Need {
-        match self.unread.checked_sub(LONG_PAUSE) {
-            _ if !self.bounds.is_real_time => Need::None,
-            Some(beyond) if may_be_abandoned => Need::Doubtful(creeping_bytes(beyond)),
-            _ if !self.bounds.is_capacity_fixed => self.after(READER_HAS_LEFT, MODEST),
-            _ if may_be_abandoned => Need::NotYet,
-            _ => Need::None,
-        }
-    }
-
-    /// Somebody else has polled lately.
-    fn need_for_a_poll(&self) -> Need {
-        let is_task = self.output.is_read_by_a_task();
-        // A poll names only its thread, and the task may have moved there.
-        let may_be_own = is_task && self.bounds.is_real_time;
-        let if_own = if may_be_own { self.after(READER_HAS_LEFT, MODEST) } else { Need::None };
-        self.need_for_a_bystander(is_task).max(if_own)
+        self.waits
     }
 }
 
@@ -240,52 +179,54 @@ impl Demand {
         let reader_exit = reader.wake_when_gone(&self.stalled);
         let outputs = &mut self.parties.lock().outputs;
         if outputs[output].reader.as_ref().is_some_and(|known| known.is_another_task(&reader)) {
-            outputs.iter_mut().for_each(|output| output.since_read().has_changed_hands = true);
+            outputs.iter_mut().for_each(|output| output.since_read().tasks_are_mixed = true);
         }
         outputs[output].reader = Some(reader);
         outputs[output].reader_exit = reader_exit;
     }
 
     /// The caller must then wake the `stalled` writers, holding no lock.
-    pub(super) fn begin_wait(&self, index: usize, waiter: Waiter) {
+    pub(super) fn begin_wait(&self, index: usize, waiter: Waiter, waker: &Waker) {
         let mut parties = self.parties.lock();
-        for output in &mut parties.outputs {
-            let is_own = output.is_read_by(&waiter.party);
-            let since = output.since_read();
-            since.reader_began_to_wait |= is_own;
-            since.job_wait_began |= waiter.goal == Goal::Job;
-        }
+        let (number, waker) = (parties.number_wait(), waker.data().addr());
         if parties.waiting.len() <= index {
             parties.waiting.resize_with(index + 1, || None);
         }
-        parties.waiting[index] = Some(waiter);
+        parties.waiting[index] = Some(Waiting { waiter, number, waker, refusal: None });
     }
 
     /// Notes that a wait goes on. If it says so, the caller must wake the `stalled` writers.
     #[must_use]
     pub(super) fn renew_wait(&self, index: usize) -> bool {
-        self.parties.lock().waiting[index].as_mut().is_some_and(Waiter::answer)
+        self.parties.lock().waiting[index].as_mut().is_some_and(|waiting| waiting.waiter.answer())
     }
 
     pub(super) fn end_wait(&self, index: usize) {
         let mut parties = self.parties.lock();
-        if let Some(waiter) = parties.waiting[index].take() {
-            parties.outputs.iter_mut().for_each(|output| output.learn_from(&waiter));
+        if let Some(waiting) = parties.waiting[index].take() {
+            for output in &mut parties.outputs {
+                let signs = output.signs_of(&waiting);
+                if signs.is_read_by_a_task && !signs.came_after && !signs.gives_up {
+                    output.is_read_alongside |= signs.is_own && !signs.is_for_the_job;
+                    output.is_read_while_awaited |= !signs.is_own && signs.is_for_the_job;
+                }
+            }
         }
-        while parties.waiting.pop_if(|waiter| waiter.is_none()).is_some() {}
+        while parties.waiting.pop_if(|waiting| waiting.is_none()).is_some() {}
     }
 
     /// The calling thread has asked for something, and found that it is not there yet.
     pub(super) fn poll(&self) {
-        let now = Some(Instant::now());
-        let poller = Party::this_thread();
+        let (poller, last) = (Party::this_thread(), Instant::now());
         let mut parties = self.parties.lock();
-        parties.last_poll = now;
         for output in parties.outputs.iter_mut().filter(|output| output.is_read_by(&poller)) {
             let since = output.since_read();
             since.reader_polls += 1;
-            since.last_poll = now;
+            since.last_poll = Some(last);
         }
+        let earlier = parties.polling.take().filter(|polling| polling.poller.is(&poller));
+        let number = earlier.map_or_else(|| parties.number_wait(), |polling| polling.number);
+        parties.polling = Some(Polling { poller, number, last });
         drop(parties);
         self.stalled.wake_all();
     }
@@ -294,17 +235,14 @@ impl Demand {
     ///
     /// If it sets `must_ask`, the caller must wake those who wait on the job, holding no lock.
     pub(super) fn need(&self, output: usize, bounds: &Bounds, must_ask: &mut bool) -> Need {
-        let is_real_time = bounds.is_real_time;
-        let is_recent = |poll: Option<Instant>| {
-            poll.is_some_and(|time| !is_real_time || time.elapsed() < POLL_LASTS)
-        };
+        let is_recent = |poll: Instant| !bounds.is_real_time || poll.elapsed() < POLL_LASTS;
         let mut parties = self.parties.lock();
-        let Parties { waiting, outputs, last_poll } = &mut *parties;
+        let Parties { waiting, polling, outputs, .. } = &mut *parties;
         // A loop that asks everything once, and reads this output too, is not waiting.
         let polls_in_a_round = outputs.len();
-        let is_polled = is_recent(*last_poll);
-        let is_awaited = is_polled || !waiting.is_empty();
         let output = &mut outputs[output];
+        let polling = polling.as_ref().filter(|polling| is_recent(polling.last));
+        let is_awaited = polling.is_some() || !waiting.is_empty();
         if output.reader.as_ref().is_none_or(Party::is_gone) {
             return if is_awaited { Need::Certain } else { Need::Unread };
         }
@@ -312,56 +250,49 @@ impl Demand {
             return Need::None;
         }
 
-        let reader_waits = waiting.iter().flatten().any(|waiter| output.is_read_by(&waiter.party));
-        let since = output.since_read();
-        let has_polled = since.reader_polls > polls_in_a_round;
-        let reader_polls = has_polled && (reader_waits || is_recent(since.last_poll));
-        let unread = match is_real_time {
-            true => since.seen.get_or_insert_with(Instant::now).elapsed(),
-            false => READER_HAS_LEFT,
-        };
-        let mut case = Case { output, bounds, unread };
-        if reader_polls {
-            return case.need_for_its_reader();
+        let unread = output.unread(bounds);
+        let mut most = Need::None;
+        if let Some(polling) = polling {
+            let signs = output.signs(polling.number);
+            // A poll names only its thread, and a task may have moved there.
+            let is_own = signs.is_read_by_a_task && bounds.is_real_time;
+            most = Signs { is_own, gives_up: true, ..signs }.need(unread, bounds);
         }
-        let mut most = if is_polled { case.need_for_a_poll() } else { Need::None };
-        for waiter in waiting.iter_mut().flatten() {
-            let need = case.need_for(waiter);
-            let is_granted = need <= MODEST || !is_real_time || waiter.is_present(must_ask);
+        let SinceRead { reader_polls, last_poll, .. } = output.since_read;
+        let reader_waits = waiting.iter().flatten().any(|w| output.is_read_by(&w.waiter.party));
+        if reader_polls > polls_in_a_round && (reader_waits || last_poll.is_some_and(is_recent)) {
+            let is_read_alongside = output.is_read_alongside;
+            let signs =
+                Signs { is_own: true, came_after: true, is_read_alongside, ..output.signs(0) };
+            most = most.max(signs.need(unread, bounds));
+        }
+        for waiting in waiting.iter_mut().flatten() {
+            let need = output.signs_of(waiting).need(unread, bounds);
+            let is_granted =
+                need <= MODEST || !bounds.is_real_time || waiting.waiter.is_present(must_ask);
             most = most.max(if is_granted { need } else { MODEST });
         }
         most
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use std::task::{Wake, Waker};
-
-    use super::*;
-    use crate::Buffering;
-    use crate::engine::growth::LIMIT_BYTES;
-
-    struct Task;
-
-    impl Wake for Task {
-        fn wake(self: Arc<Self>) {}
+    /// Has the waits fail that are likely to hang on `output`. The caller must then wake those who
+    /// wait on the job, holding no lock.
+    pub(super) fn refuse_waits(&self, output: usize, bounds: &Bounds, error: &JobError) {
+        let mut parties = self.parties.lock();
+        let Parties { waiting, outputs, .. } = &mut *parties;
+        let output = &mut outputs[output];
+        for waiting in waiting.iter_mut().flatten() {
+            if output.signs_of(waiting).need(output.unread(bounds), bounds) >= Need::Likely {
+                waiting.refusal = Some(error.clone());
+            }
+        }
     }
 
-    /// What an output that a task has left for `seconds` means to a thread that waited all along.
-    fn need_after(seconds: u64) -> Need {
-        let reader = Some(Party::task(&Waker::from(Arc::new(Task))));
-        let mut case = Case {
-            output: &mut Output { reader, ..Output::default() },
-            bounds: &Buffering::new().bounds::<u8>(true),
-            unread: Duration::from_secs(seconds),
-        };
-        case.need_for(&Waiter::new(Party::this_thread(), Goal::Job))
-    }
-
-    #[test]
-    fn an_output_whose_task_may_have_ended_creeps_to_the_limit_and_fails_nothing() {
-        let [ample, more, all] = [AMPLE_BYTES, 272 << 20, LIMIT_BYTES].map(Need::Doubtful);
-        assert_eq!([0, 1, 20, 60, 400].map(need_after), [Need::NotYet, ample, ample, more, all]);
+    /// Why the wait with this waker must fail, if it must.
+    pub(super) fn take_refusal(&self, waker: &Waker) -> Option<JobError> {
+        let mut parties = self.parties.lock();
+        let mut own =
+            parties.waiting.iter_mut().flatten().filter(|w| w.waker == waker.data().addr());
+        own.find_map(|waiting| waiting.refusal.take())
     }
 }

@@ -1,28 +1,10 @@
 //! The memory that all of a job's outputs have grown into.
 
-use std::time::Duration;
-
-use super::sync::{Instant, Mutex};
+use super::ResidentWatch;
+use super::sync::Mutex;
 
 /// How far they may grow together, unless the user has set a limit.
 pub(super) const LIMIT_BYTES: usize = 1 << 30;
-
-/// How far they grow for a wait that would end by itself.
-pub(super) const MODEST_BYTES: usize = 32 << 20;
-
-/// How far they grow at once for a task that has probably left them.
-pub(super) const AMPLE_BYTES: usize = 128 << 20;
-
-/// How far they have grown after `time` of doubt whether their reader will come back. It is slow
-/// enough that a pause costs little, and ends a hang in the end.
-pub(super) fn creeping_bytes(time: Duration) -> usize {
-    const BYTES_A_SECOND: f32 = (4 << 20) as f32;
-    let crept = (time.as_secs_f32() * BYTES_A_SECOND) as usize;
-    MODEST_BYTES.saturating_add(crept).min(LIMIT_BYTES)
-}
-
-/// How long a reading of the process's size is good for. Taking one costs some microseconds.
-const READING_LASTS: Duration = Duration::from_millis(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Growth(Mutex<Usage>);
@@ -34,23 +16,9 @@ struct Usage {
     /// How many of those outputs have records that may own more.
     heap_outputs: usize,
     /// Set while there are any.
-    resident: Option<Resident>,
+    resident: Option<ResidentWatch>,
     /// The least resident size at which an output has begun to grow.
     floor: Option<usize>,
-}
-
-/// The process's resident size, which stands in for the memory that records own.
-#[derive(Debug)]
-struct Resident {
-    /// When the first output began to grow.
-    before: usize,
-    latest: usize,
-    read_at: Instant,
-}
-
-/// The process's resident size, or 0 where that cannot be had.
-pub fn resident_bytes() -> usize {
-    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem)
 }
 
 impl Usage {
@@ -80,16 +48,9 @@ impl Growth {
         let mut usage = self.0.lock();
         let mut used = usage.bytes;
         if usage.heap_outputs > 0 {
-            let resident = usage.resident.get_or_insert_with(|| {
-                let before = resident_bytes();
-                Resident { before, latest: before, read_at: Instant::now() }
-            });
-            if resident.read_at.elapsed() >= READING_LASTS {
-                resident.latest = resident_bytes();
-                resident.read_at = Instant::now();
-            }
-            let (before, latest) = (resident.before, resident.latest);
-            used = used.max(latest.saturating_sub(usage.baseline(before, limit)));
+            let resident = usage.resident.get_or_insert_with(ResidentWatch::start);
+            let (growth, before) = (resident.growth(), resident.least());
+            used = used.max(before + growth - usage.baseline(before, limit));
         }
         limit.saturating_sub(used)
     }
@@ -98,6 +59,7 @@ impl Growth {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::need::MODEST_BYTES;
 
     #[test]
     fn rounds_of_modest_growth_do_not_add_up() {

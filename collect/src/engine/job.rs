@@ -77,7 +77,7 @@ impl JobRef {
     /// waker waits on the job.
     ///
     /// # Errors
-    /// If this thread has yet to start the job, or the job is stuck.
+    /// If this thread has yet to start the job, the job is stuck, or an unread output is in the way.
     pub fn block_on<R>(
         &self,
         timeout: Option<Duration>,
@@ -91,7 +91,9 @@ impl JobRef {
                 Poll::Pending if is_first_look && self.is_waiting_for_this_thread() => {
                     Some(Err(CollectError::NotStarted))
                 }
-                Poll::Pending => None,
+                // A wait with a time limit cannot hang.
+                Poll::Pending if timeout.is_some() => None,
+                Poll::Pending => self.refusal(waker).map(|error| Err(error.into())),
             };
             is_first_look = false;
             result.is_some()
@@ -102,7 +104,7 @@ impl JobRef {
     /// Like [`block_on`](Self::block_on), and it counts as waiting on the job meanwhile.
     ///
     /// # Errors
-    /// If this thread has yet to start the job, or the job is stuck.
+    /// As for [`block_on`](Self::block_on).
     pub fn wait_until<R>(
         &self,
         goal: Goal,
@@ -146,7 +148,7 @@ impl JobRef {
     /// The form of [`wait_until`](Self::wait_until) for futures.
     ///
     /// # Errors
-    /// If the job is stuck.
+    /// If the job is stuck, or an unread output is in the way.
     pub async fn until<R>(
         &self,
         goal: Goal,
@@ -174,11 +176,19 @@ impl JobRef {
         if let Poll::Ready(result) = ready(waker) {
             return Poll::Ready(Ok(result));
         }
+        if let Some(error) = self.refusal(waker) {
+            return Poll::Ready(Err(error));
+        }
         let Err(stuck) = self.host.on_pending(waker) else { return Poll::Pending };
         match ready(waker) {
             Poll::Ready(result) => Poll::Ready(Ok(result)),
             Poll::Pending => Poll::Ready(Err(stuck)),
         }
+    }
+
+    /// The error for a wait that seems to hang behind an unread output. The job goes on.
+    fn refusal(&self, waker: &Waker) -> Option<JobError> {
+        self.outcome().demand.take_refusal(waker)
     }
 }
 

@@ -162,7 +162,7 @@ impl Outcome {
     /// Like [`wait`](Self::wait), for a caller that holds a lock and will wake the stalled writers.
     pub(super) fn enlist(self: &Arc<Self>, waker: &Waker, waiter: Waiter) -> Wait {
         let subscription = self.waiters.subscribe(waker);
-        self.demand.begin_wait(subscription.index(), waiter);
+        self.demand.begin_wait(subscription.index(), waiter, waker);
         Wait { waker: waker.clone(), entry: Entry { outcome: self.clone(), subscription } }
     }
 

@@ -104,8 +104,6 @@ pub enum Goal {
 pub(super) struct Waiter {
     pub(super) party: Party,
     pub(super) goal: Goal,
-    /// When it began, if it is for the job as a whole.
-    began: Option<Instant>,
     presence: Presence,
 }
 
@@ -120,12 +118,7 @@ enum Presence {
 
 impl Waiter {
     pub(super) fn new(party: Party, goal: Goal) -> Self {
-        let began = (goal == Goal::Job).then(Instant::now);
-        Self { party, goal, began, presence: Presence::NotAsked }
-    }
-
-    pub(super) fn has_awaited_the_job_for(&self, time: Duration) -> bool {
-        self.began.is_some_and(|began| began.elapsed() >= time)
+        Self { party, goal, presence: Presence::NotAsked }
     }
 
     /// Whether it is known to be waiting still. If it has to be woken to tell, `must_ask` is set.

@@ -9,8 +9,8 @@ use std::{fmt, mem};
 use catchment_core::plumbing::claim;
 
 use super::buffer::Buffer;
-use super::demand::Need;
 use super::growth::LIMIT_BYTES;
+use super::need::Need;
 use super::queue::{Contents, Queue, Verdict, wake_reader};
 use super::sync::Instant;
 use super::{Cost, JobRef, QUEUE_TIME, Subscription};
@@ -171,20 +171,21 @@ impl Untyped {
         let reader_cost = contents.reader_cost.min(MAX_COST);
         contents.capacity = queue.bounds.capacity((cost + reader_cost).min(MAX_COST * self.shares));
         let mut written = Written { retry: None, reader_cost };
-        let mut must_ask = false;
+        let mut must_wake_waiters = false;
         let mut room = contents.capacity.saturating_sub(contents.len);
 
         let was_growing = mem::take(&mut self.is_growing);
         if room < records.len() {
             let stall = self.stall.get_or_insert_with(|| Stall::new(queue, &self.waker));
-            let need = queue.outcome.demand.need(queue.index, &queue.bounds, &mut must_ask);
+            let need =
+                queue.outcome.demand.need(queue.index, &queue.bounds, &mut must_wake_waiters);
             written.retry = (need != Need::None).then_some(RETRY);
             let has_waited = || was_growing || stall.since.elapsed() >= RETRY;
             self.is_growing = match need {
                 _ if is_last_chance => true,
                 // Whoever waits may well be the reader of an empty output.
                 _ if contents.len == 0 => false,
-                Need::Certain | Need::Doubtful(_) => true,
+                Need::Certain | Need::Likely | Need::Doubtful(_) => true,
                 Need::Unread => queue.bounds.is_real_time && has_waited(),
                 Need::NotYet | Need::None => false,
             };
@@ -192,9 +193,15 @@ impl Untyped {
                 room = room.max(room_to_grow(queue, &contents, need));
                 written.reader_cost = Cost::ZERO;
             }
-            if room == 0 && need == Need::Certain && stall.is_out_of_patience(queue) {
+            if room == 0 && need >= Need::Likely && stall.is_out_of_patience(queue) {
                 let (output, patience) = (self.origin.clone(), queue.bounds.patience);
-                return Err(JobError::Unread { output, limit: contents.len, patience });
+                let error = JobError::Unread { output, limit: contents.len, patience };
+                if need == Need::Certain {
+                    return Err(error);
+                }
+                queue.outcome.demand.refuse_waits(queue.index, &queue.bounds, &error);
+                stall.overdue = None;
+                must_wake_waiters = true;
             }
         }
         if room > 0 {
@@ -207,7 +214,7 @@ impl Untyped {
         } else {
             drop(contents);
         }
-        if must_ask {
+        if must_wake_waiters {
             queue.outcome.wake_waiters();
         }
         if records.len() == 0 {

@@ -6,7 +6,8 @@ use std::fmt;
 /// A record that an [`Input`](crate::Input) did not take.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SendError<T> {
-    /// There is no room now, or in a simulation, none can come.
+    /// There is no room now. After a wait, none can come: a simulation is stuck, or an output is
+    /// [unread](crate::JobError::Unread).
     Full(T),
     /// The input is closed, or the job has ended or wants no more of it. If the job failed,
     /// [`wait`](crate::JobHandle::wait) gives the cause.

@@ -171,7 +171,7 @@ impl AlignedGenerator {
         self.baseline = if is_ahead { self.baseline.min(held) } else { held };
         let is_rising = now - self.slowest_since < RISING;
         let excess = held - self.baseline;
-        let is_enough = self.allowance.is_used_up(excess, self.cost, now);
+        let is_enough = self.allowance.is_used_up(excess, self.cost);
         let pause = if !is_rising {
             None
         } else if is_enough {

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use catchment::{Buffering, CollectIter, Environment, JobError, JobHandle};
+use catchment::{Buffering, CollectIter, Environment, JobError, JobHandle, JobStatus};
 use futures::executor::block_on;
 use futures::stream::{FuturesUnordered, select_all};
 use futures::{FutureExt, StreamExt, TryStreamExt};
@@ -73,16 +73,50 @@ fn the_job_can_be_awaited_after_a_task_has_handed_its_output_back() {
     });
 }
 
+fn has_no_patience_beyond(limit: usize) -> Environment {
+    Environment::new().set_buffering(Buffering::new().limit(limit).patience(Duration::ZERO))
+}
+
+/// To the job, a task that has ended is one that pauses.
 #[test]
-fn an_output_that_was_handed_back_fails_the_job_at_its_limit() {
+fn an_output_that_was_handed_back_fails_the_wait_at_its_limit_and_the_job_goes_on() {
     within_deadline(|| {
-        let buffering = Buffering::new().limit(100).patience(Duration::ZERO);
-        let env = Environment::new().set_buffering(buffering);
-        let output = pages(&env, u64::MAX);
+        let env = has_no_patience_beyond(100);
+        let output = pages(&env, 1000);
         let job = env.execute_async()?;
-        let _output = handed_back(output);
+        let output = handed_back(output);
         assert!(matches!(job.wait(), Err(JobError::Unread { .. })));
+        assert!(matches!(block_on(job.clone().into_future()), Err(JobError::Unread { .. })));
+        assert_eq!(job.status(), JobStatus::Running);
+        drop(output);
+        job.wait()?;
         Ok(())
+    });
+}
+
+#[test]
+fn a_task_that_waits_behind_its_own_output_is_told_and_loses_nothing() {
+    within_deadline(|| {
+        let env = has_no_patience_beyond(10);
+        let (input, numbers) = env.set_batch_size(2).input::<u32>();
+        let mut none = numbers.clone().filter(|_| false).collect_async();
+        let mut all = numbers.collect_async();
+        let job = env.execute_async()?;
+        block_on(async {
+            input.send_async(0).await?;
+            all.try_next().await?;
+            let mut sent = 1;
+            while input.send_async(sent).await.is_ok() {
+                sent += 1;
+            }
+            let error = none.try_next().await.unwrap_err();
+            assert!(error.to_string().contains("went unread"), "{error}");
+            input.close();
+            assert_eq!(all.try_to_vec()?, Vec::from_iter(1..sent));
+            assert_eq!(none.try_next().await?, None);
+            job.await?;
+            Ok(())
+        })
     });
 }
 
