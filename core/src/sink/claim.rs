@@ -13,7 +13,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use core::{iter, ptr};
 
-use super::error::AllocError;
+use super::error::{AllocError, reserve};
 use super::link::Link;
 use super::segment::Segment;
 use super::shared::{Ref, Shared};
@@ -175,13 +175,15 @@ impl<T> Run<T> {
         })
     }
 
-    /// Moves the elements of `runs` into a vector, unless something else can reach any of them.
-    pub(super) fn try_into_vec(runs: Vec<Self>) -> Result<Vec<T>, Vec<Self>> {
-        if !Self::are_exclusive(&runs) {
-            return Err(runs);
+    /// Moves the elements of the pieces' runs into a vector, unless something else can reach any
+    /// of them or the memory cannot be had.
+    pub(super) fn try_into_vec(pieces: Vec<Piece<T>>) -> Result<Vec<T>, Vec<Piece<T>>> {
+        let mut elements = Vec::new();
+        let len = pieces.iter().map(|piece| piece.run.len()).sum();
+        if Self::are_exclusive(&pieces) != Ok(true) || elements.try_reserve_exact(len).is_err() {
+            return Err(pieces);
         }
-        let mut elements = Vec::with_capacity(runs.iter().map(Self::len).sum());
-        for run in runs {
+        for Piece { run, .. } in pieces {
             let mut start = run.range.start;
             for claim in run.claims() {
                 let end = claim.end().min(run.range.end);
@@ -195,16 +197,18 @@ impl<T> Run<T> {
         Ok(elements)
     }
 
-    fn are_exclusive(runs: &[Self]) -> bool {
-        let mut claims = Vec::from_iter(runs.iter().map(|run| run.claim.address()));
+    fn are_exclusive(pieces: &[Piece<T>]) -> Result<bool, AllocError> {
+        let mut claims = Vec::new();
+        reserve(&mut claims, pieces.len())?;
+        claims.extend(pieces.iter().map(|piece| piece.run.claim.address()));
         claims.sort_unstable();
-        runs.iter().all(|run| {
+        Ok(pieces.iter().all(|Piece { run, .. }| {
             let address = run.claim.address();
             let ours = claims.partition_point(|&other| other <= address)
                 - claims.partition_point(|&other| other < address);
             // The owners first: once the take that split a claim has gone, its end is final.
             run.claim.owners() == ours && run.owns_linked_claims()
-        })
+        }))
     }
 
     fn owns_linked_claims(&self) -> bool {
@@ -222,5 +226,18 @@ impl<T> Run<T> {
 impl<T> Clone for Run<T> {
     fn clone(&self) -> Self {
         Self { claim: self.claim.clone(), range: self.range.clone() }
+    }
+}
+
+/// A run that is not empty, and the snapshot's length up to the end of it.
+pub(super) struct Piece<T> {
+    pub(super) run: Run<T>,
+    pub(super) end: usize,
+}
+
+impl<T> Piece<T> {
+    /// The index in the snapshot of the run's first element.
+    pub(super) fn start(&self) -> usize {
+        self.end - self.run.len()
     }
 }

@@ -130,6 +130,16 @@ fn each_fallible_form_reports_every_failed_allocation_and_loses_nothing() {
 }
 
 #[test]
+fn a_snapshot_that_has_no_memory_to_move_into_is_given_back() {
+    let mut snapshot = CollectingSink::from_iter((0..300).map(Box::new)).take();
+    for granted in 0..2 {
+        snapshot = with_allocations(granted, || snapshot.try_into_vec()).unwrap_err();
+    }
+    let elements = with_allocations(2, || snapshot.try_into_vec()).unwrap();
+    assert!(elements.into_iter().map(|n| *n).eq(0..300));
+}
+
+#[test]
 fn a_failure_leaves_a_writer_its_room_and_a_cursor_its_place() {
     let sink = CollectingSink::new();
     let mut writer = sink.writer();

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 pub use iter::{SnapshotIntoIter, SnapshotIter};
 
-use super::claim::Run;
+use super::claim::{Piece, Run};
 use super::error::{AllocError, reserve};
 
 /// The elements of a [`CollectingSink`](super::CollectingSink) at one time. It acts like a slice.
@@ -28,19 +28,6 @@ use super::error::{AllocError, reserve};
 /// ```
 pub struct Snapshot<T> {
     pieces: Vec<Piece<T>>,
-}
-
-/// A run that is not empty, and the snapshot's length up to the end of it.
-struct Piece<T> {
-    run: Run<T>,
-    end: usize,
-}
-
-impl<T> Piece<T> {
-    /// The index in the snapshot of the run's first element.
-    fn start(&self) -> usize {
-        self.end - self.run.len()
-    }
 }
 
 impl<T> Snapshot<T> {
@@ -118,10 +105,9 @@ impl<T> Snapshot<T> {
     /// Returns the snapshot unchanged if the sink still holds these elements, or another snapshot
     /// shows any that were in the same segment at the same time. A call that another thread is
     /// making on the sink may hold them too, until it returns. Writers and threads that merely
-    /// have pushed are never in the way.
+    /// have pushed are never in the way. It is also returned if there is no memory for the vector.
     pub fn try_into_vec(self) -> Result<Vec<T>, Self> {
-        let runs = self.pieces.into_iter().map(|piece| piece.run).collect();
-        Run::try_into_vec(runs).map_err(|runs| Self::from_runs(runs.into_iter()))
+        Run::try_into_vec(self.pieces).map_err(|pieces| Self { pieces })
     }
 }
 
