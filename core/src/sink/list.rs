@@ -17,7 +17,7 @@ use core::{iter, mem};
 use super::error::AllocError;
 use super::link::Link;
 use super::shared::{Ref, Shared};
-use crate::sync::{AtomicPtr, AtomicUsize, Ordering};
+use crate::sync::{AtomicPtr, AtomicUsize, Ordering, UnsafeCell};
 
 struct Entry<V> {
     value: V,
@@ -26,7 +26,15 @@ struct Entry<V> {
     /// Null, or the node further down this list at which a search is to carry on. `Relaxed` will
     /// do: whoever holds a node keeps all that follow it alive, and has seen them.
     resume_at: AtomicPtr<()>,
+    owned: Witness,
 }
+
+/// Has loom check that a load owns its head before the cell lets go of that. loom would not see
+/// otherwise, since it never reorders the changes to a count.
+struct Witness(UnsafeCell<()>);
+
+// SAFETY: it holds nothing.
+unsafe impl Sync for Witness {}
 
 type Node<V> = Link<Entry<V>>;
 
@@ -41,7 +49,8 @@ impl<V> List<V> {
     pub(super) fn with_front(&self, value: V) -> Result<Self, AllocError> {
         let resume_at = self.head.as_ref().map(|head| head.resume_at.load(Ordering::Relaxed));
         let resume_at = AtomicPtr::new(resume_at.unwrap_or(ptr::null_mut()));
-        let entry = Entry { value, below: AtomicPtr::new(ptr::null_mut()), resume_at };
+        let (below, owned) = (AtomicPtr::new(ptr::null_mut()), Witness(UnsafeCell::new(())));
+        let entry = Entry { value, below, resume_at, owned };
         Ok(Self { head: Some(Link::new(entry, self.head.clone())?) })
     }
 
@@ -136,10 +145,9 @@ impl<V> ListCell<V> {
         // SAFETY: nothing retired is freed while `loading` counts us, so the head has an owner.
         let head = head.map(|head| unsafe { Ref::<Node<V>>::from_ptr(head) });
         let list = List { head: head.map(Ref::to_shared) };
+        head.inspect(|head| head.owned.0.with(|_| ()));
         // AcqRel: pairs with `is_quiet` both ways. It sees our count on the head, and we see what
         // it left for us in `retired`.
-        // No model: the Release orders read-modify-writes of another atomic, and loom always runs
-        // those in the order of its schedule.
         if self.loading.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.reclaim();
         }
@@ -251,8 +259,6 @@ impl<V> ListCell<V> {
 
     fn is_quiet(&self) -> bool {
         // AcqRel: pairs with both ends of `load`.
-        // No model: the Acquire puts a finished load's count on the head before our drop of it,
-        // and loom never reorders those.
         self.loading.fetch_add(0, Ordering::AcqRel) == 0
     }
 }
@@ -291,6 +297,7 @@ impl<V> Drop for Retired<V> {
             // If an element panics as `head` drops, unwinding drops `rest` and the loop resumes.
             let top = mem::replace(&mut self.top, ptr::null_mut());
             let mut rest = Self { top, heads: PhantomData };
+            head.owned.0.with_mut(|_| ());
             drop(head);
             mem::swap(self, &mut rest);
         }

@@ -14,10 +14,11 @@ use super::order::Counters;
 use super::place::{Place, Start};
 use super::shared::Shared;
 use super::snapshot::Snapshot;
+use crate::sync::IS_MODEL;
 
 /// How many of the newest lanes, and then of the others, a writer searches for a vacant one before
 /// it adds its own.
-const SEARCHED_LANES: usize = 64;
+const SEARCHED_LANES: usize = if IS_MODEL { 1 } else { 64 };
 
 pub(super) struct Storage<T> {
     starts: ListCell<Start<T>>,

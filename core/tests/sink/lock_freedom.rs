@@ -20,7 +20,10 @@ fn ids<'a>(elements: impl IntoIterator<Item = &'a Element>) -> Vec<u32> {
 fn do_everything(sink: &CollectingSink<Element>) -> Vec<u32> {
     let mut writer = sink.writer();
     writer.extend(OTHERS.take(10).map(|id| [id; 32]));
-    writer.append(&mut OTHERS.skip(10).take(8).map(|id| [id; 32]).collect());
+    writer.append(&mut OTHERS.skip(10).take(7).map(|id| [id; 32]).collect());
+    let mut refiller = writer.try_refiller(1).unwrap();
+    writer.push_within_capacity([OTHERS.end - 3; 32]).unwrap();
+    refiller.try_refill().unwrap();
     writer.try_reserve(1).unwrap();
     writer.push_within_capacity([OTHERS.end - 2; 32]).unwrap();
     sink.clone().extend([[OTHERS.end - 1; 32]]);

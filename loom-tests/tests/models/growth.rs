@@ -1,7 +1,13 @@
 //! Models of when a full output grows: for those whom it would hang, and for nobody else.
 
-use catchment::{Buffering, CollectIter, JobStatus};
-use catchment_collect::engine::JobRef;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use catchment::modelled::Parker;
+use catchment::{Buffering, CollectError, CollectIter, JobStatus, Origin};
+use catchment_collect::engine::{self, Goal, JobRef};
+use futures_core::Stream;
 use loom::thread;
 use loom_tests::model;
 
@@ -152,5 +158,27 @@ fn an_output_grows_for_any_wait_once_its_reader_has_exited() {
         });
         wait(&job).unwrap();
         assert_eq!(reader.join().unwrap().try_to_vec().unwrap(), [1, 2]);
+    });
+}
+
+#[test]
+fn a_wait_behind_an_output_that_a_task_has_left_fails_and_the_job_goes_on() {
+    model(3, || {
+        let job = running_job();
+        let buffering = Buffering::bounded(1).patience(Duration::ZERO);
+        let (writers, mut output) = engine::output(job.clone(), buffering, false);
+        let (parker, task) = (Parker::new(), Parker::new());
+        let writer = writers.writer(1, Origin::here("output"), parker.waker());
+        let mut worker = Worker { writer, parker };
+        worker.write(&[0]);
+        assert!(Pin::new(&mut output).poll_next(&mut Context::from_waker(task.waker())).is_ready());
+        worker.write(&[1]);
+
+        let writing = thread::spawn(move || worker.write(&[2]));
+        let waited = job.wait_until(Goal::Job, None, |_| Poll::<()>::Pending);
+        assert!(matches!(waited, Err(CollectError::Job(_))));
+        assert_eq!(job.outcome().status(), JobStatus::Running);
+        assert_eq!(output.next().unwrap().unwrap(), 1);
+        writing.join().unwrap();
     });
 }

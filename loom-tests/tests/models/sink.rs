@@ -1,6 +1,7 @@
 //! Models of `CollectingSink`.
 //!
-//! Under loom a segment holds two elements. loom itself fails a model that leaks a counted
+//! Under loom a segment holds two elements, and a writer searches the newest lane and one other.
+//! loom itself fails a model that leaks a counted
 //! block, or that touches an element without synchronising with its last use.
 
 #![allow(unsafe_code)]
@@ -8,7 +9,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use catchment_core::{CollectingSink, Snapshot};
+use catchment_core::{CollectingSink, SinkWriter, Snapshot};
 use loom::cell::UnsafeCell;
 use loom::thread;
 use loom_tests::model;
@@ -260,6 +261,55 @@ fn a_writer_carries_on_in_a_finished_ones_lane() {
         sink.writer().push(live.element(2));
         first.join().unwrap();
         assert_eq!(ids(sink.elements()), [1, 2]);
+    });
+}
+
+/// Makes lanes that hold 1 and 2 and have room for one more, behind an empty one. Returns the
+/// writers of the lanes, the oldest first.
+fn three_lanes(sink: &CollectingSink<Element>, live: &Live) -> [SinkWriter<Element>; 3] {
+    let mut writers = [(); 3].map(|()| sink.writer());
+    writers[0].push(live.element(1));
+    writers[1].push(live.element(2));
+    writers
+}
+
+#[test]
+fn racing_searches_move_on_to_a_vacant_lane_beyond_their_reach() {
+    sink_model(3, |sink, live| {
+        let [oldest, _middle, _newest] = three_lanes(&sink, live);
+        drop(oldest);
+        let write = |sink: CollectingSink<Element>, element| sink.writer().push(element);
+        let element = live.element(3);
+        let other = spawn(&sink, move |sink| write(sink, element));
+        write(sink.clone(), live.element(4));
+        other.join().unwrap();
+        // Enough to go round all the lanes that there can be, with none of them left vacant.
+        let mut later = [(); 6].map(|()| sink.writer());
+        later.iter_mut().for_each(|writer| writer.push(live.element(5)));
+
+        let elements = sink.elements();
+        let after_the_first = std::ptr::from_ref(&elements[0]).wrapping_add(1);
+        assert!(elements.iter().any(|element| std::ptr::eq(element, after_the_first)));
+        let mut seen = ids(elements);
+        seen[2..4].sort_unstable();
+        assert_eq!(seen, [1, 2, 3, 4, 5, 5, 5, 5, 5, 5]);
+    });
+}
+
+/// The search resumes at the oldest lane, which the take may retire and free.
+#[test]
+fn a_search_resumes_in_a_list_that_a_take_replaces() {
+    sink_model(3, |sink, live| {
+        let [oldest, _middle, _newest] = three_lanes(&sink, live);
+        let _added = sink.writer();
+        drop(oldest);
+        let element = live.element(3);
+        let other = spawn(&sink, move |sink| sink.writer().push(element));
+        let mut taken = ids(sink.take());
+        other.join().unwrap();
+        sink.writer().push(live.element(4));
+        taken.extend(ids(sink.take()));
+        assert_eq!(taken, [1, 2, 3, 4]);
     });
 }
 
