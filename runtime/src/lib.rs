@@ -32,6 +32,7 @@ mod exchange;
 mod handle;
 mod job;
 mod launch;
+mod lookups;
 mod parker;
 mod plan;
 mod settings;
@@ -78,6 +79,8 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../../docs/collecting.md")]
     mod collecting {}
+    #[doc = include_str!("../../docs/lookups.md")]
+    mod lookups {}
     #[doc = include_str!("../../docs/no-std.md")]
     mod no_std {}
     #[doc = include_str!("../../docs/parallelism.md")]

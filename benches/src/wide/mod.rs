@@ -4,6 +4,7 @@ mod ends;
 mod history;
 mod joins;
 mod keyed;
+mod lookups;
 mod operators;
 mod scaling;
 mod timers;
@@ -34,6 +35,7 @@ pub(crate) fn sections(scale: Scale) -> Vec<Section> {
         timers::section(heavy),
         joins::section(heavy),
         history::section(load(4_000_000)),
+        lookups::section(heavy),
         scaling::section(load(4_000_000)),
         watermarks::section(load(1_000_000)),
     ]

@@ -35,7 +35,7 @@ pub use batch::{Batch, Drain, Element, Mark, Room, claim};
 pub(crate) use batch::{Marks, Run, Tail};
 pub use frontier::Frontier;
 pub use legal_marks::LegalMarks;
-pub use operator::{Context, Gauges, LateRecord, Operator, Progress};
+pub use operator::{Context, Gauges, LateRecord, Operator, Progress, Wait};
 pub use outlet::Outlet;
 pub use resolution::Resolution;
 pub use route::{Broadcast, ByKey, InTurn, Route};

@@ -62,6 +62,11 @@ pub trait Operator<In, Out> {
         None
     }
 
+    /// What is known of its waits, if it is ever [`Waiting`](Progress::Waiting).
+    fn wait(&self) -> Wait {
+        Wait::default()
+    }
+
     /// What the operator holds now. Called after every batch, so it must not walk the state.
     fn gauges(&self) -> Gauges {
         Gauges::default()
@@ -77,6 +82,15 @@ pub enum Progress {
     Paused,
     /// Something outside the job is not ready. It will wake [`Context::waker`] when it is.
     Waiting,
+}
+
+/// How an operator waits for something outside the job.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Wait {
+    /// What that adds to the time that each record takes, when there are as many as it can take.
+    pub nanos_per_record: f32,
+    /// Whether a barrier need not wait for it, just as for a timer.
+    pub is_settled: bool,
 }
 
 /// A reading of an operator's state.

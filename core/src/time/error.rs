@@ -44,6 +44,11 @@ pub enum TimeError {
     /// [`Count`](crate::windows::Count) windows were put in
     /// [`ProcessingTime`](crate::windows::ProcessingTime), though they go by no time.
     CountInProcessingTime,
+    /// An async lookup took too long.
+    TimedOut {
+        /// How long it was given.
+        timeout: Duration,
+    },
     /// A timer fired in a process function that has no function for timers.
     NoTimerFunction,
     /// Event-time timers kept setting others after the input had ended.
@@ -75,6 +80,7 @@ impl fmt::Display for TimeError {
             Self::CountInProcessingTime => {
                 f.write_str("count windows go by no time: use Count without ProcessingTime")
             }
+            Self::TimedOut { timeout } => write!(f, "a lookup had no answer within {timeout:?}"),
             Self::NoTimerFunction => f.write_str(
                 "a timer fired, and there is no function for it: use process_with_timers",
             ),
@@ -99,9 +105,9 @@ pub(crate) fn millis(what: &'static str, duration: Duration) -> Result<i64, Time
     }
 }
 
-/// Like [`millis`], for an argument that must not be zero.
+/// `duration` in milliseconds, exactly, for an argument that must not be zero.
 #[inline]
-pub(crate) fn positive_millis(what: &'static str, duration: Duration) -> Result<i64, TimeError> {
+pub fn positive_millis(what: &'static str, duration: Duration) -> Result<i64, TimeError> {
     match millis(what, duration)? {
         0 => Err(TimeError::Zero { what }),
         millis => Ok(millis),

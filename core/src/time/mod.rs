@@ -9,7 +9,9 @@ mod wheel;
 
 pub use clock::Clock;
 pub use error::TimeError;
-pub(crate) use error::{millis, positive_millis};
+pub(crate) use error::millis;
+#[doc(hidden)]
+pub use error::positive_millis;
 pub(crate) use schedule::Schedule;
 pub(crate) use timers::Timers;
 pub use watermarks::{Lag, NoWatermarks, WatermarkGenerator, Watermarks};

@@ -65,6 +65,7 @@ pub(super) fn instantiate(
                 place: Place { subtask, subtasks },
                 settings,
                 waker: control.waker(placement.worker(id, subtask)),
+                clock: control.shared_clock(),
                 losses: &report.losses,
                 feeders,
             };

@@ -84,6 +84,11 @@ impl Control {
         &*self.clock
     }
 
+    /// The same, for those who keep it.
+    pub(crate) fn shared_clock(&self) -> &Arc<dyn Clock> {
+        &self.clock
+    }
+
     /// The waker of one worker.
     pub fn waker(&self, worker: usize) -> &Waker {
         &self.wakers[worker]

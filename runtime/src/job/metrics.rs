@@ -42,7 +42,7 @@ pub struct OperatorMetrics {
     pub unread_side_records: u64,
     /// Late records that it has dropped.
     pub late_records: u64,
-    /// Records that it holds, in windows and joins.
+    /// Records that it holds, in windows, joins and lookups.
     pub buffered: usize,
     /// Entries of keyed state. A key counts once for each window that it is in.
     pub keys: usize,

@@ -7,6 +7,7 @@ use std::task::Waker;
 
 use catchment_collect::Origin;
 use catchment_core::plumbing::InTurn;
+use catchment_core::time::Clock;
 
 use super::Graph;
 use crate::driver::Feeder;
@@ -33,6 +34,7 @@ pub(crate) struct Setup<'a> {
     pub(crate) settings: &'a Settings,
     /// That of the subtask's worker.
     pub(crate) waker: &'a Waker,
+    pub(crate) clock: &'a Arc<dyn Clock>,
     pub(crate) losses: &'a Arc<Losses>,
     /// Where a source that may block adds the loop for its thread.
     pub(crate) feeders: &'a mut Vec<Feeder>,

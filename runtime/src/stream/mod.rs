@@ -4,6 +4,7 @@ mod broadcast;
 mod connect;
 mod join;
 mod keyed;
+mod lookups;
 mod partition;
 mod process;
 mod time;

@@ -43,6 +43,8 @@ pub(crate) struct OperatorTask {
     time: OperatorTime,
     meter: Meter,
     work: RecentWork,
+    /// What waiting for something outside the job adds to the cost of a record.
+    wait: Cost,
     /// What the last call said.
     progress: Progress,
     next_timer: Option<i64>,
@@ -82,6 +84,7 @@ impl OperatorTask {
             time,
             meter,
             work: RecentWork::default(),
+            wait: Cost::ZERO,
             outputs,
             // Every operator is called once, even with no input, so that it can open itself.
             progress: Progress::Paused,
@@ -155,10 +158,10 @@ impl OperatorTask {
                 if self.progress == Progress::Done { Ending::Done } else { Ending::Begun };
         }
         self.next_timer = self.operator.wake_at();
-        if self.progress == Progress::Waiting && !took_any && self.operator.output(None).is_empty()
+        if (self.progress == Progress::Waiting || self.wait > Cost::ZERO)
+            && let Some(step) = self.note_wait(took_any, pass)
         {
-            // It waits for something outside the job, which will wake the worker.
-            return Ok(TaskStep::Held);
+            return Ok(step);
         }
 
         let took = self.meter.record_call(start, pass);
@@ -173,6 +176,22 @@ impl OperatorTask {
         reading.next_timer = self.next_timer;
         self.meter.publish();
         Ok(TaskStep::Worked)
+    }
+
+    /// Learns what the operator's waits cost. Gives the task's step if the last call did nothing but
+    /// wait for something outside the job, which will wake the worker.
+    #[cold]
+    fn note_wait(&mut self, took_any: bool, pass: &mut Pass<'_>) -> Option<TaskStep> {
+        let wait = self.operator.wait();
+        self.wait = Cost::from_nanos(wait.nanos_per_record);
+        if self.progress != Progress::Waiting || took_any || !self.operator.output(None).is_empty()
+        {
+            return None;
+        }
+        if let Some(time) = self.next_timer {
+            pass.wake_at(time);
+        }
+        Some(if wait.is_settled { TaskStep::Idle } else { TaskStep::Held })
     }
 
     /// Tells the rest of the job what the last call has done to event time.
@@ -309,7 +328,7 @@ impl Task for OperatorTask {
 
     fn pass_cost_back(&mut self, links: &mut Links) {
         if let Some(cost) = self.work.cost(links[self.outputs[0].link].cost_ahead) {
-            links[self.input.link].cost_ahead = cost;
+            links[self.input.link].cost_ahead = cost + self.wait;
         }
     }
 

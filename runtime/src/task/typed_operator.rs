@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use catchment_core::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress, Resolution};
+use catchment_core::plumbing::{
+    Batch, Context, Gauges, Operator, Outlet, Progress, Resolution, Wait,
+};
 use catchment_core::{BoxError, OutputTag};
 
 use crate::util::Padded;
@@ -29,6 +31,7 @@ pub(crate) trait AnyOperator: Send {
     fn resolve(&mut self, downstream: &Resolution) -> Resolution;
     fn timestamp_resolution(&self) -> Option<Resolution>;
     fn wake_at(&self) -> Option<i64>;
+    fn wait(&self) -> Wait;
     fn gauges(&self) -> Gauges;
     fn set_limit(&mut self, limit: usize);
     fn take_unread(&mut self) -> u64;
@@ -97,6 +100,10 @@ where
 
     fn wake_at(&self) -> Option<i64> {
         self.operator.wake_at()
+    }
+
+    fn wait(&self) -> Wait {
+        self.operator.wait()
     }
 
     fn gauges(&self) -> Gauges {

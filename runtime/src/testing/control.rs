@@ -18,7 +18,7 @@ impl JobHandle {
     ///
     /// After it, an empty output proves that nothing was emitted. A job that never runs out of
     /// work, such as one with an endless `generate`, never reaches a barrier; and it does not wait
-    /// for what a blocking source has yet to read.
+    /// for what a blocking source has yet to read, nor on a virtual clock for the answer to a lookup.
     ///
     /// # Errors
     /// If the job fails or is cancelled, or the time runs out.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// Each may import only those after it, as docs/architecture.md shows.
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 19] = [
     "testing",
     "source",
     "sink",
@@ -15,6 +15,7 @@ const LAYERS: [&str; 18] = [
     "build",
     "plan",
     "settings",
+    "lookups",
     "task",
     "exchange",
     "time",

@@ -11,6 +11,8 @@ mod failures;
 mod half_read;
 mod heap;
 mod layers;
+mod lookups;
+mod lookups_on_tokio;
 mod losses;
 mod memory;
 #[path = "../support/meter.rs"]

@@ -1,6 +1,7 @@
 //! Plain hand-written code: threads, hash maps, and batches over channels.
 
 mod join;
+mod lookups;
 mod passes;
 mod pipes;
 mod sessions;
@@ -14,6 +15,7 @@ mod windows;
 use std::thread;
 
 pub use self::join::{CoGroups, Group, IntervalJoin};
+pub use self::lookups::{IN_FLIGHT, look_up, lookups};
 pub use self::passes::added_by;
 pub use self::pipes::{in_batches, one_by_one};
 pub use self::sessions::SessionSums;

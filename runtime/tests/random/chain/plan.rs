@@ -73,6 +73,9 @@ pub(super) enum Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stateless {
     Map,
+    MapAsync {
+        limit: usize,
+    },
     Filter {
         one_in: u64,
     },

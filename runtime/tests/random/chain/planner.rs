@@ -118,7 +118,8 @@ impl Planner<'_> {
         let reads_watermark = input.facts.is_one_lane();
         let op = match self.choices.below(12) {
             _ if input.facts.growth > MAX_GROWTH => Stateless::Filter { one_in: 2 },
-            0 | 1 => Stateless::Map,
+            0 => Stateless::Map,
+            1 => Stateless::MapAsync { limit: self.choices.pick(&[1, 4, 50]) },
             2 => Stateless::Filter { one_in: self.choices.pick(&[2, 2, 9]) },
             3 => Stateless::FlatMap { most: self.choices.pick(&[2, 5]) },
             4 | 5 => Stateless::Process { reads_watermark },

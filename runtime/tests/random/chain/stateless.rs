@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
 
 use catchment::{DataStream, Either, OutputTag, Watermarks};
 
@@ -9,7 +11,7 @@ use super::plan::{Node, Stateless};
 use super::rows::{key, payload, stir};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Record};
-use crate::common::{millis, mix, name};
+use crate::common::{linger, millis, mix, name};
 
 pub(super) type Stream = DataStream<Record>;
 
@@ -57,6 +59,16 @@ pub(super) fn add(
             record.row = stir(record.row, 0);
             record
         }),
+        Stateless::MapAsync { limit } => {
+            input.map_async(limit, Duration::MAX, move |mut record| {
+                agent.visit(Site::Function);
+                async move {
+                    linger(payload(record.row) % 4).await;
+                    record.row = stir(record.row, 0);
+                    Ok::<_, Infallible>(record)
+                }
+            })
+        }
         Stateless::Filter { one_in } => input.filter(move |record| {
             agent.visit(Site::Function);
             payload(stir(record.row, one_in)).is_multiple_of(one_in)

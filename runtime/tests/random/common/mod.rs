@@ -6,11 +6,13 @@ mod choices;
 mod engine;
 pub(crate) mod fault;
 pub(crate) mod ledger;
+mod linger;
 mod outcome;
 
 pub(crate) use choices::{Choices, Scope};
 pub(crate) use engine::{Engine, Mode, Threads};
 pub(crate) use fault::Fault;
+pub(crate) use linger::linger;
 pub(crate) use outcome::judge_outcome;
 
 /// A record's value and its timestamp.

@@ -1,6 +1,7 @@
 //! A plan's operators, as streams.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use catchment::windows::{Assigner, Global, Session, Sliding};
 use catchment::{BoxError, DataStream, KeySelector, KeyedStream, OutputTag, WindowedStream};
@@ -9,7 +10,7 @@ use super::plan::{Node, Op, Routing, Shape};
 use super::reference::{JOIN_SPAN, due};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
-use crate::common::{Row, millis, mix, name};
+use crate::common::{Row, linger, millis, mix, name};
 
 pub(super) type Stream = DataStream<Record>;
 
@@ -59,6 +60,24 @@ pub(super) fn add(
                 cx.push(agent.make((mix(value, 0), time)));
             },
         ),
+        Op::Lookup { limit, is_ordered } => {
+            let mut caller = agent.clone();
+            let lookup = move |record: Record| {
+                let ((value, time), ledger) = (caller.see(&record), caller.ledger.clone());
+                async move {
+                    linger(value % 4).await;
+                    drop(record);
+                    // An error that waits for its turn is rightly lost if no more is wanted.
+                    let visit = ledger.pass(Site::Function, Some(index), None, !is_ordered);
+                    visit.map(|()| (mix(value, 0), time))
+                }
+            };
+            let rows = match is_ordered {
+                true => input.map_async(limit, Duration::MAX, lookup),
+                false => input.map_async_unordered(limit, Duration::MAX, lookup),
+            };
+            settle(rows, index, node).map(move |row| agent.make(row))
+        }
         Op::Filter(one_in) => input.filter(move |record| {
             agent.visit(Site::Function);
             let (value, _) = agent.see(record);

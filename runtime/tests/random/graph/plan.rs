@@ -78,6 +78,7 @@ pub(super) enum Op {
     Map,
     TryMap,
     WithResource,
+    Lookup { limit: usize, is_ordered: bool },
     Filter(u64),
     FlatMap(u64),
     Split,
@@ -195,7 +196,8 @@ impl Planner<'_> {
         let (count, timers, join) = (Op::Count { keys }, Op::Timers { keys }, Op::Join { keys });
         let (filter, flat_map) = (Op::Filter(keys + 1), Op::FlatMap(keys.min(5) + 1));
         let all = [Op::Map, Op::TryMap, filter, flat_map, Op::Split, count, window, timers, join];
-        let maps = [Op::Map, Op::WithResource];
+        let lookup = |is_ordered| Op::Lookup { limit: keys as usize, is_ordered };
+        let maps = [Op::Map, Op::WithResource, lookup(true), lookup(false)];
         let op = match self.choices.pick(&all) {
             Op::Map => self.choices.pick(&maps),
             op => op,

@@ -43,7 +43,7 @@ pub(super) fn emit(index: usize, node: &Node, earlier: &[[Vec<Row>; 2]]) -> [Vec
     let main = match node.kind {
         Kind::Source { len, burst, .. } => (0..len).map(|i| source_row(index, i, burst)).collect(),
         Kind::Sink(_) => rows.collect(),
-        Kind::Op(Op::Map | Op::TryMap | Op::WithResource) => {
+        Kind::Op(Op::Map | Op::TryMap | Op::WithResource | Op::Lookup { .. }) => {
             rows.map(|(value, time)| (mix(value, 0), time)).collect()
         }
         Kind::Op(Op::Filter(one_in)) => rows.filter(|row| row.0 % one_in == 0).collect(),

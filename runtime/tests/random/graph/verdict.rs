@@ -2,7 +2,7 @@
 
 use catchment::JobError;
 
-use super::plan::{Finale, Kind, Node, Plan, Sink, Source};
+use super::plan::{Finale, Kind, Node, Op, Plan, Sink, Source};
 use super::reference;
 use super::run::Report;
 use crate::common::{Mode, Row, judge_outcome, name};
@@ -75,7 +75,10 @@ fn judge_sink(plan: &Plan, report: &Report, index: usize, sink: Sink, expected: 
     if is_whole {
         assert_eq!(got.len(), expected.len(), "sink {index} has the wrong number of records");
     }
-    let mixes = |node: &Node| node.width > 1 || node.inputs.len() > 1 || node.uses_event_time();
+    let mixes = |node: &Node| {
+        let is_unordered = matches!(node.kind, Kind::Op(Op::Lookup { is_ordered: false, .. }));
+        node.width > 1 || node.inputs.len() > 1 || node.uses_event_time() || is_unordered
+    };
     if plan.any_upstream(index, &mixes) {
         got.sort_unstable();
         expected.sort_unstable();
