@@ -8,7 +8,7 @@ use catchment_collect::testing::{Assert, WaitError, assert_that};
 use catchment_core::{CollectingSink, Snapshot};
 
 use crate::job::StartedAttempt;
-use crate::{Environment, JobHandle, OperatorMetrics};
+use crate::{Environment, JobHandle, JobStatus, OperatorMetrics};
 
 /// For tests. The waits give up after the [wait timeout](Environment::set_wait_timeout), or at
 /// once if what they wait for cannot happen.
@@ -28,7 +28,11 @@ impl JobHandle {
         // A send can return while another sender has yet to wake the worker, and a moved clock wakes
         // nobody.
         control.wake_workers();
-        wait_for_job(&self.reference, "a barrier", || driver.is_settled() && !control.is_failing())
+        wait_for_job(&self.reference, "a barrier", || {
+            // A cancel that comes after the end halts the attempt, and leaves the job finished.
+            let has_finished = || self.reference.outcome().status() == JobStatus::Finished;
+            driver.is_settled() && (!control.is_failing() || has_finished())
+        })
     }
 
     /// Moves the job's virtual clock forward, between two [barriers](Self::barrier). It stops at

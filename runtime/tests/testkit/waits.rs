@@ -118,3 +118,14 @@ fn waits_on_an_endless_job_time_out() {
         Ok(())
     });
 }
+
+#[test]
+fn a_barrier_returns_after_a_cancel_that_came_too_late() {
+    on_every_engine(|env| {
+        env.from_data([1]).for_each(drop);
+        let job = env.execute_async()?;
+        job.wait()?;
+        job.cancel();
+        Ok(job.barrier()?)
+    });
+}
