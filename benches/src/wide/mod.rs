@@ -1,6 +1,7 @@
 //! Every part of the API, each beside plain hand-written code for the same work.
 
 mod ends;
+mod feeds;
 mod history;
 mod joins;
 mod keyed;
@@ -35,6 +36,7 @@ pub(crate) fn sections(scale: Scale) -> Vec<Section> {
         timers::section(heavy),
         joins::section(heavy),
         history::section(load(4_000_000)),
+        feeds::section(load(4_000_000)),
         lookups::section(heavy),
         scaling::section(load(4_000_000)),
         watermarks::section(load(1_000_000)),

@@ -2,9 +2,9 @@ use core::mem;
 
 use crate::BoxError;
 use crate::plumbing::{
-    Batch, Context, LegalMarks, Mark, Marks, Operator, Outlet, Progress, Resolution,
+    Batch, Context, Gauges, LegalMarks, Mark, Marks, Operator, Outlet, Progress, Resolution,
 };
-use crate::time::{TimeError, WatermarkGenerator, Watermarks, positive_millis};
+use crate::time::{Quiet, Tick, TimeError, WatermarkGenerator, Watermarks, positive_millis};
 
 /// Gives each record a timestamp, and replaces the stream's watermarks by generated ones.
 ///
@@ -19,6 +19,7 @@ where
     G: WatermarkGenerator<T>,
 {
     let timeout = watermarks.idle_timeout.map(|timeout| positive_millis("idle timeout", timeout));
+    let patience = watermarks.patience.map(|patience| positive_millis("silence", patience));
     Ok(Assign {
         timestamp,
         generator: watermarks.generator?,
@@ -26,6 +27,7 @@ where
         legal: LegalMarks::new(),
         idle_timeout: timeout.transpose()?,
         idle_at: None,
+        quiet: patience.transpose()?.map(Quiet::new),
         incoming: Marks::default(),
     })
 }
@@ -38,6 +40,7 @@ struct Assign<F, G> {
     idle_timeout: Option<i64>,
     /// When the silence so far will have lasted too long. Unknown until the first call.
     idle_at: Option<i64>,
+    quiet: Option<Quiet>,
     /// The marks that the batch came with. Empty between calls.
     incoming: Marks,
 }
@@ -74,6 +77,32 @@ impl<F, G> Assign<F, G> {
         self.raise(batch, end, highest);
     }
 
+    /// Reads the clock, if silence makes a difference.
+    fn tick(&self, cx: &Context<'_>) -> Option<Tick> {
+        let Self { idle_timeout, ref quiet, .. } = *self;
+        let tick = || Tick { now: cx.clock.now(), held_back: cx.held_back, idle_timeout };
+        (idle_timeout.is_some() || quiet.is_some()).then(tick)
+    }
+
+    /// Adds the watermark that no record has given, after a batch of `len` records.
+    fn conclude<T>(&mut self, batch: &mut Batch<T>, len: usize, tick: Option<Tick>)
+    where
+        G: WatermarkGenerator<T>,
+    {
+        let mut watermark = self.generator.after_batch();
+        if let Some((quiet, tick)) = self.quiet.as_mut().zip(tick) {
+            let by_records = self.legal.watermark().max(watermark.unwrap_or(i64::MIN));
+            if let Some(moved) = quiet.advance(tick.now, len == 0 && !tick.held_back, by_records) {
+                self.generator.on_advance(moved);
+                watermark = Some(moved);
+            }
+        }
+        if let Some(watermark) = watermark {
+            let is_idle = self.legal.is_idle();
+            self.legal.catch_up(watermark, is_idle, &mut |mark| batch.mark_at(len, mark));
+        }
+    }
+
     fn raise<T>(&mut self, batch: &mut Batch<T>, at: usize, watermark: i64) {
         self.legal.raise_with(watermark, |mark| batch.mark_at(at, mark));
     }
@@ -92,6 +121,8 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
     ) -> Result<Progress, BoxError> {
         let len = input.records().len();
         let was_idle = self.legal.is_idle();
+        let tick = self.tick(cx);
+        tick.into_iter().for_each(|tick| self.generator.before_batch(tick));
         input.strip_timestamps();
         input.take_marks(&mut self.incoming);
         let handover = Handover { input, out };
@@ -112,6 +143,7 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
         self.incoming = incoming;
         self.stamp(input, len);
 
+        self.conclude(input, len, tick);
         if let Some(timeout) = self.idle_timeout {
             let now = cx.clock.now();
             match self.idle_at {
@@ -128,14 +160,24 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
         self.resolution = downstream.clone();
+        self.generator.resolve(downstream);
         Resolution::none()
     }
 
     fn wake_at(&self) -> Option<i64> {
-        let watching = self.idle_timeout.is_some()
-            && !self.legal.is_idle()
-            && self.legal.watermark() < i64::MAX;
-        watching.then(|| self.idle_at.unwrap_or(i64::MIN))
+        let watermark = self.legal.watermark();
+        if watermark == i64::MAX || (self.idle_timeout.is_none() && self.quiet.is_none()) {
+            return None;
+        }
+        let watching = self.idle_timeout.is_some() && !self.legal.is_idle();
+        let idle_at = watching.then(|| self.idle_at.unwrap_or(i64::MIN));
+        let quiet =
+            self.quiet.as_ref().and_then(|quiet| quiet.wake_at(watermark, &self.resolution));
+        [idle_at, quiet, self.generator.wake_at()].into_iter().flatten().min()
+    }
+
+    fn gauges(&self) -> Gauges {
+        Gauges { keys: self.generator.partitions(), ..Gauges::default() }
     }
 }
 

@@ -2,6 +2,9 @@
 
 mod clock;
 mod error;
+mod jumps;
+mod partitions;
+mod quiet;
 mod schedule;
 mod timers;
 mod watermarks;
@@ -12,9 +15,12 @@ pub use error::TimeError;
 pub(crate) use error::millis;
 #[doc(hidden)]
 pub use error::positive_millis;
+pub use jumps::MaxJump;
+pub use partitions::PerPartition;
+pub(crate) use quiet::Quiet;
 pub(crate) use schedule::Schedule;
 pub(crate) use timers::Timers;
-pub use watermarks::{Lag, NoWatermarks, WatermarkGenerator, Watermarks};
+pub use watermarks::{Lag, NoWatermarks, Tick, WatermarkGenerator, Watermarks};
 
 /// Marks a source or an input whose records have no timestamps.
 #[derive(Clone, Copy, Debug)]

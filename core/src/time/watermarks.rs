@@ -1,10 +1,12 @@
 //! How a stream's watermarks are made.
 
 use core::fmt;
+use core::hash::Hash;
 use core::marker::PhantomData;
 use core::time::Duration;
 
-use super::{TimeError, millis};
+use super::{MaxJump, PerPartition, TimeError, millis, positive_millis};
+use crate::plumbing::Resolution;
 
 /// Says how far event time has come, judging by the records seen so far.
 ///
@@ -16,6 +18,8 @@ use super::{TimeError, millis};
 pub struct Watermarks<G = Lag> {
     pub(crate) generator: Result<G, TimeError>,
     pub(crate) idle_timeout: Option<Duration>,
+    /// How long a silence lasts before the clock moves the watermark.
+    pub(crate) patience: Option<Duration>,
     /// Whether the generator is known never to give a watermark.
     never_rises: bool,
 }
@@ -25,11 +29,7 @@ impl Watermarks {
     /// latest timestamp, less `bound`, less one.
     #[doc(alias = "forBoundedOutOfOrderness")]
     pub fn bounded_out_of_orderness(bound: Duration) -> Self {
-        Self {
-            generator: millis("out-of-orderness", bound).map(Lag),
-            idle_timeout: None,
-            never_rises: false,
-        }
+        Self::of(millis("out-of-orderness", bound).map(Lag))
     }
 
     /// For timestamps that never fall.
@@ -45,21 +45,111 @@ impl Watermarks {
     where
         G: FnMut(&T, i64) -> Option<i64>,
     {
-        Watermarks { generator: Ok(generator), idle_timeout: None, never_rises: false }
+        Watermarks::of(Ok(generator))
     }
 
     /// No watermark until the input ends: nothing is late, and nothing fires early.
     #[doc(alias = "noWatermarks")]
     pub fn none<T>() -> Watermarks<NoWatermarks<T>> {
-        Watermarks {
-            generator: Ok(NoWatermarks(PhantomData)),
-            idle_timeout: None,
-            never_rises: true,
-        }
+        Watermarks { never_rises: true, ..Watermarks::of(Ok(NoWatermarks(PhantomData))) }
     }
 }
 
 impl<G> Watermarks<G> {
+    fn of(generator: Result<G, TimeError>) -> Self {
+        Self { generator, idle_timeout: None, patience: None, never_rises: false }
+    }
+
+    fn wrap<H>(self, wrap: impl FnOnce(G) -> Result<H, TimeError>) -> Watermarks<H> {
+        let Self { generator, idle_timeout, patience, never_rises } = self;
+        Watermarks { generator: generator.and_then(wrap), idle_timeout, patience, never_rises }
+    }
+
+    /// Lets no record move the watermark by more than `max`, so that a wrong timestamp far in the
+    /// future does not make all later records late.
+    ///
+    /// A record that would move it further does not move it at all. If the next ones agree, as they
+    /// do after a real gap, each moves it by `max` until it has caught up. The first watermark takes
+    /// two records. Call this before [`per_partition`](Self::per_partition), to bound each partition.
+    ///
+    /// ```
+    /// # use catchment_core::{CollectingSink, chain::Chain, time::Watermarks};
+    /// # use core::time::Duration;
+    /// let seen = CollectingSink::new();
+    /// let watermarks = Watermarks::monotonic().with_max_jump(Duration::from_secs(60));
+    /// let mut pipeline = Chain::<i64>::new(|| 0)
+    ///     .assign_timestamps(|&time| time, watermarks)
+    ///     .process(|_, cx| cx.push(cx.current_watermark()))
+    ///     .sink_to(&seen)?;
+    /// for time in [10, 20, 4_000_000_000_000, 30, 40] {
+    ///     pipeline.push(time)?;
+    /// }
+    /// assert_eq!(seen.elements(), [i64::MIN, i64::MIN, 19, 19, 29]);
+    /// # Ok::<(), catchment_core::BoxError>(())
+    /// ```
+    pub fn with_max_jump(self, max: Duration) -> Watermarks<MaxJump<G>> {
+        self.wrap(|inner| Ok(MaxJump::new(inner, positive_millis("maximum jump", max)?)))
+    }
+
+    /// Applies the rule to each partition by itself, and takes the least of their watermarks. It is
+    /// for a subtask that reads several ordered feeds, of which any may be ahead.
+    ///
+    /// A subtask gives no watermark until it has seen `expected` partitions. Any others count from
+    /// their first record. [`with_idleness`](Self::with_idleness) also limits that wait, and forgets
+    /// each silent partition until its next record.
+    ///
+    /// ```
+    /// # use catchment_core::{CollectingSink, chain::Chain, time::Watermarks};
+    /// let seen = CollectingSink::new();
+    /// let watermarks = Watermarks::monotonic().per_partition(2, |record: &(char, i64)| record.0);
+    /// let mut pipeline = Chain::<(char, i64)>::new(|| 0)
+    ///     .assign_timestamps(|record| record.1, watermarks)
+    ///     .process(|_, cx| cx.push(cx.current_watermark()))
+    ///     .sink_to(&seen)?;
+    /// for record in [('a', 500), ('b', 10), ('b', 900), ('a', 600)] {
+    ///     pipeline.push(record)?;
+    /// }
+    /// assert_eq!(seen.elements(), [i64::MIN, i64::MIN, 9, 499]);
+    /// # Ok::<(), catchment_core::BoxError>(())
+    /// ```
+    pub fn per_partition<T, K, F>(
+        self,
+        expected: usize,
+        partition: F,
+    ) -> Watermarks<PerPartition<G, F, K>>
+    where
+        K: Hash + Eq,
+        F: FnMut(&T) -> K,
+    {
+        self.wrap(|each| match expected {
+            0 => Err(TimeError::Zero { what: "number of partitions" }),
+            _ => Ok(PerPartition::new(each, expected, partition)),
+        })
+    }
+
+    /// After `silence` of processing time without a record, moves the watermark on at the pace of the
+    /// clock, so that the last windows close. It stops at the next record. Time in which the job holds
+    /// the source back is no silence.
+    ///
+    /// It suits live feeds. Records that an outage has delayed for longer than `silence` may be late.
+    ///
+    /// ```
+    /// # use catchment_core::{chain::Chain, time::Watermarks, windows::Tumbling};
+    /// # use core::time::Duration;
+    /// let mut pipeline = Chain::<i64>::new(|| 0)
+    ///     .assign_timestamps(|&t| t, Watermarks::monotonic().advancing_after(Duration::from_secs(5)))
+    ///     .key_by(|_| ())
+    ///     .window(Tumbling::of(Duration::from_secs(1)))
+    ///     .count()
+    ///     .for_each(drop)?;
+    /// pipeline.push(700)?;
+    /// assert_eq!(pipeline.next_timer(), Some(5_300));
+    /// # Ok::<(), catchment_core::BoxError>(())
+    /// ```
+    pub fn advancing_after(self, silence: Duration) -> Self {
+        Self { patience: Some(silence), ..self }
+    }
+
     /// Marks the stream idle after `timeout` of processing time without a record, so that it does
     /// not hold back the streams it meets. Time in which the job holds the source back is not
     /// counted. The next record ends the idleness.
@@ -74,10 +164,10 @@ impl<G> Watermarks<G> {
         self.never_rises && !self.may_idle()
     }
 
-    /// Whether it has an idle timeout.
+    /// Whether silence makes a difference to it.
     #[doc(hidden)]
     pub fn may_idle(&self) -> bool {
-        self.idle_timeout.is_some()
+        self.idle_timeout.is_some() || self.patience.is_some()
     }
 }
 
@@ -94,6 +184,46 @@ impl<G> fmt::Debug for Watermarks<G> {
 pub trait WatermarkGenerator<T> {
     /// The watermark that may follow this record.
     fn on_event(&mut self, record: &T, timestamp: i64) -> Option<i64>;
+
+    /// Learns which watermarks make a difference. It may leave the others to `after_batch`.
+    #[doc(hidden)]
+    fn resolve(&mut self, _downstream: &Resolution) {}
+
+    /// Learns the time, if silence makes a difference.
+    #[doc(hidden)]
+    fn before_batch(&mut self, _tick: Tick) {}
+
+    /// The watermark that may follow the batch, which may have been empty.
+    #[doc(hidden)]
+    fn after_batch(&mut self) -> Option<i64> {
+        None
+    }
+
+    /// Something other than this rule has moved the stream to `watermark`.
+    #[doc(hidden)]
+    fn on_advance(&mut self, _watermark: i64) {}
+
+    /// The processing time at which it needs a batch, even an empty one.
+    #[doc(hidden)]
+    fn wake_at(&self) -> Option<i64> {
+        None
+    }
+
+    /// How many partitions it keeps.
+    #[doc(hidden)]
+    fn partitions(&self) -> usize {
+        0
+    }
+}
+
+/// What a rule is told of processing time.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Tick {
+    pub(crate) now: i64,
+    /// Whether the job has held a source back since the last tick.
+    pub(crate) held_back: bool,
+    pub(crate) idle_timeout: Option<i64>,
 }
 
 impl<T, G: FnMut(&T, i64) -> Option<i64>> WatermarkGenerator<T> for G {

@@ -75,3 +75,23 @@ fn silence_makes_a_stream_idle_but_being_held_back_does_not() {
     );
     assert_eq!(operator.wake_at(), Some(610));
 }
+
+#[test]
+fn being_held_back_makes_no_partition_idle_and_moves_no_watermark() {
+    let timeout = Duration::from_millis(10);
+    let watermarks = Watermarks::monotonic().per_partition(2, |time: &i64| time % 2);
+    let mut operator = assign_timestamps(|&time| time, watermarks.with_idleness(timeout)).unwrap();
+    assert_eq!(
+        step(&mut operator, vec![1, 100], (0, false)),
+        [record(1), record(100), watermark(0)]
+    );
+    assert_eq!(step(&mut operator, vec![102], (500, true)), [record(102)]);
+    assert_eq!(step(&mut operator, vec![104], (509, false)), [record(104)]);
+    assert_eq!(step(&mut operator, vec![], (510, false)), [watermark(103)]);
+
+    let mut operator = generator(Watermarks::monotonic().advancing_after(timeout));
+    assert_eq!(step(&mut operator, vec![1], (0, false)), [record(1), watermark(0)]);
+    assert_eq!(step(&mut operator, vec![], (500, true)), []);
+    assert_eq!(step(&mut operator, vec![], (515, false)), [watermark(5)]);
+    assert_eq!(step(&mut operator, vec![], (i64::MAX, false)), [watermark(i64::MAX - 510)]);
+}

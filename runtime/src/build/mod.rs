@@ -20,7 +20,7 @@ pub(crate) fn build(plan: &Plan, control: &Control, report: &Report) -> Result<A
     let placement = Placement::new(&plan.graph);
     let mut feeders = Vec::new();
     let stages = logic::instantiate(plan, &placement, control, report, &mut feeders)?;
-    let ties = ties::Ties::new(&plan.graph, &stages);
+    let ties = ties::Ties::new(&plan.graph, &stages, &plan.settings.clock);
     let workers = wiring::wire(plan, &placement, control, report, stages, &ties);
     Ok(Attempt { workers, feeders })
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::logic::StageLogic;
-use crate::job::{GeneratorId, LateDrops, Report, StageId};
+use crate::job::{ClockChoice, GeneratorId, LateDrops, Report, StageId};
 use crate::plan::{Graph, Late, Subtask, Timestamps};
 use crate::task::{CountHeld, GeneratorRole, OperatorTime};
 use crate::time::{AlignedGenerator, Alignment, HeldEntries, HoldSignal, HoldWatch};
@@ -26,13 +26,15 @@ struct Group {
 }
 
 impl<'a> Ties<'a> {
-    pub(super) fn new(graph: &'a Graph, stages: &[StageLogic]) -> Self {
+    pub(super) fn new(graph: &'a Graph, stages: &[StageLogic], clock: &ClockChoice) -> Self {
         let numbered = graph.generators().enumerate();
         let generators: BTreeMap<_, _> =
             numbered.map(|(id, subtask)| (subtask, (id, graph.sources_of(subtask)))).collect();
         let idling =
             generators.iter().filter(|(subtask, _)| graph.nodes[subtask.stage].stage.may_idle);
-        let watched = idling.flat_map(|(_, (_, sources))| sources);
+        // A virtual clock moves only at barriers, where nothing is held back.
+        let holds_take_time = !matches!(clock, ClockChoice::Virtual);
+        let watched = idling.flat_map(|(_, (_, sources))| sources).filter(|_| holds_take_time);
         let hold_signals = watched.map(|&source| (source, HoldSignal::default())).collect();
         let groups = if generators.len() < 2 { Vec::new() } else { groups(graph, stages) };
         Self { graph, generators, groups, hold_signals }
@@ -63,7 +65,7 @@ impl<'a> Ties<'a> {
         let sources =
             self.generators.get(&subtask).filter(|_| stage.may_idle).map(|(_, sources)| {
                 HoldWatch::new(
-                    sources.iter().map(|source| self.hold_signals[source].clone()).collect(),
+                    sources.iter().filter_map(|&source| self.hold_signal(source)).collect(),
                 )
             });
         // All that a window or a join holds waits for a watermark. Other keyed state does not.

@@ -23,7 +23,7 @@ pub(crate) struct Stage {
     pub(crate) has_side_outputs: bool,
     /// Whether its broadcast inputs only update its state.
     pub(crate) has_rules: bool,
-    /// Whether it is a watermark generator with an idle timeout.
+    /// Whether it is a watermark generator to which silence makes a difference.
     pub(crate) may_idle: bool,
     /// Whether it is a source whose user can mark it idle.
     pub(crate) can_be_marked_idle: bool,

@@ -166,3 +166,14 @@ fn an_error_from_a_process_function_can_be_downcast() {
     });
     assert!(error_of(stream).downcast_ref::<std::num::ParseIntError>().is_some());
 }
+
+#[test]
+fn the_guards_of_a_feed_must_not_be_zero() {
+    let zero = |what| TimeError::Zero { what };
+    let (times, plain) = (|| Environment::inline().from_data([1]), Watermarks::monotonic);
+    let bounded = times().assign_timestamps(|&time| time, plain().with_max_jump(ms(0)));
+    assert_eq!(refusal(bounded), zero("maximum jump"));
+    let split = times().assign_timestamps(|&time| time, plain().per_partition(0, |_: &i64| ()));
+    assert_eq!(refusal(split), zero("number of partitions"));
+    assert_eq!(refusal(timed(plain().advancing_after(ms(0)))), zero("silence"));
+}

@@ -5,6 +5,7 @@ mod arguments;
 mod chain;
 mod dense_watermarks;
 mod event_time;
+mod feeds;
 mod flights;
 mod global;
 mod joins;

@@ -1,5 +1,6 @@
 //! Plain hand-written code: threads, hash maps, and batches over channels.
 
+mod feeds;
 mod join;
 mod lookups;
 mod passes;
@@ -14,6 +15,7 @@ mod windows;
 
 use std::thread;
 
+pub use self::feeds::{MAX_JUMP, partitioned_sums};
 pub use self::join::{CoGroups, Group, IntervalJoin};
 pub use self::lookups::{IN_FLIGHT, look_up, lookups};
 pub use self::passes::added_by;

@@ -15,6 +15,7 @@ use super::plan::{self, Node};
 use super::reference::source_row;
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, IS_SOURCE_THREAD, Record, discard};
+use crate::common::millis;
 
 /// Keeps the sources that have no more records from ending.
 #[derive(Default)]
@@ -169,7 +170,13 @@ pub(super) fn add(
         clock.visit(Site::Function);
         record.row.1
     };
+    // These only hold the watermark back, for no silence here is that long.
+    let guarded = Watermarks::monotonic()
+        .with_max_jump(millis(15))
+        .per_partition(3, |record: &Record| record.row.0 % 3)
+        .advancing_after(millis(1 << 40));
     match node.timed {
+        true if index % 2 == 1 => settle(stream.assign_timestamps(timestamp, guarded)),
         true => settle(stream.assign_timestamps(timestamp, Watermarks::monotonic())),
         false => stream,
     }

@@ -1,0 +1,77 @@
+//! Keeping a wrong timestamp from carrying the watermark away.
+
+use super::{Tick, WatermarkGenerator};
+
+/// The rule of [`Watermarks::with_max_jump`](super::Watermarks::with_max_jump).
+#[derive(Clone, Debug)]
+pub struct MaxJump<G> {
+    inner: G,
+    max: i64,
+    /// The highest that was let through, or `i64::MIN`.
+    watermark: i64,
+    /// The latest proposal, if that went too far.
+    doubted: Option<i64>,
+}
+
+impl<G> MaxJump<G> {
+    pub(super) fn new(inner: G, max: i64) -> Self {
+        Self { inner, max, watermark: i64::MIN, doubted: None }
+    }
+
+    #[inline(always)]
+    fn limit(&mut self, proposed: i64) -> i64 {
+        if proposed <= self.watermark.saturating_add(self.max) && self.watermark > i64::MIN {
+            self.watermark = self.watermark.max(proposed);
+            self.doubted = None;
+        } else {
+            self.doubt(proposed);
+        }
+        self.watermark
+    }
+
+    #[cold]
+    fn doubt(&mut self, proposed: i64) {
+        let Some(before) = self.doubted.replace(proposed) else { return };
+        if self.watermark > i64::MIN {
+            self.watermark += self.max;
+            return;
+        }
+        // The first two have only each other to go by.
+        self.watermark = before.min(proposed);
+        if proposed <= self.watermark.saturating_add(self.max) {
+            (self.watermark, self.doubted) = (proposed, None);
+        }
+    }
+}
+
+impl<T, G: WatermarkGenerator<T>> WatermarkGenerator<T> for MaxJump<G> {
+    #[inline(always)]
+    fn on_event(&mut self, record: &T, timestamp: i64) -> Option<i64> {
+        self.inner.on_event(record, timestamp).map(|proposed| self.limit(proposed))
+    }
+
+    fn before_batch(&mut self, tick: Tick) {
+        self.inner.before_batch(tick);
+    }
+
+    /// What idleness releases may be as wrong, and must not count as a second record.
+    fn after_batch(&mut self) -> Option<i64> {
+        let most = self.watermark.saturating_add(self.max);
+        let proposed = self.inner.after_batch().filter(|&proposed| proposed <= most)?;
+        self.watermark = self.watermark.max(proposed);
+        Some(self.watermark)
+    }
+
+    fn on_advance(&mut self, watermark: i64) {
+        self.watermark = self.watermark.max(watermark);
+        self.inner.on_advance(watermark);
+    }
+
+    fn wake_at(&self) -> Option<i64> {
+        self.inner.wake_at()
+    }
+
+    fn partitions(&self) -> usize {
+        self.inner.partitions()
+    }
+}
