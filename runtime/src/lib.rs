@@ -70,7 +70,10 @@ pub use handle::JobHandle;
 pub use job::{JobResult, OperatorMetrics};
 pub use sink::{DataStreamSink, Sink};
 pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, TimeKind, Timed, Untimed};
-pub use stream::{BroadcastConnected, DataStream, IntervalJoin, KeyedStream, WindowedStream};
+pub use stream::{
+    BroadcastConnected, DataStream, ExpiringStream, IntervalJoin, KeyedStream, SortedStream,
+    WindowedStream,
+};
 
 /// Compiles and runs the examples in the README and the manual.
 #[cfg(doctest)]

@@ -34,9 +34,11 @@
 
 mod clock;
 mod error;
+mod expiry;
 mod keyed;
 mod pipeline;
 mod sink;
+mod sort;
 mod stage;
 mod time;
 mod transform;
@@ -50,8 +52,10 @@ use core::marker::PhantomData;
 use core::panic::Location;
 
 pub use error::ChainError;
+pub use expiry::ExpiringChain;
 pub use keyed::KeyedChain;
 pub use pipeline::{Pipeline, Summary};
+pub use sort::SortedChain;
 use stage::{BoxedOperator, BoxedStage, OnLate, OperatorStage, Readers, SideReader};
 pub use window::WindowedChain;
 

@@ -1,7 +1,13 @@
-//! What windows and joins do with late records.
+//! What windows, joins and sorting do with late records.
 
 use crate::OutputTag;
 use crate::plumbing::{Gauges, LateRecord, Outlet};
+
+/// Whether the watermark has reached `timestamp`. The least watermark stands for none at all.
+#[inline(always)]
+pub(crate) fn is_late(timestamp: i64, watermark: i64) -> bool {
+    timestamp <= watermark && watermark > i64::MIN
+}
 
 /// Sends late records to their side output, or else counts them.
 pub(crate) struct LateRecords<T> {

@@ -15,6 +15,7 @@ pub(crate) mod late;
 mod map;
 mod process;
 mod process_with;
+mod sort_by_time;
 pub mod window;
 
 pub use admit::{Admit, admit_all, admit_left};
@@ -24,7 +25,8 @@ pub use filter::filter;
 pub use filter_map::try_filter_map;
 pub use flat_map::{flat_map, flat_map_with_state, fold};
 pub use interval_join::interval_join;
-pub use keyed_process::{keyed_process, refuse_timer};
+pub use keyed_process::{expiring_process, keyed_process, refuse_timer};
 pub use map::map;
 pub use process::process;
 pub use process_with::process_with;
+pub use sort_by_time::sort_by_time;

@@ -6,6 +6,7 @@ mod jumps;
 mod partitions;
 mod quiet;
 mod schedule;
+mod sorter;
 mod timers;
 mod watermarks;
 mod wheel;
@@ -19,6 +20,7 @@ pub use jumps::MaxJump;
 pub use partitions::PerPartition;
 pub(crate) use quiet::Quiet;
 pub(crate) use schedule::Schedule;
+pub(crate) use sorter::Sorter;
 pub(crate) use timers::Timers;
 pub use watermarks::{Lag, NoWatermarks, Tick, WatermarkGenerator, Watermarks};
 

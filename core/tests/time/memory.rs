@@ -8,8 +8,12 @@ use std::ops::Bound::Included;
 use std::ops::Range;
 
 use catchment_core::ops::window::{self, Options, WindowFunction};
-use catchment_core::ops::{admit_all, emit, interval_join, keyed_process, map};
+use catchment_core::ops::{
+    admit_all, emit, expiring_process, interval_join, keyed_process, map, refuse_timer,
+    sort_by_time,
+};
 use catchment_core::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress};
+use catchment_core::process::TimeDomain;
 use catchment_core::windows::{Assigner, Count, Global, Session, Sliding, Tumbling, Windowed};
 use catchment_core::{ByValue, Either, Output};
 
@@ -212,6 +216,27 @@ fn the_global_window() {
 #[test]
 fn keys_with_timers() {
     check(timers, |n| n, |&weight| weight, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
+}
+
+#[test]
+fn state_that_expires() {
+    let expiring = || {
+        let key = ByValue(|&key: &i64| key);
+        expiring_process(
+            ms(5),
+            TimeDomain::EventTime,
+            key,
+            |state, key, cx| cx.push(*state.insert(key) + 1),
+            refuse_timer,
+        )
+        .unwrap()
+    };
+    check(expiring, |n| n, |&weight| weight, |key| key + 1, &[MANY_KEYS]);
+}
+
+#[test]
+fn sorting() {
+    check(|| sort_by_time(None), |n| n, |key| key + 1, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
 }
 
 #[test]

@@ -2,11 +2,13 @@
 
 mod broadcast;
 mod connect;
+mod expiry;
 mod join;
 mod keyed;
 mod lookups;
 mod partition;
 mod process;
+mod sort;
 mod time;
 mod transform;
 mod untyped;
@@ -19,8 +21,10 @@ use catchment_core::OutputTag;
 use catchment_core::plumbing::{Batch, Operator};
 
 pub use self::broadcast::BroadcastConnected;
+pub use self::expiry::ExpiringStream;
 pub use self::join::IntervalJoin;
 pub use self::keyed::KeyedStream;
+pub use self::sort::SortedStream;
 pub(crate) use self::untyped::Untyped;
 pub use self::window::WindowedStream;
 use crate::environment::Environment;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use catchment::windows::{
     Assigner, Count, ProcessingTime, Session, Sliding, SumOverflow, Tumbling,
 };
-use catchment::{DataStream, Environment, JobError, Misuse, TimeError, Watermarks};
+use catchment::{DataStream, Environment, JobError, Misuse, TimeDomain, TimeError, Watermarks};
 
 use crate::ms;
 use crate::support::within_deadline;
@@ -34,6 +34,10 @@ fn refusal_of(assigner: impl Assigner<i64>) -> TimeError {
     refusal(timed(Watermarks::monotonic()).window_all(assigner).count())
 }
 
+fn expiring<T: Clone + Send + 'static>(stream: DataStream<T>, lifetime: Duration) -> DataStream<T> {
+    stream.key_by(|_| ()).expire_state(lifetime, TimeDomain::EventTime).reduce(|first, _| first)
+}
+
 #[test]
 fn zero_is_refused() {
     let zero = |what| TimeError::Zero { what };
@@ -44,6 +48,7 @@ fn zero_is_refused() {
     assert_eq!(refusal_of(Count::of(0)), zero("window size"));
     assert_eq!(refusal_of(Count::of(1).every(0)), zero("window slide"));
     assert_eq!(refusal(timed(Watermarks::monotonic().with_idleness(ms(0)))), zero("idle timeout"));
+    assert_eq!(refusal(expiring(timed(Watermarks::monotonic()), ms(0))), zero("state's lifetime"));
 }
 
 #[test]
@@ -61,6 +66,10 @@ fn every_duration_must_be_whole_milliseconds_that_fit() {
         assert_eq!(refusal(timed(disorder)), bad("out-of-orderness"));
         let windows = timed(Watermarks::monotonic()).window_all(Tumbling::of(ms(5)));
         assert_eq!(refusal(windows.allowed_lateness(duration).count()), bad("allowed lateness"));
+        assert_eq!(
+            refusal(expiring(timed(Watermarks::monotonic()), duration)),
+            bad("state's lifetime")
+        );
     }
 }
 
@@ -104,6 +113,8 @@ fn event_time_on_a_stream_without_timestamps_is_refused_even_if_it_is_empty() {
         error_of(untimed().window_all(Session::with_gap(ms(1))).count()),
         error_of(half_timed.window_all(Tumbling::of(ms(1))).count()),
         error_of(keyed.clone().interval_join(keyed, 0..1).apply(|_, _| ())),
+        error_of(untimed().key_by(|&n| n).sort_by_time().into_stream()),
+        error_of(expiring(untimed(), ms(1))),
         error_of(untimed().with_timestamps()),
     ] {
         assert!(matches!(error, JobError::Invalid { misuse: Misuse::NoTimestamps, .. }), "{error}");

@@ -5,6 +5,7 @@ mod arguments;
 mod chain;
 mod dense_watermarks;
 mod event_time;
+mod expiry;
 mod feeds;
 mod flights;
 mod global;
@@ -16,6 +17,7 @@ mod processing_time;
 mod scaling;
 #[cfg(feature = "serde")]
 mod serialization;
+mod sorting;
 #[path = "../support/mod.rs"]
 mod support;
 

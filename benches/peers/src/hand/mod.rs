@@ -1,6 +1,7 @@
 //! Plain hand-written code: threads, hash maps, and batches over channels.
 
 mod feeds;
+mod history;
 mod join;
 mod lookups;
 mod passes;
@@ -16,6 +17,7 @@ mod windows;
 use std::thread;
 
 pub use self::feeds::{MAX_JUMP, partitioned_sums};
+pub use self::history::{ExpiringCounts, Sorted};
 pub use self::join::{CoGroups, Group, IntervalJoin};
 pub use self::lookups::{IN_FLIGHT, look_up, lookups};
 pub use self::passes::added_by;

@@ -4,6 +4,7 @@ use alloc::borrow::{Borrow, Cow, ToOwned};
 use core::hash::Hash;
 
 use super::ending::Ending;
+use super::expiry::Expiry;
 use crate::plumbing::{Context, Mark, Outlet, Progress, TimeLimit};
 use crate::process::{KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer};
 use crate::state::{Demand, Slots};
@@ -18,7 +19,7 @@ const TIMERS_PER_CALL: usize = 4096;
 const RECORDS_PER_LOOK: u32 = 128;
 
 /// Everything but the user's functions.
-pub(super) struct Keys<K, S, B> {
+pub(super) struct Keys<K, S, B, const EXPIRES: bool> {
     /// A key has a slot for as long as it has a value or a timer.
     states: Slots<K, Option<S>>,
     pub(super) broadcast: B,
@@ -42,6 +43,8 @@ pub(super) struct Keys<K, S, B> {
     holds_watermark: bool,
     size_before_firing: usize,
     demand: Demand,
+    /// Unused unless `EXPIRES`.
+    expiry: Expiry,
 }
 
 #[derive(Clone, Copy)]
@@ -53,8 +56,17 @@ enum Firing {
     All,
 }
 
-impl<K: Hash + Eq, S, B> Keys<K, S, B> {
-    pub(super) fn new() -> Self
+/// When a function is called.
+#[derive(Clone, Copy)]
+struct Moment {
+    /// The time by which state expires.
+    now: i64,
+    /// See [`ProcessContext::reached`].
+    reached: Option<i64>,
+}
+
+impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
+    pub(super) fn new(expiry: Expiry) -> Self
     where
         B: Default,
     {
@@ -74,6 +86,7 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
             holds_watermark: false,
             size_before_firing: 0,
             demand: Demand::default(),
+            expiry,
         }
     }
 
@@ -102,9 +115,14 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         self.event_timers.next()
     }
 
-    /// When the clock is next needed. Timers that were set as the stream ended do not run, unless
-    /// a record shows that it goes on.
-    pub(super) fn next_clock_timer(&self) -> Option<i64> {
+    /// When the clock is next needed.
+    pub(super) fn wake_at(&self) -> Option<i64> {
+        let expiry = if EXPIRES { self.expiry.wake_at() } else { None };
+        self.next_clock_timer().into_iter().chain(expiry).min()
+    }
+
+    /// Timers that were set as the stream ended do not run, unless a record shows that it goes on.
+    fn next_clock_timer(&self) -> Option<i64> {
         self.clock_timers.next().filter(|_| !self.has_ended)
     }
 
@@ -116,6 +134,10 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
             && next <= now
         {
             self.start(Firing::ProcessingTime(now));
+        }
+        if EXPIRES && self.expiry.domain == TimeDomain::ProcessingTime {
+            self.expiry.clock = clock.now();
+            self.free_expired_unless_firing();
         }
     }
 
@@ -129,6 +151,7 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
             self.start(Firing::EventTime(self.passed_on.saturating_add(1)));
         } else {
             self.passed_on = watermark;
+            self.free_expired_unless_firing();
             return false;
         }
         self.holds_watermark = true;
@@ -154,7 +177,8 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         self.latest = self.latest.max(output.time.unwrap_or(i64::MIN));
-        self.call(slot, on_record, record, output, None, cx)?;
+        let now = self.now_for_expiry(output.time, i64::MAX);
+        self.call(slot, on_record, record, output, Moment { now, reached: None }, cx)?;
         self.records_until_look -= 1;
         if self.records_until_look == 0 {
             self.records_until_look = RECORDS_PER_LOOK;
@@ -187,7 +211,10 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
                 *so_far = timer.time.max(*so_far);
                 reached = Some(*so_far);
             }
-            self.call(slot, on_timer, timer, out.at(timestamp), reached, cx)?;
+            let due =
+                if timer.domain == TimeDomain::ProcessingTime { timer.time } else { i64::MAX };
+            let now = self.now_for_expiry(timestamp, due);
+            self.call(slot, on_timer, timer, out.at(timestamp), Moment { now, reached }, cx)?;
             if out.is_full() || limit.is_up_after_step() {
                 break;
             }
@@ -203,21 +230,66 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         function: &mut impl FnMut(&mut Option<S>, E, &mut KeyedContext<'_, K, U, B>) -> R,
         event: E,
         output: Output<'_, U>,
-        reached: Option<i64>,
+        Moment { now, reached }: Moment,
         cx: &Context<'_>,
     ) -> Result<(), BoxError> {
         let Self { states, event_timers, clock_timers, .. } = self;
         let (key, value) = states.get(slot);
+        if EXPIRES && self.expiry.has_expired(slot, now) {
+            *value = None;
+        }
         // Borrowed anew, for no longer than the rest of the context.
         let output = Output { outlet: output.outlet, time: output.time };
         let mut context = ProcessContext::new(output, self.watermark, &self.broadcast, cx);
         context.reached = reached;
         let mut context = KeyedContext { context, key, slot, event_timers, clock_timers };
         let result = function(value, event, &mut context).into_result();
+        if EXPIRES {
+            self.expiry.note_call(slot, now, value.is_some());
+        }
         if value.is_none() && !event_timers.has_any(slot) && !clock_timers.has_any(slot) {
             states.release(slot);
         }
         result
+    }
+
+    /// The time of a call, for state that expires. One for a timer that the clock has passed happens
+    /// when that was `due`.
+    #[inline(always)]
+    fn now_for_expiry(&self, timestamp: Option<i64>, due: i64) -> i64 {
+        match self.expiry.domain {
+            _ if !EXPIRES => i64::MIN,
+            TimeDomain::EventTime => {
+                self.passed_on.saturating_add(1).max(timestamp.unwrap_or(i64::MIN))
+            }
+            TimeDomain::ProcessingTime => self.expiry.clock.min(due),
+        }
+    }
+
+    #[inline(always)]
+    fn free_expired_unless_firing(&mut self) {
+        if EXPIRES && self.firing.is_none() {
+            let size_before = self.size();
+            self.free_expired();
+            self.shrink_if_sparse(size_before);
+        }
+    }
+
+    /// Drops the state that no later call can see.
+    fn free_expired(&mut self) {
+        let passed = match self.expiry.domain {
+            TimeDomain::EventTime => self.passed_on,
+            TimeDomain::ProcessingTime => {
+                let next_timer = self.next_clock_timer().unwrap_or(i64::MAX);
+                self.expiry.clock.min(next_timer).saturating_sub(1)
+            }
+        };
+        while let Some(slot) = self.expiry.pop_expired(passed) {
+            *self.states.value(slot) = None;
+            if !self.event_timers.has_any(slot) && !self.clock_timers.has_any(slot) {
+                self.states.release(slot);
+            }
+        }
     }
 
     /// Deletes and returns the next timer to fire, with the slot of its key.
@@ -265,6 +337,9 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
             self.passed_on = self.watermark;
             out.mark(Mark::Watermark(self.watermark));
         }
+        if EXPIRES {
+            self.free_expired();
+        }
         self.shrink_if_sparse(self.size_before_firing);
     }
 
@@ -285,5 +360,8 @@ impl<K: Hash + Eq, S, B> Keys<K, S, B> {
         let renumbering = self.states.compact();
         self.event_timers.shrink(&renumbering);
         self.clock_timers.shrink(&renumbering);
+        if EXPIRES {
+            self.expiry.shrink(&renumbering);
+        }
     }
 }

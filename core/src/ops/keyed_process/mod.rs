@@ -1,13 +1,17 @@
 mod ending;
+mod expiry;
 mod keys;
 
+use core::time::Duration;
+
+use expiry::Expiry;
 use keys::Keys;
 
-use super::Admit;
+use super::{Admit, admit_all};
 use crate::plumbing::{
     Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
-use crate::process::{KeyedContext, ProcessResult, Timer};
+use crate::process::{KeyedContext, ProcessResult, TimeDomain, Timer};
 use crate::time::TimeError;
 use crate::{BoxError, KeySelector};
 
@@ -31,7 +35,31 @@ where
     R: ProcessResult,
     Q: ProcessResult,
 {
-    KeyedProcess { admit, selector, on_record, on_timer, keys: Keys::new() }
+    let keys = Keys::<_, _, _, false>::new(Expiry::unused());
+    KeyedProcess { admit, selector, on_record, on_timer, keys }
+}
+
+/// Like [`keyed_process`], and a key's state is dropped once `lifetime` has passed since the last
+/// call for that key. In event time, a record without a timestamp counts as just after the watermark.
+///
+/// # Errors
+/// If `lifetime` is not valid.
+pub fn expiring_process<T, U, K, S, F, G, R, Q>(
+    lifetime: Duration,
+    domain: TimeDomain,
+    selector: K,
+    on_record: F,
+    on_timer: G,
+) -> Result<impl Operator<T, U>, TimeError>
+where
+    K: KeySelector<T>,
+    F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U>) -> R,
+    G: FnMut(&mut Option<S>, Timer, &mut KeyedContext<'_, K::Key, U>) -> Q,
+    R: ProcessResult,
+    Q: ProcessResult,
+{
+    let keys = Keys::<_, _, _, true>::new(Expiry::new(lifetime, domain)?);
+    Ok(KeyedProcess { admit: admit_all(), selector, on_record, on_timer, keys })
 }
 
 /// The timer function of a process function that was given none.
@@ -54,8 +82,8 @@ struct KeyedProcess<A, K, F, G, Keys> {
     keys: Keys,
 }
 
-impl<In, T, U, K, S, B, A, F, G, R, Q> Operator<In, U>
-    for KeyedProcess<A, K, F, G, Keys<K::Key, S, B>>
+impl<In, T, U, K, S, B, A, F, G, R, Q, const EXPIRES: bool> Operator<In, U>
+    for KeyedProcess<A, K, F, G, Keys<K::Key, S, B, EXPIRES>>
 where
     K: KeySelector<T>,
     A: Admit<In, Record = T, State = B>,
@@ -112,7 +140,7 @@ where
     }
 
     fn wake_at(&self) -> Option<i64> {
-        self.keys.next_clock_timer()
+        self.keys.wake_at()
     }
 
     fn gauges(&self) -> Gauges {

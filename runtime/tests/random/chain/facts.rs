@@ -121,7 +121,7 @@ impl Facts {
             Keyed::Timers { .. } | Keyed::Window { .. } => {
                 Self { growth: input.growth * 3, ..input }
             }
-            Keyed::Reduce => input,
+            Keyed::Reduce | Keyed::Sort { .. } | Keyed::Expiring { .. } => input,
         };
         Self { lanes: None, is_keyed: true, ..facts }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use catchment::windows::{Assigner, Count, Global, Session, Sliding, Window};
-use catchment::{BoxError, Either, KeySelector, KeyedStream, WindowedStream};
+use catchment::{BoxError, Either, KeySelector, KeyedStream, TimeDomain, WindowedStream};
 
 use super::plan::{Function, Keyed, Late, Node, Shape};
 use super::rows::{self, key, payload, stir};
@@ -34,6 +34,18 @@ pub(super) fn add(
         }
         Keyed::Window { shape: Shape::Global, .. } => {
             return window(input.window(Global), op, at, agent);
+        }
+        Keyed::Sort { late } => {
+            let sorted = match late {
+                Late::Reported => input.sort_by_time(),
+                Late::Dropped => input.sort_by_time().drop_late_data(),
+                Late::SideOutput | Late::Noted => input.sort_by_time().side_output_late_data(SIDE),
+            };
+            return with_late(settle(sorted.into_stream(), at), late, agent);
+        }
+        Keyed::Expiring { lifetime } => {
+            let expiring = input.expire_state(millis(lifetime), TimeDomain::EventTime);
+            expiring.reduce(folder(agent, in_order))
         }
         Keyed::Lookup => {
             let side = keyed(inputs.remove(0).read_first(), &agent);
@@ -113,7 +125,12 @@ fn window(
             out.push(agent.make((value, if is_global { time } else { window.max_timestamp() })));
         }),
     };
-    let mut outputs = vec![settle(results, at)];
+    with_late(settle(results, at), late, notary)
+}
+
+/// An operator's main output, and its late records if they are to be a stream.
+fn with_late(main: Stream, late: Late, notary: Agent) -> Vec<Stream> {
+    let mut outputs = vec![main];
     if late == Late::SideOutput {
         outputs.push(outputs[0].side_output(SIDE));
     } else if late == Late::Noted {

@@ -123,6 +123,13 @@ pub(super) enum Keyed {
         lateness: i64,
         late: Late,
     },
+    Sort {
+        late: Late,
+    },
+    /// A fold whose state expires in event time.
+    Expiring {
+        lifetime: i64,
+    },
     /// A keyed `connect` whose second input is read first.
     Lookup,
     Rules {
@@ -169,7 +176,9 @@ impl Plan {
         for node in &mut nodes {
             node.width = 1;
             match &mut node.kind {
-                Kind::Keyed(Keyed::Window { late, .. }) if *late != Late::SideOutput => {
+                Kind::Keyed(Keyed::Window { late, .. } | Keyed::Sort { late })
+                    if *late != Late::SideOutput =>
+                {
                     *late = Late::Noted;
                 }
                 Kind::Source { style: style @ Source::Iter, .. } => *style = Source::Generate,

@@ -165,7 +165,7 @@ impl Planner<'_> {
 
     fn add_keyed(&mut self, input: Stream) -> Stream {
         let is_one_lane = input.facts.is_one_lane();
-        let op = match self.choices.below(if input.facts.suits_event_time() { 13 } else { 5 }) {
+        let op = match self.choices.below(if input.facts.suits_event_time() { 16 } else { 5 }) {
             0 => Keyed::Reduce,
             1 => {
                 let (size, slide) = self.choices.pick(&[(2, 2), (3, 1), (5, 5)]);
@@ -184,6 +184,8 @@ impl Planner<'_> {
                 Keyed::Window { shape, function, lateness: 0, late: Late::Reported }
             }
             5 | 6 => Keyed::Timers { reads_watermark: is_one_lane },
+            7 | 8 => Keyed::Sort { late: self.late() },
+            9 => Keyed::Expiring { lifetime: self.choices.pick(&[5, 20, 60]) },
             _ => self.window(is_one_lane),
         };
         self.add(Kind::Keyed(op), &[input])
@@ -200,8 +202,12 @@ impl Planner<'_> {
             shape,
             function: self.function(),
             lateness: self.choices.pick(&[0, 0, 12]),
-            late: self.choices.pick(&[Late::Reported, Late::Dropped, Late::SideOutput]),
+            late: self.late(),
         }
+    }
+
+    fn late(&mut self) -> Late {
+        self.choices.pick(&[Late::Reported, Late::Dropped, Late::SideOutput])
     }
 
     fn function(&mut self) -> Function {
@@ -240,7 +246,10 @@ impl Planner<'_> {
         let count = match node.kind {
             Kind::Sink { .. } => 0,
             Kind::Stateless(Stateless::Split { .. }) => 2,
-            Kind::Keyed(Keyed::Window { late: Late::SideOutput, .. }) => 2,
+            Kind::Keyed(
+                Keyed::Window { late: Late::SideOutput, .. }
+                | Keyed::Sort { late: Late::SideOutput },
+            ) => 2,
             _ => 1,
         };
         self.streams.extend(&outputs[..count]);

@@ -35,11 +35,11 @@ impl Case<'_> {
         })
     }
 
-    /// The windows that treat late records in this way, and have some.
+    /// The windows and sorts that treat late records in this way, and have some.
     fn windows_with_late(&self, policy: Late) -> impl Iterator<Item = usize> {
         (0..self.plan.nodes.len()).filter(move |&index| {
             let kind = self.plan.nodes[index].kind;
-            matches!(kind, Kind::Keyed(Keyed::Window { late, .. }) if late == policy)
+            matches!(kind, Kind::Keyed(Keyed::Window { late, .. } | Keyed::Sort { late }) if late == policy)
                 && !self.baseline.rows[index].is_empty()
         })
     }

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use catchment::windows::{Assigner, Global, Session, Sliding};
-use catchment::{BoxError, DataStream, KeySelector, KeyedStream, OutputTag, WindowedStream};
+use catchment::{
+    BoxError, DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain, WindowedStream,
+};
 
 use super::plan::{Node, Op, Routing, Shape};
-use super::reference::{JOIN_SPAN, due};
+use super::reference::{JOIN_SPAN, RUN_GAP, due};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
 use crate::common::{Row, linger, millis, mix, name};
@@ -124,6 +126,19 @@ pub(super) fn add(
             }
         }
         Op::Timers { keys } => timers(by_value(input, &agent, keys), agent),
+        Op::Runs { keys } => {
+            let sorted = by_value(input, &agent, keys).sort_by_time().into_stream();
+            let keyed = by_value(settle(sorted, index, node), &agent, keys);
+            let expiring = keyed.expire_state(millis(RUN_GAP), TimeDomain::EventTime);
+            expiring.flat_map_with_state(
+                move |(place, latest): &mut (u64, Option<Record>), record| {
+                    agent.visit(Site::Function);
+                    let (value, time) = record.row;
+                    (*place, *latest) = (*place + 1, Some(record));
+                    [agent.make((mix(value % keys, *place), time))]
+                },
+            )
+        }
         Op::Join { keys } => {
             let right = by_value(right.expect("a join has two inputs"), &agent, keys);
             by_value(input, &agent, keys).interval_join(right, JOIN_SPAN).apply(move |l, r| {

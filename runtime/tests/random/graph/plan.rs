@@ -78,14 +78,31 @@ pub(super) enum Op {
     Map,
     TryMap,
     WithResource,
-    Lookup { limit: usize, is_ordered: bool },
+    Lookup {
+        limit: usize,
+        is_ordered: bool,
+    },
     Filter(u64),
     FlatMap(u64),
     Split,
-    Count { keys: u64 },
-    Window { keys: u64, shape: Shape, buffered: bool },
-    Timers { keys: u64 },
-    Join { keys: u64 },
+    Count {
+        keys: u64,
+    },
+    Window {
+        keys: u64,
+        shape: Shape,
+        buffered: bool,
+    },
+    Timers {
+        keys: u64,
+    },
+    Join {
+        keys: u64,
+    },
+    /// Sorts, and then counts in state that expires.
+    Runs {
+        keys: u64,
+    },
 }
 
 /// In milliseconds. Every timestamp ends in 9 and every gap in 1, so that no session just touches
@@ -162,7 +179,10 @@ impl Node {
 
     /// Whether it holds records until the watermark comes, or pairs them as they arrive.
     pub(super) fn uses_event_time(&self) -> bool {
-        matches!(self.kind, Kind::Op(Op::Window { .. } | Op::Timers { .. } | Op::Join { .. }))
+        matches!(
+            self.kind,
+            Kind::Op(Op::Window { .. } | Op::Timers { .. } | Op::Join { .. } | Op::Runs { .. })
+        )
     }
 }
 
@@ -195,9 +215,20 @@ impl Planner<'_> {
         let window = Op::Window { keys, shape, buffered: self.choices.flip() };
         let (count, timers, join) = (Op::Count { keys }, Op::Timers { keys }, Op::Join { keys });
         let (filter, flat_map) = (Op::Filter(keys + 1), Op::FlatMap(keys.min(5) + 1));
-        let all = [Op::Map, Op::TryMap, filter, flat_map, Op::Split, count, window, timers, join];
         let lookup = |is_ordered| Op::Lookup { limit: keys as usize, is_ordered };
         let maps = [Op::Map, Op::WithResource, lookup(true), lookup(false)];
+        let all = [
+            Op::Map,
+            Op::TryMap,
+            filter,
+            flat_map,
+            Op::Split,
+            count,
+            window,
+            timers,
+            join,
+            Op::Runs { keys },
+        ];
         let op = match self.choices.pick(&all) {
             Op::Map => self.choices.pick(&maps),
             op => op,

@@ -12,6 +12,9 @@ use crate::common::{Row, mix};
 /// How much later the right side of a join may be than the left.
 pub(super) const JOIN_SPAN: RangeInclusive<i64> = -10..=20;
 
+/// How long a key must be silent for its run to end.
+pub(super) const RUN_GAP: i64 = 20;
+
 /// Record `index` of a source.
 pub(super) fn source_row(node: usize, index: usize, burst: usize) -> Row {
     (mix(node as u64, index as u64), (index / burst * 10 + 9) as i64)
@@ -61,6 +64,7 @@ pub(super) fn emit(index: usize, node: &Node, earlier: &[[Vec<Row>; 2]]) -> [Vec
         }
         Kind::Op(Op::Timers { keys }) => sums(rows.map(|row| ((row.0 % keys, due(row)), row.0))),
         Kind::Op(Op::Window { keys, shape, .. }) => windows(rows.collect(), keys, shape),
+        Kind::Op(Op::Runs { keys }) => runs(rows.collect(), keys),
         Kind::Op(Op::Join { keys }) => join(inputs[0], inputs[1], keys),
     };
     [main, Vec::new()]
@@ -92,6 +96,14 @@ fn windows(mut rows: Vec<Row>, keys: u64, shape: Shape) -> Vec<Row> {
             }))
         }
     }
+}
+
+/// Each row's key and place in its run.
+fn runs(mut rows: Vec<Row>, keys: u64) -> Vec<Row> {
+    rows.sort_by_key(|&(value, time)| (value % keys, time));
+    let runs = rows.chunk_by(|a, b| a.0 % keys == b.0 % keys && b.1 - a.1 < RUN_GAP);
+    let places = runs.flat_map(|run| run.iter().zip(1..));
+    places.map(|(&(value, time), place)| (mix(value % keys, place), time)).collect()
 }
 
 fn join(left: &[Row], right: &[Row], keys: u64) -> Vec<Row> {

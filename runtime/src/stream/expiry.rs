@@ -1,0 +1,142 @@
+//! Keyed state that is dropped after a time without a write.
+
+use std::fmt;
+use std::time::Duration;
+
+use catchment_core::ops;
+
+use super::process;
+use crate::plan::{Stage, Timestamps};
+use crate::{DataStream, KeySelector, KeyedContext, KeyedStream, ProcessResult, TimeDomain, Timer};
+
+/// A keyed stream whose next operator's state expires, from [`KeyedStream::expire_state`].
+#[derive(Clone)]
+#[must_use = "a stream does nothing until it reaches a sink"]
+pub struct ExpiringStream<T, S> {
+    keyed: KeyedStream<T, S>,
+    lifetime: Duration,
+    domain: TimeDomain,
+}
+
+impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+    /// Has the next operator drop a key's state once `lifetime` has passed since it was written.
+    /// Each call of a function for the key counts as a write. Timers are kept.
+    ///
+    /// In event time a call happens at the timestamp of its record or timer, or just after the
+    /// watermark if that is later. So a record finds no state if it is `lifetime` or more after the
+    /// latest write, however far the watermark lags.
+    ///
+    /// ```
+    /// # use catchment::{Environment, TimeDomain, Watermarks};
+    /// # use std::time::Duration;
+    /// // Passes an alarm only after 10 ms without one.
+    /// let alarms = Environment::new()
+    ///     .from_data([("disk", 0), ("disk", 9), ("disk", 18), ("disk", 28)])
+    ///     .assign_timestamps(|&(_, time)| time, Watermarks::monotonic())
+    ///     .key_by(|&(alarm, _)| alarm)
+    ///     .expire_state(Duration::from_millis(10), TimeDomain::EventTime)
+    ///     .process(|seen, alarm, cx| cx.extend(seen.replace(()).is_none().then_some(alarm)));
+    /// assert_eq!(alarms.execute_and_collect()?.try_to_vec()?, [("disk", 0), ("disk", 28)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[doc(alias = "StateTtlConfig", alias = "enableTimeToLive", alias = "ttl")]
+    pub fn expire_state(self, lifetime: Duration, domain: TimeDomain) -> ExpiringStream<T, S> {
+        ExpiringStream { keyed: self, lifetime, domain }
+    }
+}
+
+impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
+    /// Like [`KeyedStream::reduce`]. The fold starts anew when it has expired.
+    #[track_caller]
+    pub fn reduce<F>(self, mut function: F) -> DataStream<T>
+    where
+        T: Clone,
+        F: FnMut(T, T) -> T + Clone + Send + 'static,
+    {
+        self.apply(
+            Stage::new("reduce"),
+            move |total, record, cx| cx.extend(ops::fold(total, record, &mut function)),
+            ops::refuse_timer,
+        )
+    }
+
+    /// Like [`KeyedStream::flat_map_with_state`]. State that has expired is the default again.
+    /// All that one call returns is emitted at once, so it must not be endless.
+    #[track_caller]
+    pub fn flat_map_with_state<State, I, F>(self, mut function: F) -> DataStream<I::Item>
+    where
+        State: Default + Clone + Send + 'static,
+        I: IntoIterator<Item: Send> + 'static,
+        F: FnMut(&mut State, T) -> I + Clone + Send + 'static,
+    {
+        self.apply(
+            Stage::new("flat_map_with_state"),
+            move |state: &mut Option<State>, record, cx| {
+                cx.extend(function(state.get_or_insert_default(), record));
+            },
+            ops::refuse_timer,
+        )
+    }
+
+    /// Like [`KeyedStream::process`]. State that has expired is `None`.
+    #[track_caller]
+    pub fn process<State, U, R, F>(self, function: F) -> DataStream<U>
+    where
+        State: Clone + Send + 'static,
+        U: Send + 'static,
+        R: ProcessResult + 'static,
+        F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R,
+        F: Clone + Send + 'static,
+    {
+        self.process_with_timers(function, ops::refuse_timer)
+    }
+
+    /// Like [`KeyedStream::process_with_timers`]. State that has expired is `None`.
+    #[track_caller]
+    pub fn process_with_timers<State, U, R, Q, F, G>(
+        self,
+        on_record: F,
+        on_timer: G,
+    ) -> DataStream<U>
+    where
+        State: Clone + Send + 'static,
+        U: Send + 'static,
+        R: ProcessResult + 'static,
+        Q: ProcessResult + 'static,
+        F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R,
+        F: Clone + Send + 'static,
+        G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U>) -> Q,
+        G: Clone + Send + 'static,
+    {
+        self.apply(process::stage(), on_record, on_timer)
+    }
+
+    fn apply<State, U, R, Q, F, G>(self, stage: Stage, on_record: F, on_timer: G) -> DataStream<U>
+    where
+        State: Send + 'static,
+        U: Send + 'static,
+        R: ProcessResult + 'static,
+        Q: ProcessResult + 'static,
+        F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R,
+        F: Clone + Send + 'static,
+        G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U>) -> Q,
+        G: Clone + Send + 'static,
+    {
+        let Self { keyed, lifetime, domain } = self;
+        let stage = match domain {
+            TimeDomain::EventTime => stage.timestamps(Timestamps::Needs),
+            TimeDomain::ProcessingTime => stage,
+        };
+        keyed.try_apply(stage, move |key| {
+            ops::expiring_process(lifetime, domain, key, on_record.clone(), on_timer.clone())
+        })
+    }
+}
+
+impl<T, S> fmt::Debug for ExpiringStream<T, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { keyed, lifetime, domain } = self;
+        let mut fields = f.debug_struct("ExpiringStream");
+        fields.field("keyed", keyed).field("lifetime", lifetime).field("domain", domain).finish()
+    }
+}

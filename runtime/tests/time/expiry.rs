@@ -1,0 +1,103 @@
+//! Keyed state that expires.
+
+use std::sync::Arc;
+
+use catchment::TimeDomain::{EventTime, ProcessingTime};
+use catchment::Watermarks;
+
+use crate::ms;
+use crate::support::on_every_engine;
+
+#[test]
+fn what_a_record_finds_does_not_depend_on_the_watermark() {
+    for lag in [0, 7, 1000] {
+        on_every_engine(move |env| {
+            env.set_parallelism(2);
+            let times = env.from_data([0, 9, 18, 28, 28, 37, 100, i64::MAX, i64::MAX]);
+            let counts = times
+                .assign_timestamps(|&time| time, Watermarks::bounded_out_of_orderness(ms(lag)))
+                .map(|_| 1)
+                .key_by(|_| ())
+                .expire_state(ms(10), EventTime)
+                .reduce(|a, b| a + b);
+            assert_eq!(counts.execute_and_collect()?.try_to_vec()?, [1, 2, 3, 1, 2, 3, 1, 1, 2]);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_late_record_writes_at_the_watermark_and_shortens_no_life() {
+    on_every_engine(|env| {
+        let records = [('a', 50), ('b', 0), ('b', 59), ('a', 0), ('a', 68), ('b', 69)];
+        let counts = env
+            .from_data(records)
+            .assign_timestamps(|record| record.1, Watermarks::monotonic())
+            .key_by(|record| record.0)
+            .expire_state(ms(10), EventTime)
+            .flat_map_with_state(|count: &mut u32, _| {
+                *count += 1;
+                [*count]
+            });
+        assert_eq!(counts.execute_and_collect()?.try_to_vec()?, [1, 1, 2, 2, 3, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn timers_outlive_the_state_and_see_it_as_of_their_own_time() {
+    for domain in [EventTime, ProcessingTime] {
+        on_every_engine(move |env| {
+            env.use_virtual_clock();
+            let (input, delays) = env.timed_input::<i64>();
+            let expiring = delays.key_by(|&delay| delay).expire_state(ms(10), domain);
+            let seen = expiring.process_with_timers(
+                move |state: &mut Option<()>, delay, cx| {
+                    *state = Some(());
+                    match domain {
+                        EventTime => cx.register_event_time_timer(delay),
+                        ProcessingTime => cx.register_processing_time_timer(delay),
+                    }
+                },
+                |state, timer, cx| cx.push((timer.time, state.is_some())),
+            );
+            let mut seen = seen.collect_async();
+            let job = env.execute_async()?;
+            input.send_at(9, 0)?;
+            input.send_at(10, 0)?;
+            job.barrier()?;
+            input.watermark(100);
+            job.advance_clock(ms(100))?;
+            drop(input);
+            assert_eq!(seen.try_to_vec()?, [(9, true), (10, false)]);
+            assert_eq!(job.wait()?.unfired_timers, 0);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn state_is_freed_while_no_record_comes() {
+    for domain in [EventTime, ProcessingTime] {
+        on_every_engine(move |env| {
+            env.set_parallelism(2).use_virtual_clock();
+            let (input, shares) = env.timed_input::<(u8, Arc<()>)>();
+            let expiring = shares.key_by(|share| share.0).expire_state(ms(10), domain);
+            expiring.process(|held, share, cx| cx.push(held.replace(share.1))).for_each(drop);
+            let job = env.execute_async()?;
+            let shared = Arc::new(());
+            let mut now = 0;
+            let mut held_at = |time: i64| {
+                job.barrier()?;
+                input.watermark(time - 1);
+                job.advance_clock(ms((time - std::mem::replace(&mut now, time)) as u64))?;
+                job.barrier().map(|()| Arc::strong_count(&shared) - 1)
+            };
+            (0..4).try_for_each(|key| input.send_at((key, shared.clone()), 0))?;
+            assert_eq!(held_at(5)?, 4);
+            input.send_at((0, shared.clone()), 5)?;
+            assert_eq!([held_at(9)?, held_at(10)?, held_at(14)?, held_at(20)?], [4, 1, 1, 0]);
+            Ok(())
+        });
+    }
+}
