@@ -71,8 +71,8 @@ pub use job::{JobResult, OperatorMetrics};
 pub use sink::{DataStreamSink, Sink};
 pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, TimeKind, Timed, Untimed};
 pub use stream::{
-    BroadcastConnected, DataStream, ExpiringStream, IntervalJoin, KeyedStream, SortedStream,
-    WindowedStream,
+    AsOfJoin, BroadcastConnected, DataStream, ExpiringStream, IntervalJoin, KeyedStream,
+    SortedStream, WindowedStream,
 };
 
 /// Compiles and runs the examples in the README and the manual.

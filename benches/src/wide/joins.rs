@@ -6,7 +6,9 @@ use std::hint::black_box;
 use catchment::{DataStream, Either, Watermarks};
 use catchment_peers::data::{Event, Load};
 use catchment_peers::digest::Digest;
-use catchment_peers::hand::{CoGroups, Group, IntervalJoin, PerKey, Stage, on_threads, shuffle};
+use catchment_peers::hand::{
+    AsOfJoin, CoGroups, Group, IntervalJoin, OuterJoin, PerKey, Stage, on_threads, shuffle,
+};
 
 use super::{total, twins};
 use crate::streams::{TUMBLING, by_key, digest, environment, numbers};
@@ -18,8 +20,8 @@ pub(super) fn section(load: Load) -> Section {
     let sparse = Load { keys: 100_000, ..load };
     Section {
         title: "Two inputs",
-        method: "A million events on each side. The interval join has 1,000 keys and reaches 50 ms \
-                 each way; the window join and co-group have 100,000 keys.",
+        method: "A million events on each side. The as-of and interval joins have 1,000 keys, and the latter \
+                 reach 50 ms each way; the window join and co-group have 100,000 keys.",
         workloads: vec![
             connect(load),
             join(
@@ -31,6 +33,8 @@ pub(super) fn section(load: Load) -> Section {
                 },
                 || IntervalJoin::new(REACH),
             ),
+            full_outer(load),
+            as_of(load),
             window_join(sparse),
             co_group(sparse),
             broadcast_state(load),
@@ -74,6 +78,27 @@ fn connect(load: Load) -> Workload {
             })
         },
         || PerKey::new(Event::key, count),
+    )
+}
+
+fn full_outer(load: Load) -> Workload {
+    join(
+        "full_outer",
+        load,
+        |left, right| {
+            let pairs = by_key(left).interval_join(by_key(right), -REACH..=REACH);
+            pairs.full_outer(|l, r| [l, r].map(|side| side.map(|event| event.value)))
+        },
+        || OuterJoin::new(REACH),
+    )
+}
+
+fn as_of(load: Load) -> Workload {
+    join(
+        "as_of",
+        load,
+        |l, r| by_key(l).as_of_join(by_key(r)).apply(|l, r| (l.value, r.map(|r| r.time))),
+        AsOfJoin::default,
     )
 }
 

@@ -4,6 +4,7 @@
 //! change in any release. To run operators without that crate, use a [`chain`](crate::chain).
 
 mod admit;
+mod as_of_join;
 mod assign_timestamps;
 mod emit;
 mod filter;
@@ -19,12 +20,13 @@ mod sort_by_time;
 pub mod window;
 
 pub use admit::{Admit, admit_all, admit_left};
+pub use as_of_join::as_of_join;
 pub use assign_timestamps::assign_timestamps;
 pub use emit::emit;
 pub use filter::filter;
 pub use filter_map::try_filter_map;
 pub use flat_map::{flat_map, flat_map_with_state, fold};
-pub use interval_join::interval_join;
+pub use interval_join::{interval_join, outer_interval_join};
 pub use keyed_process::{expiring_process, keyed_process, refuse_timer};
 pub use map::map;
 pub use process::process;

@@ -68,6 +68,17 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
         self.slots.get(slot).map(|slot| &slot.value)
     }
 
+    /// The slot of `key`, if it has one.
+    #[inline(always)]
+    pub(crate) fn find<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<usize>
+    where
+        K: Borrow<Q>,
+    {
+        let holds_key =
+            |&slot: &u32| self.slots[slot as usize].key.as_ref().is_some_and(|k| k.borrow() == key);
+        self.index.find(self.hasher.hash_one(key), holds_key).map(|&slot| slot as usize)
+    }
+
     /// The slot of `key`, which gets one if it has none.
     #[inline(always)]
     pub(crate) fn claim<Q>(&mut self, key: Cow<'_, Q>) -> usize

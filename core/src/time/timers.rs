@@ -84,6 +84,15 @@ impl Timers {
         }
     }
 
+    /// Replaces the timer of a slot that has at most one.
+    #[inline(always)]
+    pub(crate) fn replace(&mut self, time: i64, slot: usize) {
+        if let Some(old) = self.slots.get(slot).and_then(|own| own.times.first()) {
+            self.delete(old, slot);
+        }
+        self.register(time, slot);
+    }
+
     /// Says whether there was such a timer.
     #[inline(always)]
     pub(crate) fn delete(&mut self, time: i64, slot: usize) -> bool {

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use catchment_core::ops::window::{self, Options, WindowFunction};
 use catchment_core::ops::{
-    admit_all, emit, expiring_process, interval_join, keyed_process, map, refuse_timer,
-    sort_by_time,
+    admit_all, as_of_join, emit, expiring_process, interval_join, keyed_process, map,
+    outer_interval_join, refuse_timer, sort_by_time,
 };
 use catchment_core::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress};
 use catchment_core::process::TimeDomain;
@@ -252,6 +252,17 @@ fn joins() {
 
     let interval = || interval_join(key, (Included(0), Included(5)), None, |&l, &r| l + r).unwrap();
     check(interval, Either::Left, |_| 1, |_| 0, &[MANY_KEYS, ONE_KEY, MANY_TIMES]);
+
+    let outer = || {
+        let single = |left: Option<&i64>, _: Option<&i64>| left.map(|key| key + 1);
+        outer_interval_join(key, (Included(0), Included(5)), None, single).unwrap()
+    };
+    check(outer, Either::Left, |&weight| weight, |key| key + 1, &[MANY_KEYS, ONE_KEY, MANY_TIMES]);
+
+    let own = ByValue(|&key: &i64| key);
+    let as_of = || as_of_join((own, own), Some(ms(5)), None, |key, _| key + 1).unwrap();
+    check(as_of, Either::Left, |&weight| weight, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
+    check(as_of, Either::Right, |_| 1, |_| 0, &[MANY_KEYS, MANY_TIMES]);
 
     let mut join = interval();
     let lefts =

@@ -104,6 +104,65 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
             ops::interval_join(key, between, late_tag, function.clone())
         })
     }
+
+    /// Like [`apply`](Self::apply), and `function` also gets each left record that has no partner.
+    ///
+    /// That happens when the watermark reaches the last timestamp that a partner could have, or the
+    /// record's own if that is later. The result has that timestamp, so it is never late. In an outer
+    /// join, a record at the watermark itself is late too.
+    ///
+    /// ```
+    /// # use catchment::{Environment, Watermarks};
+    /// let env = Environment::new();
+    /// let keyed = |events: Vec<(char, i64)>| {
+    ///     env.from_data(events).assign_timestamps(|e| e.1, Watermarks::monotonic()).key_by(|e| e.0)
+    /// };
+    /// let (orders, payments) = (keyed(vec![('a', 10), ('b', 11)]), keyed(vec![('a', 14)]));
+    /// let paid = orders.interval_join(payments, 0..5).left_outer(|order, paid| (order.0, paid.is_some()));
+    /// assert_eq!(paid.execute_and_collect()?.try_to_vec()?, [('a', true), ('b', false)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn left_outer<U, F>(self, mut function: F) -> DataStream<U>
+    where
+        U: Send + 'static,
+        F: FnMut(&L, Option<&R>) -> U + Clone + Send + 'static,
+    {
+        self.outer(move |left, right| Some(function(left?, right)))
+    }
+
+    /// Like [`left_outer`](Self::left_outer), for the right records that have no partner.
+    #[track_caller]
+    pub fn right_outer<U, F>(self, mut function: F) -> DataStream<U>
+    where
+        U: Send + 'static,
+        F: FnMut(Option<&L>, &R) -> U + Clone + Send + 'static,
+    {
+        self.outer(move |left, right| Some(function(left, right?)))
+    }
+
+    /// Like [`left_outer`](Self::left_outer), for the records of both sides that have no partner.
+    #[track_caller]
+    pub fn full_outer<U, F>(self, mut function: F) -> DataStream<U>
+    where
+        U: Send + 'static,
+        F: FnMut(Option<&L>, Option<&R>) -> U + Clone + Send + 'static,
+    {
+        self.outer(move |left, right| Some(function(left, right)))
+    }
+
+    #[track_caller]
+    fn outer<U, F>(self, function: F) -> DataStream<U>
+    where
+        U: Send + 'static,
+        F: FnMut(Option<&L>, Option<&R>) -> Option<U> + Clone + Send + 'static,
+    {
+        let Self { both, between, late_tag, late } = self;
+        let stage = Stage::new("outer_interval_join").timestamps(Timestamps::Needs).late(late);
+        both.try_apply(stage, move |key| {
+            ops::outer_interval_join(key, between, late_tag, function.clone())
+        })
+    }
 }
 
 impl<L, R, S> fmt::Debug for IntervalJoin<L, R, S> {

@@ -1,5 +1,6 @@
 //! The fluent API. Each method adds a stage to the environment's draft.
 
+mod as_of_join;
 mod broadcast;
 mod connect;
 mod expiry;
@@ -20,6 +21,7 @@ use std::fmt;
 use catchment_core::OutputTag;
 use catchment_core::plumbing::{Batch, Operator};
 
+pub use self::as_of_join::AsOfJoin;
 pub use self::broadcast::BroadcastConnected;
 pub use self::expiry::ExpiringStream;
 pub use self::join::IntervalJoin;

@@ -66,6 +66,9 @@ fn every_duration_must_be_whole_milliseconds_that_fit() {
         assert_eq!(refusal(timed(disorder)), bad("out-of-orderness"));
         let windows = timed(Watermarks::monotonic()).window_all(Tumbling::of(ms(5)));
         assert_eq!(refusal(windows.allowed_lateness(duration).count()), bad("allowed lateness"));
+        let keyed = timed(Watermarks::monotonic()).key_by(|&n| n);
+        let join = keyed.clone().as_of_join(keyed).within(duration);
+        assert_eq!(refusal(join.apply(|_, _| ())), bad("join's reach"));
         assert_eq!(
             refusal(expiring(timed(Watermarks::monotonic()), duration)),
             bad("state's lifetime")
@@ -93,6 +96,10 @@ fn reversed_join_bounds_are_refused() {
     let keyed = timed(Watermarks::monotonic()).key_by(|&n| n);
     let join = keyed.clone().interval_join(keyed, (Included(2), Included(1))).apply(|_, _| ());
     assert_eq!(refusal(join), TimeError::ReversedBounds { lower: 2, upper: 1 });
+
+    let keyed = timed(Watermarks::monotonic()).key_by(|&n| n);
+    let join = keyed.clone().interval_join(keyed, (Included(2), Included(1))).full_outer(|_, _| ());
+    assert_eq!(refusal(join), TimeError::ReversedBounds { lower: 2, upper: 1 });
 }
 
 #[test]
@@ -105,7 +112,7 @@ fn a_bad_dynamic_gap_fails_the_job() {
 #[test]
 fn event_time_on_a_stream_without_timestamps_is_refused_even_if_it_is_empty() {
     let untimed = || Environment::inline().from_sequence(0..0);
-    let keyed = untimed().key_by(|&n| n);
+    let [keyed, other] = [(); 2].map(|()| untimed().key_by(|&n| n));
     let half_timed = timed(Watermarks::monotonic());
     let half_timed = half_timed.environment().from_data([2]).union(half_timed);
     for error in [
@@ -115,6 +122,7 @@ fn event_time_on_a_stream_without_timestamps_is_refused_even_if_it_is_empty() {
         error_of(keyed.clone().interval_join(keyed, 0..1).apply(|_, _| ())),
         error_of(untimed().key_by(|&n| n).sort_by_time().into_stream()),
         error_of(expiring(untimed(), ms(1))),
+        error_of(other.clone().as_of_join(other).apply(|_, _| ())),
         error_of(untimed().with_timestamps()),
     ] {
         assert!(matches!(error, JobError::Invalid { misuse: Misuse::NoTimestamps, .. }), "{error}");

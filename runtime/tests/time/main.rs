@@ -13,6 +13,7 @@ mod joins;
 mod memory;
 #[path = "../support/meter.rs"]
 mod meter;
+mod partners;
 mod processing_time;
 mod scaling;
 #[cfg(feature = "serde")]

@@ -45,6 +45,87 @@ impl Stage<Event> for IntervalJoin {
     }
 }
 
+/// Like [`IntervalJoin`], and it also emits each event that has had no partner.
+#[derive(Debug)]
+pub struct OuterJoin {
+    reach: i64,
+    /// Each key's left and right events, in order of time, and whether each has had a partner.
+    kept: HashMap<u64, [Vec<(Event, bool)>; 2]>,
+}
+
+impl OuterJoin {
+    /// A join of events that are at most `reach` milliseconds apart.
+    pub fn new(reach: i64) -> Self {
+        Self { reach, kept: HashMap::default() }
+    }
+}
+
+/// An event's value on its own side, and its partner's on the other.
+#[inline]
+fn sided(event: &Event, partner: Option<u64>) -> [Option<u64>; 2] {
+    if event.side() == 0 { [Some(event.value), partner] } else { [partner, Some(event.value)] }
+}
+
+impl Stage<Event> for OuterJoin {
+    type Out = [Option<u64>; 2];
+
+    #[inline]
+    fn record(&mut self, event: Event, out: &mut impl Extend<Self::Out>) {
+        let (sides, side) = (self.kept.entry(event.key).or_default(), event.side());
+        let others = &mut sides[1 - side];
+        let from = others.partition_point(|other| other.0.time < event.time - self.reach);
+        let near =
+            others[from..].iter_mut().take_while(|other| other.0.time <= event.time + self.reach);
+        let mut has_met = false;
+        out.extend(near.map(|(other, other_has_met)| {
+            (has_met, *other_has_met) = (true, true);
+            sided(&event, Some(other.value))
+        }));
+        let own = &mut sides[side];
+        own.insert(own.partition_point(|kept| kept.0.time <= event.time), (event, has_met));
+    }
+
+    fn advance(&mut self, time: i64, out: &mut impl Extend<Self::Out>) {
+        self.kept.retain(|_, sides| {
+            for side in &mut *sides {
+                let gone =
+                    side.drain(..side.partition_point(|kept| kept.0.time + self.reach < time));
+                out.extend(
+                    gone.filter(|(_, has_met)| !has_met).map(|(event, _)| sided(&event, None)),
+                );
+            }
+            sides.iter().any(|side| !side.is_empty())
+        });
+    }
+}
+
+/// Pairs each left event's value with the time of its key's latest right event.
+#[derive(Debug, Default)]
+pub struct AsOfJoin {
+    waiting: Vec<Event>,
+    latest: HashMap<u64, Event>,
+}
+
+impl Stage<Event> for AsOfJoin {
+    type Out = (u64, Option<i64>);
+
+    #[inline]
+    fn record(&mut self, event: Event, _: &mut impl Extend<Self::Out>) {
+        self.waiting.push(event);
+    }
+
+    fn advance(&mut self, time: i64, out: &mut impl Extend<Self::Out>) {
+        self.waiting.sort_by_key(|event| (event.time, event.side() == 0));
+        for event in self.waiting.drain(..self.waiting.partition_point(|event| event.time < time)) {
+            if event.side() == 0 {
+                out.extend([(event.value, self.latest.get(&event.key).map(|right| right.time))]);
+            } else {
+                self.latest.insert(event.key, event);
+            }
+        }
+    }
+}
+
 /// Keeps each window's events in one vector, and sorts it to bring each key's sides together.
 #[derive(Debug)]
 pub struct CoGroups<Fire> {

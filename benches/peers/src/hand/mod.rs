@@ -18,7 +18,7 @@ use std::thread;
 
 pub use self::feeds::{MAX_JUMP, partitioned_sums};
 pub use self::history::{ExpiringCounts, Sorted};
-pub use self::join::{CoGroups, Group, IntervalJoin};
+pub use self::join::{AsOfJoin, CoGroups, Group, IntervalJoin, OuterJoin};
 pub use self::lookups::{IN_FLIGHT, look_up, lookups};
 pub use self::passes::added_by;
 pub use self::pipes::{in_batches, one_by_one};

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use catchment::windows::{Assigner, Global, Session, Sliding};
 use catchment::{
-    BoxError, DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain, WindowedStream,
+    AsOfJoin, BoxError, DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain, WindowedStream,
 };
 
-use super::plan::{Node, Op, Routing, Shape};
-use super::reference::{JOIN_SPAN, RUN_GAP, due};
+use super::plan::{Join, Node, Op, Routing, Shape};
+use super::reference::{JOIN_SPAN, RUN_GAP, dated, due, joined};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
 use crate::common::{Row, linger, millis, mix, name};
@@ -139,12 +139,35 @@ pub(super) fn add(
                 },
             )
         }
-        Op::Join { keys } => {
+        Op::Join { keys, kind } => {
             let right = by_value(right.expect("a join has two inputs"), &agent, keys);
-            by_value(input, &agent, keys).interval_join(right, JOIN_SPAN).apply(move |l, r| {
+            let left = by_value(input, &agent, keys);
+            let mut make = move |row| {
                 agent.visit(Site::Function);
-                agent.make((mix(l.row.0, r.row.0), l.row.1.max(r.row.1)))
-            })
+                agent.make(row)
+            };
+            let row = |record: &Record| record.row;
+            match kind {
+                Join::Inner => {
+                    let join = left.interval_join(right, JOIN_SPAN);
+                    join.apply(move |l, r| make(joined(Some(l.row), Some(r.row))))
+                }
+                Join::FullOuter => {
+                    let join = left.interval_join(right, JOIN_SPAN);
+                    join.full_outer(move |l, r| make(joined(l.map(row), r.map(row))))
+                }
+                Join::AsOf { within } => {
+                    let join = within
+                        .into_iter()
+                        .map(millis)
+                        .fold(left.as_of_join(right), AsOfJoin::within);
+                    join.apply(move |l, r| {
+                        let dated = dated(l.row, r.map(|r| r.row.1));
+                        drop(l);
+                        make(dated)
+                    })
+                }
+            }
         }
     };
     let stream = settle(stream, index, node);

@@ -98,11 +98,19 @@ pub(super) enum Op {
     },
     Join {
         keys: u64,
+        kind: Join,
     },
     /// Sorts, and then counts in state that expires.
     Runs {
         keys: u64,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Join {
+    Inner,
+    FullOuter,
+    AsOf { within: Option<i64> },
 }
 
 /// In milliseconds. Every timestamp ends in 9 and every gap in 1, so that no session just touches
@@ -213,7 +221,17 @@ impl Planner<'_> {
             (size, slide) => Shape::Sliding { size, slide },
         };
         let window = Op::Window { keys, shape, buffered: self.choices.flip() };
-        let (count, timers, join) = (Op::Count { keys }, Op::Timers { keys }, Op::Join { keys });
+        let [as_of, within] = [None, Some(10)].map(|within| Join::AsOf { within });
+        let kind = self.choices.pick(&[
+            Join::Inner,
+            Join::Inner,
+            Join::FullOuter,
+            Join::FullOuter,
+            as_of,
+            within,
+        ]);
+        let (count, timers, join) =
+            (Op::Count { keys }, Op::Timers { keys }, Op::Join { keys, kind });
         let (filter, flat_map) = (Op::Filter(keys + 1), Op::FlatMap(keys.min(5) + 1));
         let lookup = |is_ordered| Op::Lookup { limit: keys as usize, is_ordered };
         let maps = [Op::Map, Op::WithResource, lookup(true), lookup(false)];

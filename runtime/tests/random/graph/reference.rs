@@ -3,10 +3,10 @@
 //! Whatever the schedule, a job's streams hold the same records: none is ever late, and no function
 //! depends on the order in which it is called.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use super::plan::{Kind, Node, Op, Plan, Routing, Shape};
+use super::plan::{Join, Kind, Node, Op, Plan, Routing, Shape};
 use crate::common::{Row, mix};
 
 /// How much later the right side of a join may be than the left.
@@ -14,6 +14,21 @@ pub(super) const JOIN_SPAN: RangeInclusive<i64> = -10..=20;
 
 /// How long a key must be silent for its run to end.
 pub(super) const RUN_GAP: i64 = 20;
+
+/// What an outer join makes of its records. A single one has the time at which it is given up.
+pub(super) fn joined(left: Option<Row>, right: Option<Row>) -> Row {
+    match (left, right) {
+        (Some(left), Some(right)) => (mix(left.0, right.0), left.1.max(right.1)),
+        (Some(left), None) => (mix(left.0, 0), left.1 + JOIN_SPAN.end()),
+        (None, Some(right)) => (mix(0, right.0), right.1 - JOIN_SPAN.start()),
+        (None, None) => panic!("a join emitted no record at all"),
+    }
+}
+
+/// What an as-of join makes of a record. Which of equally late partners it gets is a race.
+pub(super) fn dated((value, time): Row, partner_time: Option<i64>) -> Row {
+    (mix(value, partner_time.map_or(0, |time| time as u64)), time)
+}
 
 /// Record `index` of a source.
 pub(super) fn source_row(node: usize, index: usize, burst: usize) -> Row {
@@ -65,7 +80,13 @@ pub(super) fn emit(index: usize, node: &Node, earlier: &[[Vec<Row>; 2]]) -> [Vec
         Kind::Op(Op::Timers { keys }) => sums(rows.map(|row| ((row.0 % keys, due(row)), row.0))),
         Kind::Op(Op::Window { keys, shape, .. }) => windows(rows.collect(), keys, shape),
         Kind::Op(Op::Runs { keys }) => runs(rows.collect(), keys),
-        Kind::Op(Op::Join { keys }) => join(inputs[0], inputs[1], keys),
+        Kind::Op(Op::Join { keys, kind }) => match kind {
+            Join::Inner => join(inputs[0], inputs[1], keys),
+            Join::FullOuter => {
+                [join(inputs[0], inputs[1], keys), singles(inputs[0], inputs[1], keys)].concat()
+            }
+            Join::AsOf { within } => as_of(inputs[0], inputs[1], keys, within),
+        },
     };
     [main, Vec::new()]
 }
@@ -119,4 +140,30 @@ fn join(left: &[Row], right: &[Row], keys: u64) -> Vec<Row> {
         }
     }
     pairs
+}
+
+fn keys_and_times(rows: &[Row], keys: u64) -> BTreeSet<(u64, i64)> {
+    rows.iter().map(|&(value, time)| (value % keys, time)).collect()
+}
+
+fn singles(left: &[Row], right: &[Row], keys: u64) -> Vec<Row> {
+    let [lefts, rights] = [left, right].map(|rows| keys_and_times(rows, keys));
+    let (least, most) = JOIN_SPAN.into_inner();
+    let has_none = |others: &BTreeSet<_>, (value, time): Row, from, to| {
+        others.range((value % keys, time + from)..=(value % keys, time + to)).next().is_none()
+    };
+    let left = left.iter().filter(|&&row| has_none(&rights, row, least, most));
+    let right = right.iter().filter(|&&row| has_none(&lefts, row, -most, -least));
+    let left = left.map(|&row| joined(Some(row), None));
+    left.chain(right.map(|&row| joined(None, Some(row)))).collect()
+}
+
+fn as_of(left: &[Row], right: &[Row], keys: u64, within: Option<i64>) -> Vec<Row> {
+    let rights = keys_and_times(right, keys);
+    let date = |&(value, time): &Row| {
+        let from = within.map_or(i64::MIN, |within| time - within);
+        let latest = rights.range((value % keys, from)..=(value % keys, time)).next_back();
+        dated((value, time), latest.map(|&(_, time)| time))
+    };
+    left.iter().map(date).collect()
 }
