@@ -7,8 +7,8 @@ use std::{fmt, io, mem};
 
 use catchment_collect::engine::Outcome;
 use catchment_collect::engine::sync::{Mutex, MutexGuard};
-use catchment_collect::{Buffering, JobError};
-use catchment_core::time::Clock;
+use catchment_collect::{Buffering, JobError, Misuse, Origin};
+use catchment_core::time::{Clock, TimeError, TimeUnit};
 
 use crate::driver::{JobThread, Mode};
 use crate::handle::JobHandle;
@@ -127,6 +127,40 @@ impl Environment {
     /// Sets what the outputs that are opened after this call may hold.
     pub fn set_buffering(&self, buffering: Buffering) -> Self {
         self.set(|settings| settings.buffering = buffering)
+    }
+
+    /// Sets what event time is counted in. The default is milliseconds. Call it before adding
+    /// operators that use time, or the job is refused.
+    ///
+    /// ```
+    /// # use catchment::{Environment, TimeUnit, Watermarks, windows::Tumbling};
+    /// # use std::time::Duration;
+    /// let ticks = Environment::new()
+    ///     .set_time_unit(TimeUnit::Micros)
+    ///     .from_data([10, 240, 260])
+    ///     .assign_timestamps(|&micros| micros, Watermarks::monotonic())
+    ///     .window_all(Tumbling::of(Duration::from_micros(250)))
+    ///     .count()
+    ///     .map(|ticks| (ticks.window.end(), ticks.value));
+    /// assert_eq!(ticks.execute_and_collect()?.try_to_vec()?, [(250, 2), (500, 1)]);
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn set_time_unit(&self, unit: TimeUnit) -> Self {
+        let mut builder = self.lock();
+        let before = mem::replace(&mut builder.settings.time_unit, unit);
+        if before != unit && builder.draft.has_used_time_unit {
+            let misuse = Misuse::Argument(Arc::new(TimeError::UnitSetLate));
+            builder.draft.refuse(misuse, Origin::here("set_time_unit"));
+        }
+        self.clone()
+    }
+
+    /// The unit for an operator's durations in event time. It is then fixed for this job.
+    pub(crate) fn use_time_unit(&self) -> TimeUnit {
+        let mut builder = self.lock();
+        builder.draft.has_used_time_unit = true;
+        builder.settings.time_unit
     }
 
     /// Replaces the source of processing time. The default is the system's time in milliseconds

@@ -58,7 +58,8 @@ pub use catchment_collect::{
 };
 pub use catchment_core::process::{KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer};
 pub use catchment_core::time::{
-    Clock, Lag, MaxJump, NoWatermarks, PerPartition, TimeError, WatermarkGenerator, Watermarks,
+    Clock, Lag, MaxJump, NoWatermarks, PerPartition, TimeError, TimeUnit, WatermarkGenerator,
+    Watermarks,
 };
 pub use catchment_core::{
     AllocError, BoxError, ByRef, ByValue, CollectingSink, Either, KeySelector, Output, OutputTag,

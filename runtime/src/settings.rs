@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use catchment_collect::Buffering;
 use catchment_collect::engine::DEFAULT_WAIT_TIMEOUT;
+use catchment_core::time::TimeUnit;
 
 use crate::driver::{Mode, Spawner};
 use crate::job::ClockChoice;
@@ -18,6 +19,7 @@ pub(crate) struct Settings {
     pub(crate) queue_capacity: Option<usize>,
     pub(crate) buffering: Buffering,
     pub(crate) clock: ClockChoice,
+    pub(crate) time_unit: TimeUnit,
     pub(crate) wait_timeout: Duration,
     pub(crate) stop_grace: Duration,
     pub(crate) spawner: Option<Spawner>,
@@ -32,6 +34,7 @@ impl Settings {
             queue_capacity: None,
             buffering: Buffering::new(),
             clock: if mode.is_simulated() { ClockChoice::Virtual } else { ClockChoice::System },
+            time_unit: TimeUnit::Millis,
             wait_timeout: DEFAULT_WAIT_TIMEOUT,
             stop_grace: Duration::from_secs(1),
             spawner: None,

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use catchment::{KeyedContext, Timer};
+use catchment::{KeyedContext, TimeUnit, Timer, Watermarks};
 use catchment_peers::data::{Event, Load};
 use catchment_peers::hand::{self, PerKey, Reminders, Timeouts};
 
 use super::{total, twins};
-use crate::streams::{by_key, digest, events, timed_events};
+use crate::streams::{by_key, digest, environment, events, timed_events};
 use crate::{Section, Workload};
 
 /// So long that no key falls silent for as long, until the input ends.
@@ -22,6 +22,7 @@ pub(super) fn section(load: Load) -> Section {
         workloads: vec![
             reminders("16k_pending", load, 1_000),
             reminders("1.6m_pending", load, 100_000),
+            in_nanoseconds(load),
             timeouts(load),
             clock_timeouts(load),
         ],
@@ -42,6 +43,25 @@ fn reminders(name: &str, load: Load, delay: i64) -> Workload {
     };
     let twin = move |load| total(hand::by_key(load, || Reminders::new(delay)));
     twins(&format!("timer/{name}"), load, job, twin)
+}
+
+/// The reminders of a second, in a job that counts nanoseconds.
+fn in_nanoseconds(load: Load) -> Workload {
+    const MILLI: i64 = 1_000_000;
+    let job = |load: Load| {
+        let env = environment(load).set_time_unit(TimeUnit::Nanos);
+        let events = env.generate(move |subtask, _| load.events(subtask));
+        let timed = events.assign_timestamps(|event| event.time * MILLI, Watermarks::monotonic());
+        digest(by_key(timed).process_with_timers(
+            |_: &mut Option<()>, event, cx| {
+                cx.register_event_time_timer((event.time + 1_000) * MILLI)
+            },
+            |_, timer, cx| cx.push((timer.time / MILLI, *cx.key())),
+        ))
+    };
+    twins("timer/in_nanoseconds", load, job, |load| {
+        total(hand::by_key(load, || Reminders::new(1_000)))
+    })
 }
 
 fn timeouts(load: Load) -> Workload {

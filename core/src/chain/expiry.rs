@@ -103,7 +103,8 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> ExpiringChain<'a, In, T,
         if domain == TimeDomain::EventTime {
             chain = chain.needing_timestamps();
         }
-        let operator = ops::expiring_process(lifetime, domain, selector, on_record, on_timer);
+        let operator =
+            ops::expiring_process(lifetime, domain, chain.unit, selector, on_record, on_timer);
         chain.apply_checked(operator, OnLate::Fail).with_side_outputs()
     }
 }

@@ -61,7 +61,7 @@ pub use window::WindowedChain;
 
 use crate::OutputTag;
 use crate::plumbing::Operator;
-use crate::time::{Clock, Timed, Untimed};
+use crate::time::{Clock, TimeError, TimeUnit, Timed, Untimed};
 
 /// A job that is being built, which takes records of type `In` and so far turns them into `T`.
 ///
@@ -74,6 +74,8 @@ pub struct Chain<'a, In, T = In, Time = Untimed> {
     sides: Option<Vec<SideReader<'a, T>>>,
     /// Whether the records have timestamps at this point.
     is_timed: bool,
+    unit: TimeUnit,
+    has_operators: bool,
     clock: Box<dyn Clock + 'a>,
     time: PhantomData<Time>,
 }
@@ -115,7 +117,34 @@ impl<'a, T: 'a> Chain<'a, T> {
 impl<'a, T: 'a, Time> Chain<'a, T, T, Time> {
     fn start(clock: Box<dyn Clock + 'a>, is_timed: bool) -> Self {
         let assemble: Assemble<'a, T, T> = Box::new(|readers| readers.main);
-        Self { assemble: Ok(assemble), sides: None, is_timed, clock, time: PhantomData }
+        let (unit, has_operators, time) = (TimeUnit::Millis, false, PhantomData);
+        Self { assemble: Ok(assemble), sides: None, is_timed, unit, has_operators, clock, time }
+    }
+
+    /// Sets what event time is counted in, before any operator is added. The default is milliseconds.
+    ///
+    /// ```
+    /// # use catchment_core::{chain::Chain, time::TimeUnit, windows::Tumbling};
+    /// # use core::time::Duration;
+    /// let mut ends = Vec::new();
+    /// let mut pipeline = Chain::<char>::timed(|| 0)
+    ///     .with_time_unit(TimeUnit::Micros)
+    ///     .window_all(Tumbling::of(Duration::from_millis(1)))
+    ///     .count()
+    ///     .for_each(|count| ends.push(count.window.end()))?;
+    /// pipeline.push_at('a', 1_700)?;
+    /// pipeline.finish()?;
+    /// assert_eq!(ends, [2_000]);
+    /// # Ok::<(), catchment_core::BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn with_time_unit(self, unit: TimeUnit) -> Self {
+        let too_late =
+            ChainError::Argument { at: Location::caller(), error: TimeError::UnitSetLate };
+        match self.has_operators {
+            true => Self { assemble: self.assemble.and(Err(too_late)), ..self },
+            false => Self { unit, ..self },
+        }
     }
 }
 
@@ -180,7 +209,7 @@ impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
         on_late: OnLate,
     ) -> Chain<'a, In, U, Time> {
         let at = Location::caller();
-        let Self { assemble, sides, is_timed, clock, time } = self;
+        let Self { assemble, sides, is_timed, unit, clock, time, .. } = self;
         let assemble = assemble.and_then(|assemble_earlier| {
             let mut operator = operator?;
             let assemble: Assemble<'a, In, U> = Box::new(move |readers| {
@@ -190,7 +219,7 @@ impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
             });
             Ok(assemble)
         });
-        Chain { assemble, sides: None, is_timed, clock, time }
+        Chain { assemble, sides: None, is_timed, unit, has_operators: true, clock, time }
     }
 
     /// Lets the last operator's side outputs be read.

@@ -52,7 +52,7 @@ impl<In> Pipeline<'_, In> {
 }
 
 impl<In> Pipeline<'_, In, Timed> {
-    /// Like [`push`](Pipeline::push), for a record with a timestamp in milliseconds.
+    /// Like [`push`](Pipeline::push), for a record with a timestamp in the chain's unit.
     ///
     /// # Errors
     /// If a function fails, or one has failed before.

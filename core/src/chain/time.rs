@@ -10,7 +10,7 @@ use crate::plumbing::Operator;
 use crate::time::{TimeError, WatermarkGenerator, Watermarks, required};
 
 impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
-    /// Gives each record a timestamp in milliseconds, and replaces the stream's watermarks.
+    /// Gives each record a timestamp in the chain's [unit](Self::with_time_unit), and replaces the stream's watermarks.
     ///
     /// ```
     /// # use catchment_core::{CollectingSink, chain::Chain, time::Watermarks};
@@ -30,7 +30,7 @@ impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
         F: FnMut(&T) -> i64 + Send + 'a,
         G: WatermarkGenerator<T> + Send + 'a,
     {
-        let operator = ops::assign_timestamps(timestamp, watermarks);
+        let operator = ops::assign_timestamps(timestamp, watermarks.in_unit(self.unit));
         Self { is_timed: true, ..self.apply_checked(operator, OnLate::Fail) }
     }
 

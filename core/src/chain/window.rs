@@ -30,7 +30,9 @@ impl<'a, In, T: Send + 'static, S: KeySelector<T>, Time> KeyedChain<'a, In, T, S
     /// Groups each key's records into [windows](crate::windows). See the [module](super) for an
     /// example.
     pub fn window<A: Assigner<T>>(self, assigner: A) -> WindowedChain<'a, In, T, S, A, Time> {
-        WindowedChain { keyed: self, assigner, options: Options::default(), on_late: OnLate::Fail }
+        let mut options = Options::default();
+        options.unit = self.chain.unit;
+        WindowedChain { keyed: self, assigner, options, on_late: OnLate::Fail }
     }
 
     /// Groups each key's records into windows of `size` records. [`Count`] has sliding ones too.

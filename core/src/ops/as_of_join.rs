@@ -5,7 +5,7 @@ use crate::plumbing::{
     Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
 use crate::state::{Demand, Slots};
-use crate::time::{Sorter, TimeError, Timers, millis, required};
+use crate::time::{Sorter, TimeError, TimeUnit, Timers, required};
 use crate::{BoxError, Either, KeySelector, OutputTag};
 
 /// Calls `function` with each left record, and the latest right one of its key that is no later,
@@ -19,6 +19,7 @@ use crate::{BoxError, Either, KeySelector, OutputTag};
 pub fn as_of_join<L, R, U, A, B, F>(
     selectors: (A, B),
     within: Option<Duration>,
+    unit: TimeUnit,
     late: Option<OutputTag<Either<L, R>>>,
     function: F,
 ) -> Result<impl Operator<Either<L, R>, U>, TimeError>
@@ -32,7 +33,7 @@ where
     Ok(AsOfJoin {
         selectors,
         function,
-        within: within.map(|within| millis("join's reach", within)).transpose()?,
+        within: within.map(|within| unit.count("join's reach", within)).transpose()?,
         lefts: Sorter::new(),
         rights: Sorter::new(),
         current: Slots::new(),

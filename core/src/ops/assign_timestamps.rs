@@ -4,7 +4,7 @@ use crate::BoxError;
 use crate::plumbing::{
     Batch, Context, Gauges, LegalMarks, Mark, Marks, Operator, Outlet, Progress, Resolution,
 };
-use crate::time::{Quiet, Tick, TimeError, WatermarkGenerator, Watermarks, positive_millis};
+use crate::time::{Quiet, Tick, TimeError, TimeUnit, WatermarkGenerator, Watermarks};
 
 /// Gives each record a timestamp, and replaces the stream's watermarks by generated ones.
 ///
@@ -18,16 +18,18 @@ where
     F: FnMut(&T) -> i64,
     G: WatermarkGenerator<T>,
 {
-    let timeout = watermarks.idle_timeout.map(|timeout| positive_millis("idle timeout", timeout));
-    let patience = watermarks.patience.map(|patience| positive_millis("silence", patience));
+    let Watermarks { mut generator, unit, idle_timeout, patience, .. } = watermarks;
+    generator.prepare(unit)?;
+    let timeout = idle_timeout.map(|time| TimeUnit::Millis.positive_count("idle timeout", time));
+    let patience = patience.map(|time| TimeUnit::Millis.positive_count("silence", time));
     Ok(Assign {
         timestamp,
-        generator: watermarks.generator?,
+        generator,
         resolution: Resolution::all(),
         legal: LegalMarks::new(),
         idle_timeout: timeout.transpose()?,
         idle_at: None,
-        quiet: patience.transpose()?.map(Quiet::new),
+        quiet: patience.transpose()?.map(|patience| Quiet::new(patience, unit)),
         incoming: Marks::default(),
     })
 }

@@ -14,20 +14,22 @@ pub enum TimeError {
         /// The argument.
         what: &'static str,
     },
-    /// A duration is not a whole number of milliseconds.
+    /// A duration is not a whole number of its [unit](super::TimeUnit).
     Fractional {
         /// The argument.
         what: &'static str,
         /// Its value.
         duration: Duration,
     },
-    /// A duration is longer than `i64::MAX` milliseconds.
+    /// A duration is longer than `i64::MAX` of its unit.
     TooLong {
         /// The argument.
         what: &'static str,
         /// Its value.
         duration: Duration,
     },
+    /// The time unit was changed after an operator had been made for the old one.
+    UnitSetLate,
     /// A record would be in more than [`Sliding::MAX_OVERLAP`](crate::windows::Sliding::MAX_OVERLAP)
     /// sliding windows.
     TooManyWindows {
@@ -36,9 +38,9 @@ pub enum TimeError {
     },
     /// The lower bound of an interval join is above its upper bound.
     ReversedBounds {
-        /// The lower bound, in milliseconds.
+        /// The lower bound.
         lower: i64,
-        /// The upper bound, in milliseconds.
+        /// The upper bound.
         upper: i64,
     },
     /// [`Count`](crate::windows::Count) windows were put in
@@ -62,11 +64,16 @@ impl fmt::Display for TimeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Zero { what } => write!(f, "the {what} must not be zero"),
-            Self::Fractional { what, duration } => {
-                write!(f, "the {what} must be whole milliseconds, but is {duration:?}")
-            }
+            Self::Fractional { what, duration } => write!(
+                f,
+                "the {what} must be whole milliseconds, or in event time whole units of the job's \
+                 TimeUnit, but is {duration:?}"
+            ),
             Self::TooLong { what, duration } => {
-                write!(f, "the {what} must fit in i64 milliseconds, but is {duration:?}")
+                write!(f, "the {what} must fit in an i64 of its time unit, but is {duration:?}")
+            }
+            Self::UnitSetLate => {
+                f.write_str("the time unit must be set before operators are added")
             }
             Self::TooManyWindows { overlap } => write!(
                 f,
@@ -75,7 +82,7 @@ impl fmt::Display for TimeError {
                 crate::windows::Sliding::MAX_OVERLAP
             ),
             Self::ReversedBounds { lower, upper } => {
-                write!(f, "the lower bound ({lower} ms) is above the upper bound ({upper} ms)")
+                write!(f, "the lower bound ({lower}) is above the upper bound ({upper})")
             }
             Self::CountInProcessingTime => {
                 f.write_str("count windows go by no time: use Count without ProcessingTime")
@@ -94,22 +101,3 @@ impl fmt::Display for TimeError {
 }
 
 impl core::error::Error for TimeError {}
-
-/// `duration` in milliseconds, exactly.
-#[inline]
-pub(crate) fn millis(what: &'static str, duration: Duration) -> Result<i64, TimeError> {
-    match i64::try_from(duration.as_millis()) {
-        Err(_) => Err(TimeError::TooLong { what, duration }),
-        Ok(millis) if duration.subsec_nanos().is_multiple_of(1_000_000) => Ok(millis),
-        Ok(_) => Err(TimeError::Fractional { what, duration }),
-    }
-}
-
-/// `duration` in milliseconds, exactly, for an argument that must not be zero.
-#[inline]
-pub fn positive_millis(what: &'static str, duration: Duration) -> Result<i64, TimeError> {
-    match millis(what, duration)? {
-        0 => Err(TimeError::Zero { what }),
-        millis => Ok(millis),
-    }
-}

@@ -1,11 +1,15 @@
 //! Keeping a wrong timestamp from carrying the watermark away.
 
-use super::{Tick, WatermarkGenerator};
+use core::time::Duration;
+
+use super::{Tick, TimeError, TimeUnit, WatermarkGenerator};
 
 /// The rule of [`Watermarks::with_max_jump`](super::Watermarks::with_max_jump).
 #[derive(Clone, Debug)]
 pub struct MaxJump<G> {
     inner: G,
+    bound: Duration,
+    /// The same in the job's unit, once that is known.
     max: i64,
     /// The highest that was let through, or `i64::MIN`.
     watermark: i64,
@@ -14,8 +18,8 @@ pub struct MaxJump<G> {
 }
 
 impl<G> MaxJump<G> {
-    pub(super) fn new(inner: G, max: i64) -> Self {
-        Self { inner, max, watermark: i64::MIN, doubted: None }
+    pub(super) fn new(inner: G, bound: Duration) -> Self {
+        Self { inner, bound, max: 0, watermark: i64::MIN, doubted: None }
     }
 
     #[inline(always)]
@@ -48,6 +52,11 @@ impl<T, G: WatermarkGenerator<T>> WatermarkGenerator<T> for MaxJump<G> {
     #[inline(always)]
     fn on_event(&mut self, record: &T, timestamp: i64) -> Option<i64> {
         self.inner.on_event(record, timestamp).map(|proposed| self.limit(proposed))
+    }
+
+    fn prepare(&mut self, unit: TimeUnit) -> Result<(), TimeError> {
+        self.max = unit.positive_count("maximum jump", self.bound)?;
+        self.inner.prepare(unit)
     }
 
     fn before_batch(&mut self, tick: Tick) {

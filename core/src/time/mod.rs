@@ -1,4 +1,5 @@
-//! Event time and processing time. Both are `i64` milliseconds.
+//! Event time and processing time. Both are `i64` milliseconds, unless a job counts event time in
+//! another [`TimeUnit`].
 
 mod clock;
 mod error;
@@ -8,20 +9,19 @@ mod quiet;
 mod schedule;
 mod sorter;
 mod timers;
+mod unit;
 mod watermarks;
 mod wheel;
 
 pub use clock::Clock;
 pub use error::TimeError;
-pub(crate) use error::millis;
-#[doc(hidden)]
-pub use error::positive_millis;
 pub use jumps::MaxJump;
 pub use partitions::PerPartition;
 pub(crate) use quiet::Quiet;
 pub(crate) use schedule::Schedule;
 pub(crate) use sorter::Sorter;
 pub(crate) use timers::Timers;
+pub use unit::TimeUnit;
 pub use watermarks::{Lag, NoWatermarks, Tick, WatermarkGenerator, Watermarks};
 
 /// Marks a source or an input whose records have no timestamps.

@@ -9,7 +9,7 @@ use core::{fmt, mem};
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
-use super::{Tick, WatermarkGenerator};
+use super::{Tick, TimeError, TimeUnit, WatermarkGenerator};
 use crate::plumbing::Resolution;
 
 /// The rule of [`Watermarks::per_partition`](super::Watermarks::per_partition).
@@ -169,6 +169,13 @@ where
         let watermark = partition.generator.on_event(record, timestamp)?;
         partition.watermark = partition.watermark.max(watermark);
         (all.active[all.slowest].watermark > all.alike).then(|| all.update())
+    }
+
+    fn prepare(&mut self, unit: TimeUnit) -> Result<(), TimeError> {
+        match self.all.expected {
+            0 => Err(TimeError::Zero { what: "number of partitions" }),
+            _ => self.all.fresh.prepare(unit),
+        }
     }
 
     fn resolve(&mut self, downstream: &Resolution) {

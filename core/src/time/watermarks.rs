@@ -5,7 +5,7 @@ use core::hash::Hash;
 use core::marker::PhantomData;
 use core::time::Duration;
 
-use super::{MaxJump, PerPartition, TimeError, millis, positive_millis};
+use super::{MaxJump, PerPartition, TimeError, TimeUnit};
 use crate::plumbing::Resolution;
 
 /// Says how far event time has come, judging by the records seen so far.
@@ -16,7 +16,8 @@ use crate::plumbing::Resolution;
 #[derive(Clone)]
 #[must_use]
 pub struct Watermarks<G = Lag> {
-    pub(crate) generator: Result<G, TimeError>,
+    pub(crate) generator: G,
+    pub(crate) unit: TimeUnit,
     pub(crate) idle_timeout: Option<Duration>,
     /// How long a silence lasts before the clock moves the watermark.
     pub(crate) patience: Option<Duration>,
@@ -29,7 +30,7 @@ impl Watermarks {
     /// latest timestamp, less `bound`, less one.
     #[doc(alias = "forBoundedOutOfOrderness")]
     pub fn bounded_out_of_orderness(bound: Duration) -> Self {
-        Self::of(millis("out-of-orderness", bound).map(Lag))
+        Self::of(Lag { bound, count: 0 })
     }
 
     /// For timestamps that never fall.
@@ -45,24 +46,31 @@ impl Watermarks {
     where
         G: FnMut(&T, i64) -> Option<i64>,
     {
-        Watermarks::of(Ok(generator))
+        Watermarks::of(generator)
     }
 
     /// No watermark until the input ends: nothing is late, and nothing fires early.
     #[doc(alias = "noWatermarks")]
     pub fn none<T>() -> Watermarks<NoWatermarks<T>> {
-        Watermarks { never_rises: true, ..Watermarks::of(Ok(NoWatermarks(PhantomData))) }
+        Watermarks { never_rises: true, ..Watermarks::of(NoWatermarks(PhantomData)) }
     }
 }
 
 impl<G> Watermarks<G> {
-    fn of(generator: Result<G, TimeError>) -> Self {
-        Self { generator, idle_timeout: None, patience: None, never_rises: false }
+    fn of(generator: G) -> Self {
+        let unit = TimeUnit::Millis;
+        Self { generator, unit, idle_timeout: None, patience: None, never_rises: false }
     }
 
-    fn wrap<H>(self, wrap: impl FnOnce(G) -> Result<H, TimeError>) -> Watermarks<H> {
-        let Self { generator, idle_timeout, patience, never_rises } = self;
-        Watermarks { generator: generator.and_then(wrap), idle_timeout, patience, never_rises }
+    fn wrap<H>(self, wrap: impl FnOnce(G) -> H) -> Watermarks<H> {
+        let Self { generator, unit, idle_timeout, patience, never_rises } = self;
+        Watermarks { generator: wrap(generator), unit, idle_timeout, patience, never_rises }
+    }
+
+    /// The same, for a job that counts event time in `unit`.
+    #[doc(hidden)]
+    pub fn in_unit(self, unit: TimeUnit) -> Self {
+        Self { unit, ..self }
     }
 
     /// Lets no record move the watermark by more than `max`, so that a wrong timestamp far in the
@@ -88,7 +96,7 @@ impl<G> Watermarks<G> {
     /// # Ok::<(), catchment_core::BoxError>(())
     /// ```
     pub fn with_max_jump(self, max: Duration) -> Watermarks<MaxJump<G>> {
-        self.wrap(|inner| Ok(MaxJump::new(inner, positive_millis("maximum jump", max)?)))
+        self.wrap(|inner| MaxJump::new(inner, max))
     }
 
     /// Applies the rule to each partition by itself, and takes the least of their watermarks. It is
@@ -121,10 +129,7 @@ impl<G> Watermarks<G> {
         K: Hash + Eq,
         F: FnMut(&T) -> K,
     {
-        self.wrap(|each| match expected {
-            0 => Err(TimeError::Zero { what: "number of partitions" }),
-            _ => Ok(PerPartition::new(each, expected, partition)),
-        })
+        self.wrap(|each| PerPartition::new(each, expected, partition))
     }
 
     /// After `silence` of processing time without a record, moves the watermark on at the pace of the
@@ -185,6 +190,12 @@ pub trait WatermarkGenerator<T> {
     /// The watermark that may follow this record.
     fn on_event(&mut self, record: &T, timestamp: i64) -> Option<i64>;
 
+    /// Checks its arguments, and counts its durations in `unit`. It is called before all else.
+    #[doc(hidden)]
+    fn prepare(&mut self, _unit: TimeUnit) -> Result<(), TimeError> {
+        Ok(())
+    }
+
     /// Learns which watermarks make a difference. It may leave the others to `after_batch`.
     #[doc(hidden)]
     fn resolve(&mut self, _downstream: &Resolution) {}
@@ -235,12 +246,20 @@ impl<T, G: FnMut(&T, i64) -> Option<i64>> WatermarkGenerator<T> for G {
 
 /// The rule of [`Watermarks::bounded_out_of_orderness`].
 #[derive(Clone, Copy, Debug)]
-pub struct Lag(i64);
+pub struct Lag {
+    bound: Duration,
+    /// The same in the job's unit, once that is known.
+    count: i64,
+}
 
 impl<T> WatermarkGenerator<T> for Lag {
     #[inline(always)]
     fn on_event(&mut self, _: &T, timestamp: i64) -> Option<i64> {
-        timestamp.checked_add(-self.0 - 1)
+        timestamp.checked_add(-self.count - 1)
+    }
+
+    fn prepare(&mut self, unit: TimeUnit) -> Result<(), TimeError> {
+        unit.count("out-of-orderness", self.bound).map(|count| self.count = count)
     }
 }
 

@@ -13,7 +13,7 @@ use super::sessions::Sessions;
 use crate::KeySelector;
 use crate::plumbing::Operator;
 use crate::process::TimeDomain;
-use crate::time::{TimeError, millis, positive_millis};
+use crate::time::{TimeError, TimeUnit};
 
 /// A way to group records into windows: [`Tumbling`], [`Sliding`], [`Session`], [`Count`],
 /// [`Global`], or one of the first three in [`ProcessingTime`].
@@ -107,7 +107,7 @@ impl<T: 'static> Assigner<T> for Tumbling {
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        let store = Aligned::<_, _, false>::new(self.0.grid()?, false);
+        let store = Aligned::<_, _, false>::new(self.0.grid(options.unit)?, false);
         WindowOperator::new(store, selector, function, options)
     }
 }
@@ -137,14 +137,14 @@ impl Sliding {
         Self { offset, ..self }
     }
 
-    pub(super) fn grid(self) -> Result<Grid, TimeError> {
-        let size = positive_millis("window size", self.size)?;
-        let slide = positive_millis("window slide", self.slide)?;
+    pub(super) fn grid(self, unit: TimeUnit) -> Result<Grid, TimeError> {
+        let size = unit.positive_count("window size", self.size)?;
+        let slide = unit.positive_count("window slide", self.slide)?;
         let overlap = size.cast_unsigned().div_ceil(slide.cast_unsigned());
         if overlap > Self::MAX_OVERLAP {
             return Err(TimeError::TooManyWindows { overlap });
         }
-        Ok(Grid::new(size, slide, millis("window offset", self.offset)?))
+        Ok(Grid::new(size, slide, unit.count("window offset", self.offset)?))
     }
 }
 
@@ -162,7 +162,10 @@ impl<T: 'static> Assigner<T> for Sliding {
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        let store = Aligned::<_, _, true>::new(self.grid()?, function.any_order(options.any_order));
+        let store = Aligned::<_, _, true>::new(
+            self.grid(options.unit)?,
+            function.any_order(options.any_order),
+        );
         WindowOperator::new(store, selector, function, options)
     }
 }
@@ -199,7 +202,7 @@ impl<T: 'static> Assigner<T> for Session {
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        let gap = positive_millis("session gap", self.0)?;
+        let gap = options.unit.positive_count("session gap", self.0)?;
         WindowOperator::new(Sessions::new(move |_: &T| Ok(gap)), selector, function, options)
     }
 }
@@ -211,7 +214,8 @@ impl<T: 'static, G: FnMut(&T) -> Duration + Clone + Send + 'static> Assigner<T> 
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        let gap = move |record: &T| positive_millis("session gap", (self.0)(record));
+        let unit = options.unit;
+        let gap = move |record: &T| unit.positive_count("session gap", (self.0)(record));
         WindowOperator::new(Sessions::new(gap), selector, function, options)
     }
 }

@@ -36,7 +36,7 @@ pub use aggregate::Aggregate;
 pub use assigners::{Assigner, Count, Global, ProcessingTime, Session, Sliding, Tumbling};
 pub use sum::SumOverflow;
 
-/// The bounds of a window in milliseconds, cut off at the ends of `i64`.
+/// The bounds of a window in the job's [unit](crate::time::TimeUnit), cut off at the ends of `i64`.
 ///
 /// To serde it is a `start` and an `end`, which is none if the window includes `i64::MAX`.
 #[doc(alias = "TimeWindow")]

@@ -10,7 +10,7 @@ use crate::plumbing::{
     Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
 use crate::state::Demand;
-use crate::time::{TimeError, millis};
+use crate::time::{TimeError, TimeUnit};
 use crate::{BoxError, KeySelector, OutputTag};
 
 /// The settings of a window operator.
@@ -21,13 +21,21 @@ pub struct Options<T> {
     pub late: Option<OutputTag<T>>,
     /// Whether the function gives the same result in any order and grouping of the records.
     pub any_order: bool,
+    /// What the windows count time in, even processing time, since their results are stamped with it.
+    pub unit: TimeUnit,
     /// Whether the windows go by processing time.
     pub(super) by_clock: bool,
 }
 
 impl<T> Default for Options<T> {
     fn default() -> Self {
-        Self { allowed_lateness: Duration::ZERO, late: None, any_order: false, by_clock: false }
+        Self {
+            allowed_lateness: Duration::ZERO,
+            late: None,
+            any_order: false,
+            unit: TimeUnit::Millis,
+            by_clock: false,
+        }
     }
 }
 
@@ -45,6 +53,7 @@ impl<T> fmt::Debug for Options<T> {
             .field("allowed_lateness", &self.allowed_lateness)
             .field("late", &self.late)
             .field("any_order", &self.any_order)
+            .field("unit", &self.unit)
             .finish_non_exhaustive()
     }
 }
@@ -57,6 +66,7 @@ pub(super) struct WindowOperator<T, S, F, W> {
     store: W,
     cx: StoreContext<S, F>,
     by_clock: bool,
+    unit: TimeUnit,
     late: LateRecords<T>,
     /// Whether results may be left to emit. No element is taken until they are out.
     is_firing: bool,
@@ -79,13 +89,14 @@ where
         function: F,
         options: Options<T>,
     ) -> Result<Self, TimeError> {
-        let lateness = millis("allowed lateness", options.allowed_lateness)?;
+        let lateness = options.unit.count("allowed lateness", options.allowed_lateness)?;
         let lateness = if options.by_clock { 0 } else { lateness };
         let time = WindowTime { lateness, ..WindowTime::START };
         Ok(Self {
             store,
             cx: StoreContext { selector, function, time },
             by_clock: options.by_clock,
+            unit: options.unit,
             late: LateRecords::new(options.late),
             is_firing: false,
             held: None,
@@ -234,7 +245,7 @@ where
             return Ok(Progress::Paused);
         }
         if self.by_clock {
-            let now = cx.clock.now().max(i64::MIN + 1);
+            let now = self.unit.of_millis(cx.clock.now()).max(i64::MIN + 1);
             self.set_watermark(now - 1);
             if self.fire(out, limit)? == Progress::Paused {
                 return Ok(Progress::Paused);
@@ -284,7 +295,7 @@ where
 
     fn wake_at(&self) -> Option<i64> {
         let due = if self.by_clock { self.store.next_due(self.cx.time) } else { None };
-        due.map(|last| last.saturating_add(1))
+        due.map(|last| self.unit.first_milli_from(last.saturating_add(1)))
     }
 
     fn gauges(&self) -> Gauges {

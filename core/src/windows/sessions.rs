@@ -12,7 +12,7 @@ use crate::time::{Schedule, TimeError, required};
 use crate::{BoxError, KeySelector};
 
 pub(super) struct Sessions<K, A, G> {
-    /// A record's gap in milliseconds.
+    /// A record's gap, in the job's unit.
     gap: G,
     /// A key has a slot for as long as it has a session.
     keys: Slots<K, KeySessions<A>>,

@@ -92,7 +92,8 @@ impl Case {
     ) -> (Seen<F::Out>, usize) {
         let (mut rng, mut partials) = (Rng::with_seed(self.seed), 0);
         let most = 1 << rng.u32(1..20);
-        let mut early = early_half(self.windows, by_key(), function(), most).unwrap();
+        let mut early =
+            early_half(self.windows, self.options.unit, by_key(), function(), most).unwrap();
         let merging =
             merging_half::<_, _, _, true>(self.windows, by_key(), function(), self.options)
                 .unwrap();
@@ -214,7 +215,14 @@ const MOST: usize = 256;
 macro_rules! counting {
     () => {{
         let windows = Sliding::of(ms(10), ms(10));
-        early_half(windows, ByValue(|key: &u64| *key), sum(|_: &u64| 1_u64), MOST).unwrap()
+        early_half(
+            windows,
+            Default::default(),
+            ByValue(|key: &u64| *key),
+            sum(|_: &u64| 1_u64),
+            MOST,
+        )
+        .unwrap()
     }};
 }
 

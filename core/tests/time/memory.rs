@@ -225,6 +225,7 @@ fn state_that_expires() {
         expiring_process(
             ms(5),
             TimeDomain::EventTime,
+            Default::default(),
             key,
             |state, key, cx| cx.push(*state.insert(key) + 1),
             refuse_timer,
@@ -260,7 +261,8 @@ fn joins() {
     check(outer, Either::Left, |&weight| weight, |key| key + 1, &[MANY_KEYS, ONE_KEY, MANY_TIMES]);
 
     let own = ByValue(|&key: &i64| key);
-    let as_of = || as_of_join((own, own), Some(ms(5)), None, |key, _| key + 1).unwrap();
+    let as_of =
+        || as_of_join((own, own), Some(ms(5)), Default::default(), None, |key, _| key + 1).unwrap();
     check(as_of, Either::Left, |&weight| weight, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
     check(as_of, Either::Right, |_| 1, |_| 0, &[MANY_KEYS, MANY_TIMES]);
 

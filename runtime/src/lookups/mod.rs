@@ -12,7 +12,7 @@ use catchment_core::BoxError;
 use catchment_core::plumbing::{
     Batch, Context, Element, Gauges, Operator, Outlet, Progress, Resolution, Wait,
 };
-use catchment_core::time::{Clock, TimeError, positive_millis};
+use catchment_core::time::{Clock, TimeError, TimeUnit};
 use fastrand::Rng;
 
 use self::order::Ticket;
@@ -35,7 +35,8 @@ impl Limits {
         if in_flight == 0 {
             return Err(TimeError::Zero { what: "limit of lookups in flight" });
         }
-        let timeout = (timeout != Duration::MAX).then(|| positive_millis("timeout", timeout));
+        let timeout =
+            (timeout != Duration::MAX).then(|| TimeUnit::Millis.positive_count("timeout", timeout));
         Ok(Self { in_flight, timeout: timeout.transpose()? })
     }
 }

@@ -129,6 +129,8 @@ pub(crate) struct Draft {
     factories: Vec<Factory>,
     /// The ids of the `CollectingSink`s that its streams end in.
     pub(crate) sinks: Vec<usize>,
+    /// Whether an operator has counted its durations in the time unit.
+    pub(crate) has_used_time_unit: bool,
 }
 
 /// A job that is abandoned if this is dropped before it has started.

@@ -86,7 +86,10 @@ where
     {
         let Self { both, within, late_tag, late } = self;
         let stage = Stage::new("as_of_join").timestamps(Timestamps::Needs).late(late);
-        both.try_apply(stage, move |keys| ops::as_of_join(keys, within, late_tag, function.clone()))
+        let unit = both.stream.env.use_time_unit();
+        both.try_apply(stage, move |keys| {
+            ops::as_of_join(keys, within, unit, late_tag, function.clone())
+        })
     }
 }
 

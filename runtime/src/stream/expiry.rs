@@ -127,8 +127,9 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
             TimeDomain::EventTime => stage.timestamps(Timestamps::Needs),
             TimeDomain::ProcessingTime => stage,
         };
+        let unit = keyed.stream.env.use_time_unit();
         keyed.try_apply(stage, move |key| {
-            ops::expiring_process(lifetime, domain, key, on_record.clone(), on_timer.clone())
+            ops::expiring_process(lifetime, domain, unit, key, on_record.clone(), on_timer.clone())
         })
     }
 }

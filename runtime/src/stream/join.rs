@@ -24,7 +24,7 @@ pub struct IntervalJoin<L, R, S> {
 
 impl<L: Clone + Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
     /// Pairs each record with those of `right` that have its key, and whose timestamp less its own
-    /// lies in `between`, in milliseconds. A pair has the later of the two timestamps.
+    /// lies in `between`, in the job's time unit. A pair has the later of the two timestamps.
     ///
     /// A record is kept until the watermark rules out any further partner.
     ///

@@ -11,7 +11,8 @@ use crate::task::{BoxedOperator, box_operator};
 use crate::{DataStream, KeySelector, KeyedStream, TimeError, WatermarkGenerator, Watermarks};
 
 impl<T: Send + 'static> DataStream<T> {
-    /// Gives each record a timestamp in milliseconds, and replaces the stream's watermarks.
+    /// Gives each record a timestamp, in milliseconds or the job's
+    /// [unit](crate::Environment::set_time_unit), and replaces the stream's watermarks.
     ///
     /// Each source subtask's records get watermarks of their own, whatever stateless operators
     /// they have been through. Put it before any `key_by`, `rebalance` or `union`, which mix them,
@@ -34,6 +35,7 @@ impl<T: Send + 'static> DataStream<T> {
         F: FnMut(&T) -> i64 + Clone + Send + 'static,
         G: WatermarkGenerator<T> + Clone + Send + 'static,
     {
+        let watermarks = watermarks.in_unit(self.env.use_time_unit());
         let stage = assigning_stage(watermarks.is_silent(), watermarks.may_idle());
         self.try_apply(stage, move || ops::assign_timestamps(timestamp.clone(), watermarks.clone()))
     }

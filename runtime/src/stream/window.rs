@@ -53,13 +53,9 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     pub fn window<A: Assigner<T>>(self, assigner: A) -> WindowedStream<T, S, A> {
-        WindowedStream {
-            keyed: self,
-            assigner,
-            options: Options::default(),
-            late: Late::Fails,
-            single: false,
-        }
+        let mut options = Options::default();
+        options.unit = self.stream.env.use_time_unit();
+        WindowedStream { keyed: self, assigner, options, late: Late::Fails, single: false }
     }
 
     /// Groups each key's records into windows of `size` records. [`Count`] has sliding ones too.
@@ -240,9 +236,9 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
             }
             let windows = aligned.expect("only global and aligned windows have halves");
             match most {
-                Some(most) => {
-                    box_operator(early_half(windows, selector, function, most).expect(IS_VALID))
-                }
+                Some(most) => box_operator(
+                    early_half(windows, options.unit, selector, function, most).expect(IS_VALID),
+                ),
                 None if A::SLIDES => {
                     let half = merging_half::<_, _, _, true>(windows, selector, function, options);
                     box_operator(half.expect(IS_VALID))

@@ -21,6 +21,7 @@ mod serialization;
 mod sorting;
 #[path = "../support/mod.rs"]
 mod support;
+mod units;
 
 use std::time::Duration;
 

@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use crate::process::TimeDomain;
 use crate::state::Renumbering;
-use crate::time::{Schedule, TimeError, positive_millis};
+use crate::time::{Schedule, TimeError, TimeUnit};
 
 /// Knows until when each key's state lives.
 ///
@@ -31,8 +31,13 @@ struct Life {
 }
 
 impl Expiry {
-    pub(super) fn new(lifetime: Duration, domain: TimeDomain) -> Result<Self, TimeError> {
-        let lifetime = positive_millis("state's lifetime", lifetime)?;
+    pub(super) fn new(
+        lifetime: Duration,
+        domain: TimeDomain,
+        unit: TimeUnit,
+    ) -> Result<Self, TimeError> {
+        let unit = if domain == TimeDomain::EventTime { unit } else { TimeUnit::Millis };
+        let lifetime = unit.positive_count("state's lifetime", lifetime)?;
         Ok(Self { lifetime, domain, ..Self::unused() })
     }
 

@@ -12,7 +12,7 @@ use crate::plumbing::{
     Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
 use crate::process::{KeyedContext, ProcessResult, TimeDomain, Timer};
-use crate::time::TimeError;
+use crate::time::{TimeError, TimeUnit};
 use crate::{BoxError, KeySelector};
 
 /// Calls `on_record` with each record and `on_timer` with each timer, both with the state of the
@@ -47,6 +47,7 @@ where
 pub fn expiring_process<T, U, K, S, F, G, R, Q>(
     lifetime: Duration,
     domain: TimeDomain,
+    unit: TimeUnit,
     selector: K,
     on_record: F,
     on_timer: G,
@@ -58,7 +59,7 @@ where
     R: ProcessResult,
     Q: ProcessResult,
 {
-    let keys = Keys::<_, _, _, true>::new(Expiry::new(lifetime, domain)?);
+    let keys = Keys::<_, _, _, true>::new(Expiry::new(lifetime, domain, unit)?);
     Ok(KeyedProcess { admit: admit_all(), selector, on_record, on_timer, keys })
 }
 

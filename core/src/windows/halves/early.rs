@@ -9,7 +9,7 @@ use super::payoff::Payoff;
 use super::{Part, PartOf};
 use crate::plumbing::{Batch, Context, Drain, Element, Gauges, Operator, Outlet, Progress};
 use crate::state::Demand;
-use crate::time::{TimeError, required};
+use crate::time::{TimeError, TimeUnit, required};
 use crate::windows::function::WindowFunction;
 use crate::windows::grid::{Grid, Pane};
 use crate::windows::store::{StoreContext, WindowTime};
@@ -24,6 +24,7 @@ use crate::{BoxError, KeySelector, Output};
 /// If a duration in `windows` is not valid.
 pub fn early_half<T, S, F>(
     windows: Sliding,
+    unit: TimeUnit,
     selector: S,
     function: F,
     most: usize,
@@ -32,7 +33,7 @@ where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
 {
-    Ok(early_half_on(windows.grid()?, selector, function, most))
+    Ok(early_half_on(windows.grid(unit)?, selector, function, most))
 }
 
 pub(super) fn early_half_on<T, S, F>(

@@ -25,7 +25,7 @@ where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
 {
-    let store = Aligned::<_, _, SLIDES>::new(windows.grid()?, true);
+    let store = Aligned::<_, _, SLIDES>::new(windows.grid(options.unit)?, true);
     WindowOperator::new(store, selector, function, options).map(Merging::new)
 }
 

@@ -10,7 +10,7 @@ use super::rows::{self, key, payload, stir};
 use super::stateless::{Rules, SIDE, Stream, settle, side_input};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
-use crate::common::{Row, millis, mix};
+use crate::common::{Row, mix};
 
 /// Adds an operator, and returns its main output and any side output.
 pub(super) fn add(
@@ -27,10 +27,15 @@ pub(super) fn add(
         }
         Keyed::Timers { reads_watermark } => timers(input, reads_watermark, agent),
         Keyed::Window { shape: Shape::Sliding { size, slide }, .. } => {
-            return window(input.window(Sliding::of(millis(size), millis(slide))), op, at, agent);
+            return window(
+                input.window(Sliding::of(agent.length(size), agent.length(slide))),
+                op,
+                at,
+                agent,
+            );
         }
         Keyed::Window { shape: Shape::Session { gap }, .. } => {
-            return window(input.window(Session::with_gap(millis(gap))), op, at, agent);
+            return window(input.window(Session::with_gap(agent.length(gap))), op, at, agent);
         }
         Keyed::Window { shape: Shape::Global, .. } => {
             return window(input.window(Global), op, at, agent);
@@ -44,7 +49,7 @@ pub(super) fn add(
             return with_late(settle(sorted.into_stream(), at), late, agent);
         }
         Keyed::Expiring { lifetime } => {
-            let expiring = input.expire_state(millis(lifetime), TimeDomain::EventTime);
+            let expiring = input.expire_state(agent.length(lifetime), TimeDomain::EventTime);
             expiring.reduce(folder(agent, in_order))
         }
         Keyed::Lookup => {
@@ -107,7 +112,7 @@ fn window(
     mut agent: Agent,
 ) -> Vec<Stream> {
     let Keyed::Window { function, lateness, late, .. } = op else { unreachable!() };
-    let windows = windows.allowed_lateness(millis(lateness));
+    let windows = windows.allowed_lateness(agent.length(lateness));
     let windows = match late {
         Late::Reported => windows,
         Late::Dropped => windows.drop_late_data(),

@@ -39,8 +39,9 @@ struct Ends {
 
 /// With `only`, each source has just the rows that are listed for it.
 pub(super) fn run(plan: &Plan, only: Option<&[Vec<Row>]>) -> Report {
-    let ledger = &Ledger::new(plan.fault, plan.nodes.len());
-    let env = plan.engine.environment().set_stop_grace(STOP_GRACE);
+    let unit = plan.engine.time_unit();
+    let ledger = &Ledger::new(plan.fault, unit, plan.nodes.len());
+    let env = plan.engine.environment().set_stop_grace(STOP_GRACE).set_time_unit(unit);
     let threads = Threads::watch(&env, ledger);
     let Ends { mut readers, snapshots } = build(plan, &env, ledger, only);
 

@@ -11,7 +11,7 @@ use super::plan::{Node, Stateless};
 use super::rows::{key, payload, stir};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Record};
-use crate::common::{linger, millis, mix, name};
+use crate::common::{linger, mix, name};
 
 pub(super) type Stream = DataStream<Record>;
 
@@ -98,11 +98,12 @@ pub(super) fn add(
             return vec![main, side];
         }
         Stateless::Assign { lag, has_width } => {
+            let lag = lag.map(|lag| agent.length(lag));
             let time = move |record: &Record| {
                 agent.visit(Site::Function);
                 record.row.1
             };
-            let stream = match lag.map(millis).map(Watermarks::bounded_out_of_orderness) {
+            let stream = match lag.map(Watermarks::bounded_out_of_orderness) {
                 Some(watermarks) => input.assign_timestamps(time, watermarks),
                 None => input.assign_timestamps(time, Watermarks::none()),
             };

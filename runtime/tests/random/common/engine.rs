@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
-use catchment::Environment;
+use catchment::{Environment, TimeUnit};
 
 use super::fault::Site;
 use super::ledger::{IS_SOURCE_THREAD, Ledger};
@@ -46,6 +46,13 @@ impl Engine {
     pub(crate) fn width(&self, choices: &mut Choices<'_>) -> usize {
         let any = 1 + choices.below(self.widest);
         choices.pick(&[self.parallelism, self.parallelism, 1, any])
+    }
+
+    /// The unit of event time, for a job that takes its durations from [`Agent::length`].
+    ///
+    /// [`Agent::length`]: super::ledger::Agent::length
+    pub(crate) fn time_unit(&self) -> TimeUnit {
+        [TimeUnit::Millis, TimeUnit::Micros, TimeUnit::Nanos][self.seed as usize % 3]
     }
 
     pub(crate) fn environment(&self) -> Environment {

@@ -6,9 +6,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 use std::{panic, thread};
 
-use catchment::{BoxError, JobHandle, JobStatus};
+use catchment::{BoxError, JobHandle, JobStatus, TimeUnit};
 
 use super::fault::{Action, Site};
 use super::{Fault, Row};
@@ -32,6 +33,7 @@ pub(crate) fn discard<T>(records: T) {
 /// Every record, key and function holds it, so its count of references shows a leak.
 pub(crate) struct Ledger {
     fault: Option<Fault>,
+    unit: TimeUnit,
     pub(crate) armed: AtomicBool,
     visits: AtomicUsize,
     senders: AtomicU64,
@@ -71,10 +73,10 @@ pub(crate) struct Strike {
 }
 
 impl Ledger {
-    pub(crate) fn new(fault: Option<Fault>, nodes: usize) -> Arc<Self> {
+    pub(crate) fn new(fault: Option<Fault>, unit: TimeUnit, nodes: usize) -> Arc<Self> {
         let (armed, visits, senders, readers_dropped, story) = Default::default();
         let books = (0..nodes).map(|_| Book::default()).collect();
-        Arc::new(Self { fault, armed, visits, senders, readers_dropped, story, books })
+        Arc::new(Self { fault, unit, armed, visits, senders, readers_dropped, story, books })
     }
 
     pub(crate) fn story(&self) -> MutexGuard<'_, Story> {
@@ -209,6 +211,15 @@ pub(crate) struct Agent {
 impl Agent {
     pub(crate) fn new(ledger: &Arc<Ledger>, node: usize, order: Option<Order>) -> Self {
         Self { ledger: ledger.clone(), node, subtask: None, order, stamp: 0 }
+    }
+
+    /// So much event time, in the job's unit.
+    pub(crate) fn length(&self, time: i64) -> Duration {
+        match self.ledger.unit {
+            TimeUnit::Millis => Duration::from_millis(time as u64),
+            TimeUnit::Micros => Duration::from_micros(time as u64),
+            TimeUnit::Nanos => Duration::from_nanos(time as u64),
+        }
     }
 
     pub(crate) fn book(&self) -> &Book {

@@ -12,7 +12,7 @@ use super::plan::{Join, Node, Op, Routing, Shape};
 use super::reference::{JOIN_SPAN, RUN_GAP, dated, due, joined};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
-use crate::common::{Row, linger, millis, mix, name};
+use crate::common::{Row, linger, mix, name};
 
 pub(super) type Stream = DataStream<Record>;
 
@@ -114,14 +114,14 @@ pub(super) fn add(
             let (keyed, at) = (by_value(input, &agent, keys), (index, node));
             match shape {
                 Shape::Sliding { size, slide } => sums(
-                    keyed.window(Sliding::of(millis(size), millis(slide))),
+                    keyed.window(Sliding::of(agent.length(size), agent.length(slide))),
                     buffered,
                     agent,
                     at,
                 ),
                 Shape::Global => sums(keyed.window(Global), buffered, agent, at),
                 Shape::Session { gap } => {
-                    sums(keyed.window(Session::with_gap(millis(gap))), buffered, agent, at)
+                    sums(keyed.window(Session::with_gap(agent.length(gap))), buffered, agent, at)
                 }
             }
         }
@@ -129,7 +129,7 @@ pub(super) fn add(
         Op::Runs { keys } => {
             let sorted = by_value(input, &agent, keys).sort_by_time().into_stream();
             let keyed = by_value(settle(sorted, index, node), &agent, keys);
-            let expiring = keyed.expire_state(millis(RUN_GAP), TimeDomain::EventTime);
+            let expiring = keyed.expire_state(agent.length(RUN_GAP), TimeDomain::EventTime);
             expiring.flat_map_with_state(
                 move |(place, latest): &mut (u64, Option<Record>), record| {
                     agent.visit(Site::Function);
@@ -142,6 +142,7 @@ pub(super) fn add(
         Op::Join { keys, kind } => {
             let right = by_value(right.expect("a join has two inputs"), &agent, keys);
             let left = by_value(input, &agent, keys);
+            let tick = agent.length(1);
             let mut make = move |row| {
                 agent.visit(Site::Function);
                 agent.make(row)
@@ -159,7 +160,7 @@ pub(super) fn add(
                 Join::AsOf { within } => {
                     let join = within
                         .into_iter()
-                        .map(millis)
+                        .map(|within| tick * within as u32)
                         .fold(left.as_of_join(right), AsOfJoin::within);
                     join.apply(move |l, r| {
                         let dated = dated(l.row, r.map(|r| r.row.1));

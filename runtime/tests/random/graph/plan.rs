@@ -113,7 +113,7 @@ pub(super) enum Join {
     AsOf { within: Option<i64> },
 }
 
-/// In milliseconds. Every timestamp ends in 9 and every gap in 1, so that no session just touches
+/// In the job's unit. Every timestamp ends in 9 and every gap in 1, so that no session just touches
 /// the next: whether those merge depends on when the watermark comes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {

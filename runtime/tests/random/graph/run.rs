@@ -44,8 +44,9 @@ struct Rig<'a> {
 }
 
 pub(super) fn run(plan: &Plan) -> Report {
-    let ledger = &Ledger::new(plan.fault, plan.nodes.len());
-    let env = plan.engine.environment().set_stop_grace(STOP_GRACE);
+    let unit = plan.engine.time_unit();
+    let ledger = &Ledger::new(plan.fault, unit, plan.nodes.len());
+    let env = plan.engine.environment().set_stop_grace(STOP_GRACE).set_time_unit(unit);
     let threads = Threads::watch(&env, ledger);
     let mut rig = Rig::build(plan, ledger, &env);
     let mut readers = mem::take(&mut rig.ends.readers);

@@ -166,13 +166,14 @@ pub(super) fn add(
         agent.book().rows.lock().unwrap().push(row);
         agent.stamp(record);
     }));
+    let max_jump = clock.length(15);
     let timestamp = move |record: &Record| {
         clock.visit(Site::Function);
         record.row.1
     };
     // These only hold the watermark back, for no silence here is that long.
     let guarded = Watermarks::monotonic()
-        .with_max_jump(millis(15))
+        .with_max_jump(max_jump)
         .per_partition(3, |record: &Record| record.row.0 % 3)
         .advancing_after(millis(1 << 40));
     match node.timed {
