@@ -30,15 +30,20 @@ impl Memory {
         Ok(Self { start, layout, is_mapped: false })
     }
 
-    /// Maps a huge page to fill in this block's place, unless the allocator has used the block
-    /// before. The kernel need not clear such a one, so it is quicker still.
-    pub(super) fn quicker_huge_page(&self) -> Option<Self> {
-        // The middle, since an allocator may have written at either end.
-        if is_resident(self.as_ptr().wrapping_add(self.size() / 2)) {
-            return None;
+    /// Whichever is quickest to fill: memory that the allocator has used before, or else a huge page
+    /// if the block nearly fills one, or else fresh memory from the allocator.
+    pub(super) fn map_or_allocate(layout: Layout) -> Result<Self, AllocError> {
+        let allocated = Self::allocate(layout)?;
+        let fills_page = (HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size());
+        if fills_page
+            && layout.align() <= HUGE_PAGE_BYTES
+            // The middle, since an allocator may have written at either end.
+            && !is_resident(allocated.as_ptr().wrapping_add(layout.size() / 2))
+            && let Some(start) = map_huge_page()
+        {
+            return Ok(Self { start, layout, is_mapped: true });
         }
-        let layout = Layout::from_size_align(HUGE_PAGE_BYTES, HUGE_PAGE_BYTES).ok()?;
-        Some(Self { start: map_huge_page()?, layout, is_mapped: true })
+        Ok(allocated)
     }
 
     /// Takes over the memory of `elements`. Dropping them becomes the caller's job.

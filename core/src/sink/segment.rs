@@ -62,10 +62,6 @@ unsafe impl<T: Send> Send for Segment<T> {}
 unsafe impl<T: Send + Sync> Sync for Segment<T> {}
 
 impl<T> Segment<T> {
-    /// Notes take the room of elements, unless those have none to give or one is too much.
-    const SHARES_ROOM: bool =
-        size_of::<T>() > 0 && size_of::<T>() <= LARGEST_BYTES / 8 && !IS_MODEL;
-
     /// The capacity of the next segment of a lane that holds `held` elements. It doubles the lane.
     pub(super) fn capacity_after(held: usize) -> usize {
         if IS_MODEL {
@@ -80,17 +76,9 @@ impl<T> Segment<T> {
         Ok(Self::new(Memory::allocate(Self::layout(capacity)?)?, 0, capacity))
     }
 
-    /// Makes an empty segment in whichever memory is quickest to fill. One that would fill half a
-    /// huge page may get a whole one.
+    /// Makes an empty segment in whichever memory is quickest to fill.
     pub(super) fn map_or_allocate(capacity: usize) -> Result<Self, AllocError> {
-        let allocated = Self::allocate(capacity)?;
-        if Self::SHARES_ROOM
-            && (LARGEST_BYTES / 2..=LARGEST_BYTES).contains(&allocated.memory.size())
-            && let Some(page) = allocated.memory.quicker_huge_page()
-        {
-            return Ok(Self::new(page, 0, LARGEST_BYTES / size_of::<T>()));
-        }
-        Ok(allocated)
+        Ok(Self::new(Memory::map_or_allocate(Self::layout(capacity)?)?, 0, capacity))
     }
 
     /// Makes a full segment of `elements` without moving them. It has no room for a note either.
@@ -100,7 +88,9 @@ impl<T> Segment<T> {
     }
 
     fn layout(capacity: usize) -> Result<Layout, AllocError> {
-        let for_notes = if capacity == 0 || Self::SHARES_ROOM { 0 } else { 32 };
+        // Notes take the room of elements, unless those have none to give or one is too much.
+        let shares_room = (1..=LARGEST_BYTES / 8).contains(&size_of::<T>()) && !IS_MODEL;
+        let for_notes = if capacity == 0 || shares_room { 0 } else { 32 };
         let layout = Layout::array::<T>(capacity)
             .and_then(|elements| elements.extend(Layout::array::<NoteSlot>(for_notes)?))
             .map_err(|_| AllocError::TOO_LARGE)?;
@@ -211,7 +201,7 @@ impl<T> Segment<T> {
         }
         let notes = self.notes.load(Ordering::Relaxed);
         // SAFETY: the slot is free and in bounds, and no reader looks at it until it is counted.
-        // Memory with room to spare came from `layout` or is a huge page, so its end is aligned.
+        // Memory with room to spare came from `layout`, so its end is aligned.
         unsafe { self.note_slot(notes).write(UnsafeCell::new(Note { start, stamp })) };
         // Release: pairs with `notes`.
         self.notes.store(notes + 1, Ordering::Release);
