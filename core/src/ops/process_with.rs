@@ -3,7 +3,7 @@ use crate::BoxError;
 use crate::plumbing::{Batch, Context, Operator, Outlet, Progress, Resolution};
 use crate::process::{ProcessContext, ProcessResult};
 
-/// Like [`process`], and `function` also gets what `open` gave for the subtask in the first call.
+/// Like `process`, and `function` also gets what `open` gave for the subtask in the first call.
 pub fn process_with<T, U, Resource, E, R>(
     open: impl FnOnce(usize, usize) -> Result<Resource, E>,
     mut function: impl FnMut(&mut Resource, T, &mut ProcessContext<'_, U>) -> R,
