@@ -64,10 +64,15 @@ fn tumbling(load: Load) -> Vec<Workload> {
             out.extend(result(key, window.start(), median(all)));
         })
     };
+    let from_fn = |load| {
+        let bounds = Tumbling::from_fn(|time| time / WINDOW * WINDOW..(time / WINDOW + 1) * WINDOW);
+        by_key(timed_events(load)).window(bounds).sum(|event| event.value).map(as_event)
+    };
     let reduce = move |load| windows(load).reduce(add).map(at_start);
     vec![
         window("tumbling/reduce", load, reduce, window_sums),
         window("tumbling/sum", load, sums, window_sums),
+        window("tumbling/from_fn", load, from_fn, window_sums),
         window("tumbling/count", load, move |load| windows(load).count().map(as_event), counts),
         window(
             "tumbling/aggregate",

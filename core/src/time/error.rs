@@ -1,6 +1,7 @@
 //! Arguments and input that time cannot be reckoned with.
 
 use core::fmt;
+use core::ops::Range;
 use core::time::Duration;
 
 /// Why an operator that uses time refused its arguments, or could not go on.
@@ -51,6 +52,23 @@ pub enum TimeError {
         /// How long it was given.
         timeout: Duration,
     },
+    /// The function of [`Tumbling::from_fn`](crate::windows::Tumbling::from_fn) gave a window that
+    /// does not hold its timestamp.
+    OutsideWindow {
+        /// What it was asked about.
+        timestamp: i64,
+        /// What it gave.
+        window: Range<i64>,
+    },
+    /// That function put a timestamp of one window in another.
+    OverlappingWindows {
+        /// The first window.
+        window: Range<i64>,
+        /// The timestamp in it.
+        timestamp: i64,
+        /// What the function gave for that.
+        other: Range<i64>,
+    },
     /// A timer fired in a process function that has no function for timers.
     NoTimerFunction,
     /// Event-time timers kept setting others after the input had ended.
@@ -88,6 +106,14 @@ impl fmt::Display for TimeError {
                 f.write_str("count windows go by no time: use Count without ProcessingTime")
             }
             Self::TimedOut { timeout } => write!(f, "a lookup had no answer within {timeout:?}"),
+            Self::OutsideWindow { timestamp, window } => {
+                write!(f, "the window {window:?} was given for {timestamp}, which is not in it")
+            }
+            Self::OverlappingWindows { window, timestamp, other } => write!(
+                f,
+                "{timestamp} is in the window {window:?}, but was given {other:?}: \
+                 all timestamps in a window must get that window"
+            ),
             Self::NoTimerFunction => f.write_str(
                 "a timer fired, and there is no function for it: use process_with_timers",
             ),

@@ -68,6 +68,7 @@ mod sealed {
     pub trait Sealed {}
 
     impl Sealed for Tumbling {}
+    impl<F> Sealed for crate::windows::Irregular<F> {}
     impl Sealed for Sliding {}
     impl<G> Sealed for Session<G> {}
     impl Sealed for Count {}
@@ -75,7 +76,8 @@ mod sealed {
     impl<A> Sealed for ProcessingTime<A> {}
 }
 
-/// Windows of one size that follow each other without gap or overlap, counted from time 0.
+/// Windows of one size that follow each other without gap or overlap, counted from time 0. For
+/// local days or calendar months, see [`from_fn`](Self::from_fn).
 #[doc(alias = "TumblingEventTimeWindows")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]

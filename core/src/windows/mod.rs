@@ -14,11 +14,14 @@ mod assigners;
 mod bounds;
 pub(crate) mod buffered;
 mod counted;
+mod finder;
+mod from_fn;
 pub(crate) mod function;
 mod global;
 mod grid;
 pub(crate) mod halves;
 pub(crate) mod incremental;
+mod irregular;
 pub(crate) mod operator;
 pub(crate) mod pairs;
 mod panes;
@@ -34,6 +37,7 @@ use core::fmt;
 
 pub use aggregate::Aggregate;
 pub use assigners::{Assigner, Count, Global, ProcessingTime, Session, Sliding, Tumbling};
+pub use from_fn::Irregular;
 pub use sum::SumOverflow;
 
 /// The bounds of a window in the job's [unit](crate::time::TimeUnit), cut off at the ends of `i64`.
@@ -52,6 +56,10 @@ impl Window {
     /// All of time. It stands for the bounds of a [`Global`] or [`Count`] window.
     #[doc(alias = "GlobalWindow")]
     pub const GLOBAL: Self = Self { start: i64::MIN, last: i64::MAX };
+
+    const fn new(start: i64, last: i64) -> Self {
+        Self { start, last }
+    }
 
     /// The first timestamp in the window.
     #[doc(alias = "getStart")]

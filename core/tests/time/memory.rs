@@ -188,6 +188,13 @@ fn tumbling_windows() {
 }
 
 #[test]
+fn windows_from_a_function() {
+    let fives = || Tumbling::from_fn(|time| time / 5 * 5..time / 5 * 5 + 5);
+    check(|| windows(fives(), count()), |n| n, weigh, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
+    check(|| windows(fives(), list()), |n| n, weigh, |key| key + 1, &[MANY_KEYS, ONE_KEY]);
+}
+
+#[test]
 fn sliding_windows() {
     let sliding = Sliding::of(ms(10), ms(5));
     let twice = |key| 2 * (key + 1);

@@ -9,6 +9,7 @@ mod expiry;
 mod feeds;
 mod flights;
 mod global;
+mod irregular;
 mod joins;
 mod memory;
 #[path = "../support/meter.rs"]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use catchment::windows::{Assigner, Count, Global, Session, Sliding, Window};
+use catchment::windows::{Assigner, Count, Global, Session, Sliding, Tumbling, Window};
 use catchment::{BoxError, Either, KeySelector, KeyedStream, TimeDomain, WindowedStream};
 
 use super::plan::{Function, Keyed, Late, Node, Shape};
@@ -10,7 +10,7 @@ use super::rows::{self, key, payload, stir};
 use super::stateless::{Rules, SIDE, Stream, settle, side_input};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
-use crate::common::{Row, mix};
+use crate::common::{Row, mix, uneven};
 
 /// Adds an operator, and returns its main output and any side output.
 pub(super) fn add(
@@ -36,6 +36,9 @@ pub(super) fn add(
         }
         Keyed::Window { shape: Shape::Session { gap }, .. } => {
             return window(input.window(Session::with_gap(agent.length(gap))), op, at, agent);
+        }
+        Keyed::Window { shape: Shape::Uneven, .. } => {
+            return window(input.window(Tumbling::from_fn(uneven)), op, at, agent);
         }
         Keyed::Window { shape: Shape::Global, .. } => {
             return window(input.window(Global), op, at, agent);

@@ -141,6 +141,7 @@ pub(super) enum Keyed {
 pub(super) enum Shape {
     Sliding { size: i64, slide: i64 },
     Session { gap: i64 },
+    Uneven,
     Global,
 }
 

@@ -192,7 +192,8 @@ impl Planner<'_> {
     }
 
     fn window(&mut self, is_one_lane: bool) -> Keyed {
-        let shape = match self.choices.pick(&[(10, 10), (50, 50), (30, 10), (8, 0)]) {
+        let shape = match self.choices.pick(&[(10, 10), (50, 50), (30, 10), (8, 0), (0, 0)]) {
+            (0, 0) => Shape::Uneven,
             // Whether sessions that just touch merge depends on when the watermark comes.
             (gap, 0) if is_one_lane => Shape::Session { gap },
             (size, 0) => Shape::Sliding { size, slide: size },

@@ -29,6 +29,13 @@ pub(crate) fn name(node: usize) -> String {
     format!("node {node}")
 }
 
+/// The window around `time`, among windows of 10, 30 and 60 ms that repeat.
+pub(crate) fn uneven(time: i64) -> std::ops::Range<i64> {
+    let into = time.rem_euclid(100);
+    let part = [0..10, 10..40, 40..100].into_iter().find(|part| part.contains(&into)).unwrap();
+    time - into + part.start..time - into + part.end
+}
+
 pub(crate) fn millis(time: i64) -> std::time::Duration {
     std::time::Duration::from_millis(time as u64)
 }

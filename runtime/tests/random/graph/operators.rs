@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use catchment::windows::{Assigner, Global, Session, Sliding};
+use catchment::windows::{Assigner, Global, Session, Sliding, Tumbling};
 use catchment::{
     AsOfJoin, BoxError, DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain, WindowedStream,
 };
@@ -12,7 +12,7 @@ use super::plan::{Join, Node, Op, Routing, Shape};
 use super::reference::{JOIN_SPAN, RUN_GAP, dated, due, joined};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
-use crate::common::{Row, linger, mix, name};
+use crate::common::{Row, linger, mix, name, uneven};
 
 pub(super) type Stream = DataStream<Record>;
 
@@ -119,6 +119,7 @@ pub(super) fn add(
                     agent,
                     at,
                 ),
+                Shape::Uneven => sums(keyed.window(Tumbling::from_fn(uneven)), buffered, agent, at),
                 Shape::Global => sums(keyed.window(Global), buffered, agent, at),
                 Shape::Session { gap } => {
                     sums(keyed.window(Session::with_gap(agent.length(gap))), buffered, agent, at)

@@ -124,6 +124,7 @@ pub(super) enum Shape {
     Session {
         gap: i64,
     },
+    Uneven,
     /// Only on streams without timestamps, since no window or timer could follow its results.
     Global,
 }
@@ -216,10 +217,12 @@ impl Planner<'_> {
 
     fn add_operator(&mut self) {
         let keys = self.choices.pick(&[3, 1, 17]);
-        let shape = match self.choices.pick(&[(10, 10), (50, 50), (60, 20), (11, 0), (31, 0)]) {
-            (gap, 0) => Shape::Session { gap },
-            (size, slide) => Shape::Sliding { size, slide },
-        };
+        let shape =
+            match self.choices.pick(&[(10, 10), (50, 50), (60, 20), (11, 0), (31, 0), (0, 0)]) {
+                (0, 0) => Shape::Uneven,
+                (gap, 0) => Shape::Session { gap },
+                (size, slide) => Shape::Sliding { size, slide },
+            };
         let window = Op::Window { keys, shape, buffered: self.choices.flip() };
         let [as_of, within] = [None, Some(10)].map(|within| Join::AsOf { within });
         let kind = self.choices.pick(&[

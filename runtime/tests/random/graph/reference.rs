@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::plan::{Join, Kind, Node, Op, Plan, Routing, Shape};
-use crate::common::{Row, mix};
+use crate::common::{Row, mix, uneven};
 
 /// How much later the right side of a join may be than the left.
 pub(super) const JOIN_SPAN: RangeInclusive<i64> = -10..=20;
@@ -107,6 +107,9 @@ fn windows(mut rows: Vec<Row>, keys: u64, shape: Shape) -> Vec<Row> {
             let starts = (0..size / slide).map(move |back| (time / slide - back) * slide);
             starts.map(move |start| ((value % keys, start + size - 1), value))
         })),
+        Shape::Uneven => sums(
+            rows.into_iter().map(|(value, time)| ((value % keys, uneven(time).end - 1), value)),
+        ),
         Shape::Global => sums(rows.into_iter().map(|(value, _)| ((value % keys, i64::MAX), value))),
         Shape::Session { gap } => {
             rows.sort_by_key(|&(value, time)| (value % keys, time));
