@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::hash::Hash;
 
-use catchment::windows::{Aggregate, Count, ProcessingTime, Session, Sliding, Tumbling};
+use catchment::windows::{
+    Aggregate, Count, Early, Every, Firing, ProcessingTime, Session, Sliding, Tumbling,
+};
 use catchment::{DataStream, Watermarks};
 use catchment_peers::data::{Event, Load, WINDOW};
 use catchment_peers::digest::Digest;
 use catchment_peers::hand::{
-    self, AllSums, ClockSums, PerKey, SessionSums, SlidingFolds, SlidingSums, Stage, shuffle,
-    window_sums,
+    self, AllSums, ClockSums, EarlyCounts, PerKey, SessionSums, SlidingFolds, SlidingSums, Stage,
+    shuffle, window_sums,
 };
 
 use super::{total, twins};
@@ -20,7 +22,7 @@ use crate::{Section, Workload};
 
 pub(super) fn section(load: Load) -> Section {
     let mut workloads = tumbling(load);
-    workloads.extend([disordered(load), over_all(load), processing_time(load)]);
+    workloads.extend([disordered(load), early(load), over_all(load), processing_time(load)]);
     workloads.extend([2, 10, 100].into_iter().flat_map(|panes| sliding(load, panes)));
     workloads.extend(sessions(load));
     workloads.extend(counted(load));
@@ -141,6 +143,17 @@ fn disordered(load: Load) -> Workload {
         let source = |thread| load.events(thread).map(delay);
         total(shuffle(load.parallelism, source, |e| e.key, |e| e.time - DISORDER, window_sums))
     })
+}
+
+/// Emits the count so far after every ten events of a key, and when the window is complete.
+fn early(load: Load) -> Workload {
+    const EVERY: u64 = 10;
+    let job = |load| {
+        let counts =
+            by_key(timed_events(load)).window(Early(TUMBLING, Every::Records(EVERY))).count();
+        counts.map(|count| (count.window.firing() == Firing::Early, as_event(count)))
+    };
+    window("tumbling/early", load, job, || EarlyCounts::new(EVERY))
 }
 
 fn over_all(load: Load) -> Workload {

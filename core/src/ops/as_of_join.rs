@@ -104,7 +104,7 @@ where
             let slot = self.current.claim(self.selectors.1.key(&right));
             *self.current.value(slot) = Some(right);
             if let Some(within) = self.within {
-                self.ends.replace(time.saturating_add(within), slot);
+                self.ends.replace(Some(time.saturating_add(within)), slot);
             }
         }
     }

@@ -52,6 +52,11 @@ pub enum TimeError {
         /// How long it was given.
         timeout: Duration,
     },
+    /// [`Count`](crate::windows::Count) windows, or ones that fire early already, were put in
+    /// [`Early`](crate::windows::Early).
+    CannotFireEarly,
+    /// Windows in [`ProcessingTime`](crate::windows::ProcessingTime) were to fire early by event time.
+    EventTimeInProcessingTime,
     /// The function of [`Tumbling::from_fn`](crate::windows::Tumbling::from_fn) gave a window that
     /// does not hold its timestamp.
     OutsideWindow {
@@ -106,6 +111,12 @@ impl fmt::Display for TimeError {
                 f.write_str("count windows go by no time: use Count without ProcessingTime")
             }
             Self::TimedOut { timeout } => write!(f, "a lookup had no answer within {timeout:?}"),
+            Self::CannotFireEarly => {
+                f.write_str("count windows cannot fire early, and no windows can do so in two ways")
+            }
+            Self::EventTimeInProcessingTime => f.write_str(
+                "processing-time windows cannot fire early by event time: use Every::ProcessingTime",
+            ),
             Self::OutsideWindow { timestamp, window } => {
                 write!(f, "the window {window:?} was given for {timestamp}, which is not in it")
             }

@@ -86,11 +86,13 @@ impl Timers {
 
     /// Replaces the timer of a slot that has at most one.
     #[inline(always)]
-    pub(crate) fn replace(&mut self, time: i64, slot: usize) {
+    pub(crate) fn replace(&mut self, time: Option<i64>, slot: usize) {
         if let Some(old) = self.slots.get(slot).and_then(|own| own.times.first()) {
             self.delete(old, slot);
         }
-        self.register(time, slot);
+        if let Some(time) = time {
+            self.register(time, slot);
+        }
     }
 
     /// Says whether there was such a timer.

@@ -12,7 +12,7 @@ use super::panes::Panes;
 use super::starts::Starts;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::tables::Tables;
-use super::{Window, Windowed};
+use super::{Firing, Window, Windowed};
 use crate::plumbing::{Drain, Gauges, Mark, Outlet, Progress, Resolution, TimeLimit};
 use crate::time::required;
 use crate::{BoxError, KeySelector};
@@ -177,7 +177,7 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
             self.windows.add_ref(&[slot], &record, cx);
             if has_fired {
                 let key = cx.selector.key(&record).into_owned();
-                self.refiring.push(Refiring { key, window, slot });
+                self.refiring.push(Refiring { key, window: window.fired(Firing::Late), slot });
             }
         }
         self.refiring.reverse();

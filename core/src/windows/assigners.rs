@@ -8,6 +8,7 @@ use super::counted::Counted;
 use super::function::WindowFunction;
 use super::global::WholeInput;
 use super::grid::Grid;
+use super::layout::{AllTime, Gaps, Layout, OnGrid};
 use super::operator::{Options, WindowOperator};
 use super::sessions::Sessions;
 use crate::KeySelector;
@@ -16,7 +17,8 @@ use crate::process::TimeDomain;
 use crate::time::{TimeError, TimeUnit};
 
 /// A way to group records into windows: [`Tumbling`], [`Sliding`], [`Session`], [`Count`],
-/// [`Global`], or one of the first three in [`ProcessingTime`].
+/// [`Global`], or one of the first three in [`ProcessingTime`]. All but `Count` can be
+/// [`Early`](super::Early).
 ///
 /// It is for use in bounds, and cannot be implemented outside this crate.
 #[doc(alias = "WindowAssigner")]
@@ -49,6 +51,15 @@ pub trait Assigner<T>: sealed::Sealed + Clone + Send + 'static {
         None
     }
 
+    /// The windows, for [`Early`](super::Early) to fire.
+    ///
+    /// # Errors
+    /// If they cannot fire early, or a size or duration is not valid.
+    #[doc(hidden)]
+    fn layout(self, _: TimeUnit) -> Result<impl Layout<T>, TimeError> {
+        Err::<AllTime, _>(TimeError::CannotFireEarly)
+    }
+
     /// One subtask of the window operator. On event time it panics at a record without a timestamp.
     ///
     /// # Errors
@@ -69,6 +80,7 @@ mod sealed {
 
     impl Sealed for Tumbling {}
     impl<F> Sealed for crate::windows::Irregular<F> {}
+    impl<A> Sealed for crate::windows::Early<A> {}
     impl Sealed for Sliding {}
     impl<G> Sealed for Session<G> {}
     impl Sealed for Count {}
@@ -101,6 +113,10 @@ impl<T: 'static> Assigner<T> for Tumbling {
 
     fn aligned(&self) -> Option<Sliding> {
         Some(self.0)
+    }
+
+    fn layout(self, unit: TimeUnit) -> Result<impl Layout<T>, TimeError> {
+        self.0.grid(unit).map(OnGrid::new)
     }
 
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
@@ -158,6 +174,10 @@ impl<T: 'static> Assigner<T> for Sliding {
         Some(*self)
     }
 
+    fn layout(self, unit: TimeUnit) -> Result<impl Layout<T>, TimeError> {
+        self.grid(unit).map(OnGrid::new)
+    }
+
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,
         selector: S,
@@ -195,30 +215,62 @@ impl Session {
     pub const fn with_dynamic_gap<T, G: FnMut(&T) -> Duration>(gap: G) -> Session<G> {
         Session(gap)
     }
+
+    fn fixed_gap<T>(
+        self,
+        unit: TimeUnit,
+    ) -> Result<Gaps<impl FnMut(&T) -> Result<i64, TimeError>>, TimeError> {
+        let gap = unit.positive_count("session gap", self.0)?;
+        Ok(Gaps(move |_: &T| Ok(gap)))
+    }
+}
+
+impl<G> Session<G> {
+    fn dynamic_gap<T>(mut self, unit: TimeUnit) -> Gaps<impl FnMut(&T) -> Result<i64, TimeError>>
+    where
+        G: FnMut(&T) -> Duration,
+    {
+        Gaps(move |record: &T| unit.positive_count("session gap", (self.0)(record)))
+    }
 }
 
 impl<T: 'static> Assigner<T> for Session {
+    fn layout(self, unit: TimeUnit) -> Result<impl Layout<T>, TimeError> {
+        self.fixed_gap(unit)
+    }
+
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,
         selector: S,
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        let gap = options.unit.positive_count("session gap", self.0)?;
-        WindowOperator::new(Sessions::new(move |_: &T| Ok(gap)), selector, function, options)
+        WindowOperator::new(
+            Sessions::new(self.fixed_gap(options.unit)?.0),
+            selector,
+            function,
+            options,
+        )
     }
 }
 
 impl<T: 'static, G: FnMut(&T) -> Duration + Clone + Send + 'static> Assigner<T> for Session<G> {
+    fn layout(self, unit: TimeUnit) -> Result<impl Layout<T>, TimeError> {
+        Ok(self.dynamic_gap(unit))
+    }
+
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
-        mut self,
+        self,
         selector: S,
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        let unit = options.unit;
-        let gap = move |record: &T| unit.positive_count("session gap", (self.0)(record));
-        WindowOperator::new(Sessions::new(gap), selector, function, options)
+        WindowOperator::new(
+            Sessions::new(self.dynamic_gap(options.unit).0),
+            selector,
+            function,
+            options,
+        )
     }
 }
 
@@ -306,6 +358,10 @@ impl<T: 'static> Assigner<T> for Global {
         None
     }
 
+    fn layout(self, _: TimeUnit) -> Result<impl Layout<T>, TimeError> {
+        Ok(AllTime)
+    }
+
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,
         selector: S,
@@ -335,6 +391,10 @@ impl<T, A: Assigner<T>> Assigner<T> for ProcessingTime<A> {
 
     fn domain(&self) -> Option<TimeDomain> {
         self.0.domain().and(Some(TimeDomain::ProcessingTime))
+    }
+
+    fn layout(self, unit: TimeUnit) -> Result<impl Layout<T>, TimeError> {
+        self.0.layout(unit)
     }
 
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(

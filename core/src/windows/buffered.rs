@@ -10,13 +10,13 @@ use crate::hardware::prefetch;
 use crate::plumbing::{Outlet, Progress, TimeLimit};
 use crate::{BoxError, Output};
 
-/// The most records that are copied for a late record's firing.
+/// The most records that are copied for an early or late firing.
 const MAX_COPIED: usize = 256;
 
 /// Calls `function` with the key, the bounds and the records of each window.
 ///
-/// A window that lives on gives it a copy, unless a late record fires one of more than 256 records.
-/// Copying those for each late record would take quadratic time.
+/// A window that lives on gives it a copy, unless one of more than 256 records fires early or late.
+/// Copying those each time would take quadratic time.
 pub fn process<T, K, U, F>(function: F) -> impl WindowFunction<T, K, Out = U>
 where
     T: Clone + Send + 'static,

@@ -6,10 +6,11 @@ use core::ops::Range;
 use super::finder::Finder;
 use super::function::WindowFunction;
 use super::irregular::IrregularTables;
+use super::layout::Layout;
 use super::operator::{Options, WindowOperator};
 use super::{Assigner, Tumbling};
 use crate::plumbing::Operator;
-use crate::time::TimeError;
+use crate::time::{TimeError, TimeUnit};
 use crate::{BoxError, KeySelector};
 
 /// Windows that do not overlap and may differ in size, from [`Tumbling::from_fn`].
@@ -55,6 +56,10 @@ impl<T: 'static, G> Assigner<T> for Irregular<G>
 where
     G: FnMut(i64) -> Result<Range<i64>, BoxError> + Clone + Send + 'static,
 {
+    fn layout(self, _: TimeUnit) -> Result<impl Layout<T>, TimeError> {
+        Ok(Finder::new(self.0))
+    }
+
     fn operator<S: KeySelector<T>, F: WindowFunction<T, S::Key>>(
         self,
         selector: S,

@@ -65,7 +65,7 @@ pub trait WindowFunction<T, K>: Send + 'static {
         out: &mut Output<'_, Self::Out>,
     ) -> Result<(), BoxError>;
 
-    /// Like [`emit`](Self::emit), when a late record fires a window that lives on.
+    /// Like [`emit`](Self::emit), for a window that fires early or late, and lives on.
     ///
     /// # Errors
     /// As for `emit`.

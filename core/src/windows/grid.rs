@@ -73,7 +73,7 @@ impl Grid {
 
     #[inline]
     pub(super) fn window(self, start: i128) -> Window {
-        Window { start: clamp(start), last: clamp(start + i128::from(self.size - 1)) }
+        Window::new(clamp(start), clamp(start + i128::from(self.size - 1)))
     }
 
     pub(super) fn pane(self, time: i64) -> Pane {

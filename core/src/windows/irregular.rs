@@ -8,7 +8,7 @@ use super::finder::Finder;
 use super::function::WindowFunction;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::tables::Tables;
-use super::{Window, Windowed};
+use super::{Firing, Window, Windowed};
 use crate::plumbing::{Drain, Gauges, Mark, Outlet, Progress, Resolution, TimeLimit};
 use crate::state::Timeline;
 use crate::time::required;
@@ -130,6 +130,7 @@ where
             return Ok(Added::Stored);
         };
         let value = self.tables.get(slot, &key).expect("the late record was added");
+        let window = window.fired(Firing::Late);
         cx.function.emit_again(Windowed { key, window, value }, &mut out.at(Some(window.last)))?;
         Ok(Added::Fired)
     }

@@ -253,6 +253,12 @@ where
             input.strip_timestamps();
             input.stamp_rest(now);
         }
+        if self.store.see_clock(cx.clock) {
+            self.start_firing();
+            if self.fire(out, limit)? == Progress::Paused {
+                return Ok(Progress::Paused);
+            }
+        }
         if !input.is_resumed() {
             self.store.prefetch(input.records(), &mut self.cx.selector);
         }
@@ -295,7 +301,8 @@ where
 
     fn wake_at(&self) -> Option<i64> {
         let due = if self.by_clock { self.store.next_due(self.cx.time) } else { None };
-        due.map(|last| self.unit.first_milli_from(last.saturating_add(1)))
+        let end = due.map(|last| self.unit.first_milli_from(last.saturating_add(1)));
+        end.into_iter().chain(self.store.next_alarm()).min()
     }
 
     fn gauges(&self) -> Gauges {

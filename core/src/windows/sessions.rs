@@ -5,7 +5,7 @@ use core::mem;
 
 use super::function::WindowFunction;
 use super::store::{Added, Store, StoreContext, WindowTime};
-use super::{Window, Windowed};
+use super::{Firing, Window, Windowed};
 use crate::plumbing::{Gauges, Outlet, Progress, Resolution, TimeLimit};
 use crate::state::{Slots, Timeline};
 use crate::time::{Schedule, TimeError, required};
@@ -126,7 +126,7 @@ impl<K: Hash + Eq, A, G> Sessions<K, A, G> {
             };
             let released = self.reschedule(slot, time);
             let key = released.unwrap_or_else(|| self.keys.get(slot).0.clone());
-            return Some(Windowed { key, window: Window { start, last: due }, value: acc });
+            return Some(Windowed { key, window: Window::new(start, due), value: acc });
         }
     }
 }
@@ -150,7 +150,7 @@ where
         out: &mut Outlet<F::Out>,
     ) -> Result<Added<T>, BoxError> {
         let start = required(timestamp);
-        let own = Window { start, last: start.saturating_add((self.gap)(&record)? - 1) };
+        let own = Window::new(start, start.saturating_add((self.gap)(&record)? - 1));
         let slot = self.keys.claim(selector.key(&record));
         let (key, KeySessions { live, fired, .. }) = self.keys.get(slot);
         // Most records lie in their key's latest session, which can grow without meeting another.
@@ -194,7 +194,7 @@ where
         if time.is_due(last)
             && let Some((_, session)) = live.at_or_after(last)
         {
-            let window = Window { start: session.start, last };
+            let window = Window::new(session.start, last).fired(Firing::Late);
             let result = Windowed { key: key.clone(), window, value: &mut session.acc };
             function.emit_again(result, &mut out.at(Some(last)))?;
             added = Added::Fired;

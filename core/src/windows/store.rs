@@ -2,6 +2,7 @@
 
 use super::function::WindowFunction;
 use crate::plumbing::{Drain, Gauges, Outlet, Progress, Resolution, TimeLimit};
+use crate::time::Clock;
 use crate::{BoxError, KeySelector};
 
 /// How far time has come for the windows. A window is known here by its last timestamp.
@@ -105,6 +106,18 @@ pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
     /// A watermark below which no window fires or expires.
     #[inline(always)]
     fn next_due(&self, _: WindowTime) -> Option<i64> {
+        None
+    }
+
+    /// Reads the clock if that fires windows early, and says whether it has any to [fire](Self::fire).
+    #[inline(always)]
+    fn see_clock(&mut self, _: &dyn Clock) -> bool {
+        false
+    }
+
+    /// A time before which the clock fires no window early.
+    #[inline(always)]
+    fn next_alarm(&self) -> Option<i64> {
         None
     }
 

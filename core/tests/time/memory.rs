@@ -14,7 +14,9 @@ use catchment_core::ops::{
 };
 use catchment_core::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress};
 use catchment_core::process::TimeDomain;
-use catchment_core::windows::{Assigner, Count, Global, Session, Sliding, Tumbling, Windowed};
+use catchment_core::windows::{
+    Assigner, Count, Early, Every, Firing, Global, Session, Sliding, Tumbling, Windowed,
+};
 use catchment_core::{ByValue, Either, Output};
 
 use crate::support::{END, batch, either_side, feed, ms, record, records, watermark};
@@ -192,6 +194,17 @@ fn windows_from_a_function() {
     let fives = || Tumbling::from_fn(|time| time / 5 * 5..time / 5 * 5 + 5);
     check(|| windows(fives(), count()), |n| n, weigh, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
     check(|| windows(fives(), list()), |n| n, weigh, |key| key + 1, &[MANY_KEYS, ONE_KEY]);
+}
+
+#[test]
+fn windows_that_fire_early() {
+    let on_time = |count: &Windowed<i64, i64>| {
+        weigh(count) * i64::from(count.window.firing() == Firing::OnTime)
+    };
+    for every in [Every::Records(2), Every::EventTime(ms(1)), Every::ProcessingTime(ms(1))] {
+        let early = || windows(Early(Tumbling::of(ms(5)), every), count());
+        check(early, |n| n, on_time, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
+    }
 }
 
 #[test]

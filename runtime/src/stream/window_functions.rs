@@ -171,8 +171,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
 
     /// Keeps each window's records, and calls `function` with the key, the window and all of them
     /// when it fires. They are in order of arrival, except in sessions that have merged, and the
-    /// function may reorder them. When late records fire a window of more than 256 records again,
-    /// it is not copied, so each such firing sees what the last one changed.
+    /// function may reorder them. When a window of more than 256 records fires early or late,
+    /// it is not copied, so later firings see what that one changed.
     ///
     /// ```
     /// # use catchment::Environment;

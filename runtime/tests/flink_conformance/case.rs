@@ -107,6 +107,8 @@ pub(crate) struct Args {
     pub(crate) all: bool,
     pub(crate) label: bool,
     pub(crate) lateness: u64,
+    pub(crate) early_period: Option<u64>,
+    pub(crate) early_count: Option<u64>,
     pub(crate) size: i64,
     pub(crate) slide: Option<u64>,
     pub(crate) delay: i64,

@@ -5,7 +5,9 @@ use std::ops::Bound;
 use std::time::Duration;
 use std::vec;
 
-use catchment::windows::{self, Aggregate, Count, Session, Sliding, Tumbling, Window, Windowed};
+use catchment::windows::{
+    self, Aggregate, Count, Early, Every, Firing, Session, Sliding, Tumbling, Window, Windowed,
+};
 use catchment::{
     BoxError, CollectIter, DataStream, Either, Environment, KeySelector, KeyedStream, OutputTag,
     Source, SourceOutput, SourceStatus, Timed, Watermarks, WindowedStream,
@@ -183,6 +185,11 @@ impl Builder {
         assigner: impl windows::Assigner<Item>,
         stage: &Stage,
     ) -> DataStream<Item> {
+        let Args { early_period, early_count, .. } = stage.args;
+        let by_time = early_period.map(|period| Every::EventTime(millis(period)));
+        if let Some(every) = by_time.or(early_count.map(Every::Records)) {
+            return self.evaluate(keyed(input).window(Early(assigner, every)), |key| key, stage);
+        }
         match stage.args.all {
             true => self.evaluate(input.window_all(assigner), |()| "all".to_owned(), stage),
             false => self.evaluate(keyed(input).window(assigner), |key| key, stage),
@@ -195,28 +202,30 @@ impl Builder {
         name: fn(S::Key) -> String,
         stage: &Stage,
     ) -> DataStream<Item> {
-        let Args { function, fold, label, lateness, .. } = stage.args;
+        let Args { function, fold, label, lateness, early_count, .. } = stage.args;
         let mut windows = windows.allowed_lateness(millis(lateness)).side_output_late_data(SIDE);
         if self.any_order && fold != Fold::Mix {
             windows = windows.in_any_order();
         }
         let label = label && stage.op == Op::Window;
         let item = move |key, window: Window, value| match label {
-            true => (format!("{}@{}:{}", name(key), window.start(), window.end()), value),
-            false => (name(key), value),
+            // Flink's count trigger takes the place of the firing on time.
+            _ if early_count.is_some() && window.firing() != Firing::Early => None,
+            true => Some((format!("{}@{}:{}", name(key), window.start(), window.end()), value)),
+            false => Some((name(key), value)),
         };
         let results = match function {
             Function::Reduce => {
                 let results = windows.reduce_windowed(move |a, b| (a.0, fold.apply(a.1, b.1)));
-                self.finish(results, stage).map(move |r| item(r.key, r.window, r.value.1))
+                self.finish(results, stage).filter_map(move |r| item(r.key, r.window, r.value.1))
             }
             Function::Aggregate => self
                 .finish(windows.aggregate(CountAndSum), stage)
-                .map(move |Windowed { key, window, value }| item(key, window, value)),
+                .filter_map(move |Windowed { key, window, value }| item(key, window, value)),
             Function::Process => {
                 let results = windows.process(move |key, window, items, out| {
                     let value = fold.over(items.iter().map(|item| item.1));
-                    out.push(item(key, window, value.expect("a window is never empty")));
+                    out.extend(item(key, window, value.expect("a window is never empty")));
                 });
                 self.finish(results, stage)
             }

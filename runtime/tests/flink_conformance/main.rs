@@ -48,12 +48,26 @@ fn check(env: &Environment, case: &Case, any_order: bool) -> Result<(), BoxError
     assert_that(Vec::from_iter(outputs.keys())).equals(case.expected.keys());
     for (name, mut output) in outputs {
         let records = output.try_to_vec()?.into_iter().map(|((key, v), time)| (key, time, v));
+        let (records, mut expected) = (Vec::from_iter(records), case.expected[&name].clone());
+        if name == "main" && case.stages.iter().any(|stage| stage.args.early_period.is_some()) {
+            expected = without_repeats(&expected, &records);
+        }
         let tagged = |record: Record| (&name, record);
-        let expected = case.expected[&name].iter().cloned().map(tagged);
-        assert_that(Vec::from_iter(records.map(tagged))).equals_in_any_order(expected);
+        let records = Vec::from_iter(records.into_iter().map(tagged));
+        assert_that(records).equals_in_any_order(expected.into_iter().map(tagged));
     }
     assert_eq!(result.unfired_timers, 0, "timers or windows are left");
     Ok(())
+}
+
+/// Flink's continuous trigger also fires windows that have not changed. This keeps one of each of its
+/// sorted results, and a second where `got` has one: an early result may equal the one on time.
+fn without_repeats(recorded: &[Record], got: &[Record]) -> Vec<Record> {
+    let kept = recorded.chunk_by(|a, b| a == b).flat_map(|equals| {
+        let count = got.iter().filter(|&record| *record == equals[0]).count();
+        equals.iter().take(count.clamp(1, 2))
+    });
+    kept.cloned().collect()
 }
 
 /// Runs every case in `runs` environments, and fails with the name and diff of each wrong one.

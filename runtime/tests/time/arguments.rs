@@ -4,7 +4,7 @@ use std::ops::Bound::Included;
 use std::time::Duration;
 
 use catchment::windows::{
-    Assigner, Count, ProcessingTime, Session, Sliding, SumOverflow, Tumbling,
+    Assigner, Count, Early, Every, Global, ProcessingTime, Session, Sliding, SumOverflow, Tumbling,
 };
 use catchment::{DataStream, Environment, JobError, Misuse, TimeDomain, TimeError, Watermarks};
 
@@ -48,6 +48,10 @@ fn zero_is_refused() {
     assert_eq!(refusal_of(Count::of(0)), zero("window size"));
     assert_eq!(refusal_of(Count::of(1).every(0)), zero("window slide"));
     assert_eq!(refusal(timed(Watermarks::monotonic().with_idleness(ms(0)))), zero("idle timeout"));
+    for every in [Every::Records(0), Every::EventTime(ms(0)), Every::ProcessingTime(ms(0))] {
+        assert_eq!(refusal_of(Early(Global, every)), zero("period of early results"));
+    }
+    assert_eq!(refusal_of(Early(Tumbling::of(ms(0)), Every::Records(1))), zero("window size"));
     assert_eq!(refusal(expiring(timed(Watermarks::monotonic()), ms(0))), zero("state's lifetime"));
 }
 
@@ -66,6 +70,10 @@ fn every_duration_must_be_whole_milliseconds_that_fit() {
         assert_eq!(refusal(timed(disorder)), bad("out-of-orderness"));
         let windows = timed(Watermarks::monotonic()).window_all(Tumbling::of(ms(5)));
         assert_eq!(refusal(windows.allowed_lateness(duration).count()), bad("allowed lateness"));
+        assert_eq!(
+            refusal_of(Early(Global, Every::EventTime(duration))),
+            bad("period of early results")
+        );
         let keyed = timed(Watermarks::monotonic()).key_by(|&n| n);
         let join = keyed.clone().as_of_join(keyed).within(duration);
         assert_eq!(refusal(join.apply(|_, _| ())), bad("join's reach"));
@@ -123,6 +131,7 @@ fn event_time_on_a_stream_without_timestamps_is_refused_even_if_it_is_empty() {
         error_of(untimed().key_by(|&n| n).sort_by_time().into_stream()),
         error_of(expiring(untimed(), ms(1))),
         error_of(other.clone().as_of_join(other).apply(|_, _| ())),
+        error_of(untimed().window_all(Early(Global, Every::EventTime(ms(1)))).count()),
         error_of(untimed().with_timestamps()),
     ] {
         assert!(matches!(error, JobError::Invalid { misuse: Misuse::NoTimestamps, .. }), "{error}");
@@ -142,6 +151,21 @@ fn a_timer_without_a_function_fails_the_job() {
 #[test]
 fn count_windows_in_processing_time_are_refused() {
     assert_eq!(refusal_of(ProcessingTime(Count::of(3))), TimeError::CountInProcessingTime);
+}
+
+#[test]
+fn early_results_that_make_no_sense_are_refused() {
+    let (windows, every) = (Tumbling::of(ms(9)), Every::EventTime(ms(1)));
+    assert_eq!(refusal_of(Early(Count::of(3), every)), TimeError::CannotFireEarly);
+    assert_eq!(refusal_of(Early(Early(windows, every), every)), TimeError::CannotFireEarly);
+    assert_eq!(
+        refusal_of(Early(ProcessingTime(windows), every)),
+        TimeError::EventTimeInProcessingTime
+    );
+    assert_eq!(
+        refusal_of(ProcessingTime(Early(windows, every))),
+        TimeError::EventTimeInProcessingTime
+    );
 }
 
 /// The sums of `term` for each of the records at 0, 4 and 2 ms, which come in that order.

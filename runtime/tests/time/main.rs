@@ -4,6 +4,7 @@ mod alignment;
 mod arguments;
 mod chain;
 mod dense_watermarks;
+mod early;
 mod event_time;
 mod expiry;
 mod feeds;

@@ -16,7 +16,7 @@ const LATE: OutputTag<Either<char, char>> = OutputTag::new("late");
 
 /// Out of order by less than 40 ms, with some equal timestamps, and keys that the other side lacks.
 fn events(side: i64) -> Vec<Event> {
-    let event = |n| (format!("key {}", side + n * n % 7), 3 * n - n * (7919 + side) % 40, n);
+    let event = |n| (format!("key {}", side + n * n % 7), 3 * n - n * (17 + 6 * side) % 40, n);
     (0..300).map(event).collect()
 }
 

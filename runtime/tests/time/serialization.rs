@@ -1,6 +1,6 @@
 //! Results as serde sees them.
 
-use catchment::windows::{Tumbling, Window, Windowed};
+use catchment::windows::{Firing, Tumbling, Window, Windowed};
 use catchment::{Either, Environment, Watermarks};
 use serde_json::{from_str, from_value, json, to_value};
 
@@ -13,11 +13,13 @@ fn results_come_back_as_they_were_even_at_the_ends_of_time() {
     let counts = keyed.window(Tumbling::of(ms(1))).count();
     let counts = counts.execute_and_collect().unwrap().try_to_vec().unwrap();
     let values = to_value(&counts).unwrap();
-    assert_eq!(values[1]["window"], json!({"start": 7, "end": 8}));
+    assert_eq!(values[1]["window"], json!({"start": 7, "end": 8, "firing": "OnTime"}));
     assert_eq!((&values[1]["key"], &values[1]["value"]), (&json!("k"), &json!(1)));
-    assert_eq!(values[3]["window"], json!({"start": i64::MAX, "end": null}));
+    assert_eq!(values[3]["window"], json!({"start": i64::MAX, "end": null, "firing": "OnTime"}));
     assert_eq!(from_value::<Vec<Windowed<char, u64>>>(values).unwrap(), counts);
     assert_eq!(from_value::<Window>(to_value(Window::GLOBAL).unwrap()).unwrap(), Window::GLOBAL);
+    let late = json!({"start": 7, "end": 8, "firing": "Late"});
+    assert_eq!(from_value::<Window>(late).unwrap().firing(), Firing::Late);
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn each_key_is_sorted_stably_at_any_parallelism() {
     for parallelism in [1, 2, 5] {
         on_every_engine(move |env| {
             env.set_parallelism(parallelism);
-            let record = |n: i64| (format!("key {}", n % 3), n / 9 - n * 7919 % 60, n);
+            let record = |n: i64| (format!("key {}", n % 3), n / 9 - n * 37 % 60, n);
             let mut expected = Vec::from_iter((0..1500).map(record));
             let records = env.from_data(expected.clone()).map(|record| record);
             let watermarks = Watermarks::bounded_out_of_orderness(ms(60));

@@ -28,7 +28,7 @@ pub use self::sliding::{SlidingFolds, SlidingSums};
 pub use self::state::PerKey;
 pub use self::timers::{ClockSums, Reminders, Timeouts};
 pub use self::totals::totals;
-pub use self::windows::{AllSums, Tumbling, sums_of, window_sums};
+pub use self::windows::{AllSums, EarlyCounts, Tumbling, sums_of, window_sums};
 use crate::data::{Event, Load, ROUND, keep, mix, roll};
 
 /// What a thread does with the records that are routed to it.

@@ -70,6 +70,47 @@ pub fn sums_of(term: impl Fn(&Event) -> u64) -> impl Stage<Event, Out = Event> {
     )
 }
 
+/// Each key's count in each window: after every so many events, and at the window's end.
+#[derive(Debug)]
+pub struct EarlyCounts {
+    every: u64,
+    windows: Vec<HashMap<u64, u64>>,
+    fired: usize,
+}
+
+impl EarlyCounts {
+    /// A stage that emits each count with whether it is early.
+    pub fn new(every: u64) -> Self {
+        Self { every, windows: Vec::new(), fired: 0 }
+    }
+}
+
+impl Stage<Event> for EarlyCounts {
+    type Out = (bool, Event);
+
+    #[inline]
+    fn record(&mut self, Event { key, time, .. }: Event, out: &mut impl Extend<Self::Out>) {
+        let window = (time / WINDOW) as usize;
+        if window >= self.windows.len() {
+            self.windows.resize_with(window + 1, HashMap::default);
+        }
+        let count = self.windows[window].entry(key).or_default();
+        *count += 1;
+        if count.is_multiple_of(self.every) {
+            out.extend([(true, Event { key, time: window as i64 * WINDOW, value: *count })]);
+        }
+    }
+
+    fn advance(&mut self, time: i64, out: &mut impl Extend<Self::Out>) {
+        let due = self.windows.len().min((time.max(0) / WINDOW) as usize);
+        for window in std::mem::replace(&mut self.fired, due)..due {
+            let (counts, time) =
+                (std::mem::take(&mut self.windows[window]), window as i64 * WINDOW);
+            out.extend(counts.into_iter().map(|(key, value)| (false, Event { key, time, value })));
+        }
+    }
+}
+
 /// The start and sum of each window, over all keys.
 #[derive(Debug, Default)]
 pub struct AllSums {

@@ -118,6 +118,7 @@ impl Facts {
             Keyed::CountWindow { .. } | Keyed::Window { shape: Shape::Global, .. } => {
                 Self { time: input.time.min(Time::MayBeLate), ..input }
             }
+            Keyed::Window { early: Some(_), .. } => Self { growth: input.growth * 6, ..input },
             Keyed::Timers { .. } | Keyed::Window { .. } => {
                 Self { growth: input.growth * 3, ..input }
             }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use catchment::windows::{Assigner, Count, Global, Session, Sliding, Tumbling, Window};
+use catchment::windows::{
+    Assigner, Count, Early, Every, Global, Session, Sliding, Tumbling, Window,
+};
 use catchment::{BoxError, Either, KeySelector, KeyedStream, TimeDomain, WindowedStream};
 
-use super::plan::{Function, Keyed, Late, Node, Shape};
+use super::plan::{Function, Keyed, Late, Node, Shape, Trigger};
 use super::rows::{self, key, payload, stir};
 use super::stateless::{Rules, SIDE, Stream, settle, side_input};
 use crate::common::fault::Site;
@@ -28,20 +30,21 @@ pub(super) fn add(
         Keyed::Timers { reads_watermark } => timers(input, reads_watermark, agent),
         Keyed::Window { shape: Shape::Sliding { size, slide }, .. } => {
             return window(
-                input.window(Sliding::of(agent.length(size), agent.length(slide))),
+                input,
+                Sliding::of(agent.length(size), agent.length(slide)),
                 op,
                 at,
                 agent,
             );
         }
         Keyed::Window { shape: Shape::Session { gap }, .. } => {
-            return window(input.window(Session::with_gap(agent.length(gap))), op, at, agent);
+            return window(input, Session::with_gap(agent.length(gap)), op, at, agent);
         }
         Keyed::Window { shape: Shape::Uneven, .. } => {
-            return window(input.window(Tumbling::from_fn(uneven)), op, at, agent);
+            return window(input, Tumbling::from_fn(uneven), op, at, agent);
         }
         Keyed::Window { shape: Shape::Global, .. } => {
-            return window(input.window(Global), op, at, agent);
+            return window(input, Global, op, at, agent);
         }
         Keyed::Sort { late } => {
             let sorted = match late {
@@ -109,6 +112,23 @@ fn fold_into(folded: &mut Option<u64>, mut record: Record, with: u64) -> Record 
 }
 
 fn window(
+    input: KeyedStream<Record, impl KeySelector<Record, Key = Key>>,
+    kind: impl Assigner<Record>,
+    op: Keyed,
+    at: (usize, &Node),
+    agent: Agent,
+) -> Vec<Stream> {
+    let every = match op {
+        Keyed::Window { early: Some(Trigger::Records(count)), .. } => Every::Records(count),
+        Keyed::Window { early: Some(Trigger::Period(period)), .. } => {
+            Every::EventTime(agent.length(period))
+        }
+        _ => return fold(input.window(kind), op, at, agent),
+    };
+    fold(input.window(Early(kind, every)), op, at, agent)
+}
+
+fn fold(
     windows: WindowedStream<Record, impl KeySelector<Record, Key = Key>, impl Assigner<Record>>,
     op: Keyed,
     at: (usize, &Node),

@@ -121,6 +121,7 @@ pub(super) enum Keyed {
         shape: Shape,
         function: Function,
         lateness: i64,
+        early: Option<Trigger>,
         late: Late,
     },
     Sort {
@@ -150,6 +151,13 @@ pub(super) enum Function {
     Reduce,
     InAnyOrder,
     Process,
+}
+
+/// What fires a window early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trigger {
+    Records(u64),
+    Period(i64),
 }
 
 /// What becomes of late records.

@@ -2,7 +2,7 @@
 
 use super::facts::{Facts, Time};
 use super::plan::{
-    Function, Keyed, Kind, Late, Node, Plan, Port, Reading, Shape, Sink, Source, Stateless,
+    Function, Keyed, Kind, Late, Node, Plan, Port, Reading, Shape, Sink, Source, Stateless, Trigger,
 };
 use super::rows::{DISORDER, MAX_LANES, MAX_SOURCES};
 use crate::common::fault::{Action, Site};
@@ -181,7 +181,8 @@ impl Planner<'_> {
             }
             4 => {
                 let (shape, function) = (Shape::Global, self.function());
-                Keyed::Window { shape, function, lateness: 0, late: Late::Reported }
+                let early = self.choices.flip().then_some(Trigger::Records(2));
+                Keyed::Window { shape, function, early, lateness: 0, late: Late::Reported }
             }
             5 | 6 => Keyed::Timers { reads_watermark: is_one_lane },
             7 | 8 => Keyed::Sort { late: self.late() },
@@ -199,9 +200,14 @@ impl Planner<'_> {
             (size, 0) => Shape::Sliding { size, slide: size },
             (size, slide) => Shape::Sliding { size, slide },
         };
+        let [by_count, by_time] = [Trigger::Records(2), Trigger::Period(4)].map(Some);
+        // An early result's place among a key's others depends on when the watermark comes.
+        let early =
+            self.choices.pick(&[None, None, None, by_count, by_time]).filter(|_| is_one_lane);
         Keyed::Window {
             shape,
             function: self.function(),
+            early,
             lateness: self.choices.pick(&[0, 0, 12]),
             late: self.late(),
         }

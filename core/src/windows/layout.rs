@@ -1,0 +1,122 @@
+//! Each kind of window as a list of a record's windows, for a store that serves them all.
+
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use super::Window;
+use super::finder::Finder;
+use super::grid::{Grid, Pane};
+use crate::BoxError;
+use crate::time::{TimeError, required};
+
+/// Says which windows a record is in.
+pub trait Layout<T>: Send + 'static {
+    /// Whether a record has one window, which merges with those that it overlaps or touches.
+    const MERGES: bool = false;
+
+    /// Whether the only window is the global one, for which no record is late.
+    const IS_GLOBAL: bool = false;
+
+    /// Makes `windows` those of the record, earliest first. It is as the last call left it.
+    ///
+    /// # Errors
+    /// If a user's function gives no valid window. That fails the job.
+    fn assign(
+        &mut self,
+        record: &T,
+        timestamp: Option<i64>,
+        windows: &mut Vec<Window>,
+    ) -> Result<(), BoxError>;
+}
+
+pub(super) struct OnGrid {
+    grid: Grid,
+    /// That of the last record.
+    pane: Option<Pane>,
+}
+
+impl OnGrid {
+    pub(super) fn new(grid: Grid) -> Self {
+        Self { grid, pane: None }
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, timestamp: i64, windows: &mut Vec<Window>) {
+        let pane = self.pane.insert(self.grid.pane(timestamp));
+        windows.clear();
+        let mut start = pane.earliest;
+        while start <= pane.latest {
+            windows.push(self.grid.window(start));
+            start = self.grid.after(start);
+        }
+    }
+}
+
+impl<T> Layout<T> for OnGrid {
+    #[inline(always)]
+    fn assign(
+        &mut self,
+        _: &T,
+        timestamp: Option<i64>,
+        windows: &mut Vec<Window>,
+    ) -> Result<(), BoxError> {
+        let timestamp = required(timestamp);
+        if !self.pane.as_ref().is_some_and(|pane| pane.contains(timestamp)) {
+            self.enter(timestamp, windows);
+        }
+        Ok(())
+    }
+}
+
+impl<T, F> Layout<T> for Finder<F>
+where
+    F: FnMut(i64) -> Result<Range<i64>, BoxError> + Send + 'static,
+{
+    #[inline(always)]
+    fn assign(
+        &mut self,
+        _: &T,
+        timestamp: Option<i64>,
+        windows: &mut Vec<Window>,
+    ) -> Result<(), BoxError> {
+        set_only(windows, self.around(required(timestamp))?);
+        Ok(())
+    }
+}
+
+/// Sessions, with the function that gives a record's gap.
+pub(super) struct Gaps<G>(pub(super) G);
+
+impl<T, G: FnMut(&T) -> Result<i64, TimeError> + Send + 'static> Layout<T> for Gaps<G> {
+    const MERGES: bool = true;
+
+    #[inline(always)]
+    fn assign(
+        &mut self,
+        record: &T,
+        timestamp: Option<i64>,
+        windows: &mut Vec<Window>,
+    ) -> Result<(), BoxError> {
+        let start = required(timestamp);
+        set_only(windows, Window::new(start, start.saturating_add((self.0)(record)? - 1)));
+        Ok(())
+    }
+}
+
+pub(super) struct AllTime;
+
+impl<T> Layout<T> for AllTime {
+    const IS_GLOBAL: bool = true;
+
+    #[inline(always)]
+    fn assign(&mut self, _: &T, _: Option<i64>, windows: &mut Vec<Window>) -> Result<(), BoxError> {
+        set_only(windows, Window::GLOBAL);
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn set_only(windows: &mut Vec<Window>, window: Window) {
+    windows.clear();
+    windows.push(window);
+}

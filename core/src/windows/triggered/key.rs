@@ -1,0 +1,135 @@
+//! The windows of one key, and when each fires next.
+
+use crate::state::Timeline;
+use crate::windows::Window;
+use crate::windows::store::WindowTime;
+
+/// A window as it is sorted here: by its end, and then by its start.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Span {
+    pub(super) last: i64,
+    pub(super) start: i64,
+}
+
+impl Span {
+    /// The least that ends at `last`.
+    pub(super) const fn first_ending_at(last: i64) -> Self {
+        Self { last, start: i64::MIN }
+    }
+
+    #[inline(always)]
+    pub(super) fn window(self) -> Window {
+        Window::new(self.start, self.last)
+    }
+}
+
+impl From<Window> for Span {
+    #[inline(always)]
+    fn from(window: Window) -> Self {
+        Self { last: window.last, start: window.start }
+    }
+}
+
+/// A window that has not expired.
+pub(super) struct Live<A> {
+    pub(super) acc: A,
+    pub(super) earliness: Earliness,
+}
+
+/// How near a window is to firing early.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Earliness {
+    /// The records since it last did, if it goes by those.
+    pub(super) records: u64,
+    /// When it next does, if it goes by time and has had a record since.
+    pub(super) due: Option<i64>,
+    pub(super) has_fired: bool,
+}
+
+impl Earliness {
+    /// That of two sessions as one.
+    pub(super) fn merge(self, other: Self) -> Self {
+        Self {
+            records: self.records + other.records,
+            due: self.due.into_iter().chain(other.due).min(),
+            has_fired: self.has_fired || other.has_fired,
+        }
+    }
+}
+
+/// What happens to a window when time comes to it. At equal times, that is in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Step {
+    Complete,
+    Expire,
+    FireEarly,
+}
+
+pub(super) struct KeyWindows<A> {
+    pub(super) live: Timeline<Span, Live<A>>,
+    /// An entry for each of them whose [`Earliness::due`] is set.
+    pub(super) early: Timeline<(i64, Span), ()>,
+    /// The windows before this have fired on time, and linger.
+    pub(super) unfired_from: Span,
+}
+
+impl<A> Default for KeyWindows<A> {
+    fn default() -> Self {
+        let (live, early) = (Timeline::default(), Timeline::default());
+        Self { live, early, unfired_from: Span::first_ending_at(i64::MIN) }
+    }
+}
+
+impl<A> KeyWindows<A> {
+    #[inline(always)]
+    pub(super) fn get(&mut self, span: Span) -> Option<&mut Live<A>> {
+        self.live.at_or_after(span).filter(|(found, _)| *found == span).map(|(_, live)| live)
+    }
+
+    pub(super) fn insert(&mut self, span: Span, live: Live<A>) {
+        if let Some(due) = live.earliness.due {
+            self.early.insert((due, span), ());
+        }
+        self.live.insert(span, live);
+    }
+
+    pub(super) fn remove(&mut self, span: Span) -> Option<Live<A>> {
+        let live = self.live.remove(span)?;
+        if let Some(due) = live.earliness.due {
+            self.early.remove((due, span));
+        }
+        Some(live)
+    }
+
+    /// Calls off a window's early firing, if one is set.
+    pub(super) fn disarm(&mut self, span: Span) {
+        if let Some(due) = self.get(span).and_then(|live| live.earliness.due.take()) {
+            self.early.remove((due, span));
+        }
+    }
+
+    /// Removes the first session that overlaps or touches `span`.
+    pub(super) fn take_touching(&mut self, span: Span) -> Option<(Span, Live<A>)> {
+        let (found, _) =
+            self.live.at_or_after(Span::first_ending_at(span.start.saturating_sub(1)))?;
+        let found = (found.start <= span.last.saturating_add(1)).then_some(found)?;
+        Some((found, self.remove(found)?))
+    }
+
+    /// The next thing that the watermark brings about, if there is any window.
+    pub(super) fn next_step(
+        &mut self,
+        time: WindowTime,
+        fires_early: bool,
+    ) -> Option<(i64, Step, Span)> {
+        let lingering = self.live.first().filter(|&first| first < self.unfired_from);
+        let unfired = self.live.at_or_after(self.unfired_from).map(|(span, _)| span);
+        let early = self.early.first().filter(|_| fires_early);
+        let steps = [
+            unfired.map(|span| (span.last, Step::Complete, span)),
+            lingering.map(|span| (time.expiry(span.last), Step::Expire, span)),
+            early.map(|(due, span)| (due, Step::FireEarly, span)),
+        ];
+        steps.into_iter().flatten().min()
+    }
+}
