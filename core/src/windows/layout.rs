@@ -7,6 +7,7 @@ use super::Window;
 use super::finder::Finder;
 use super::grid::{Grid, Pane};
 use crate::BoxError;
+use crate::plumbing::Resolution;
 use crate::time::{TimeError, required};
 
 /// Says which windows a record is in.
@@ -16,6 +17,16 @@ pub trait Layout<T>: Send + 'static {
 
     /// Whether the only window is the global one, for which no record is late.
     const IS_GLOBAL: bool = false;
+
+    /// The watermarks that the windows can tell apart.
+    fn resolution(&self, _lateness: i64) -> Resolution {
+        if Self::IS_GLOBAL { Resolution::none() } else { Resolution::all() }
+    }
+
+    /// The spans within which timestamps make no difference to the windows.
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        None
+    }
 
     /// Makes `windows` those of the record, earliest first. It is as the last call left it.
     ///
@@ -53,6 +64,14 @@ impl OnGrid {
 }
 
 impl<T> Layout<T> for OnGrid {
+    fn resolution(&self, lateness: i64) -> Resolution {
+        self.grid.resolution(lateness)
+    }
+
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        self.grid.pane_ends()
+    }
+
     #[inline(always)]
     fn assign(
         &mut self,

@@ -1,5 +1,6 @@
 //! The windows of one key, and when each fires next.
 
+use super::Trigger;
 use crate::state::Timeline;
 use crate::windows::Window;
 use crate::windows::store::WindowTime;
@@ -47,6 +48,16 @@ pub(super) struct Earliness {
 }
 
 impl Earliness {
+    /// Takes note of a record, and says whether the window must fire for it. It is `None` if the window
+    /// goes by time and has yet to be set to fire.
+    #[inline(always)]
+    pub(super) fn count_record(&mut self, trigger: Trigger) -> Option<bool> {
+        let Trigger::Records(count) = trigger else { return self.due.map(|_| false) };
+        let is_full = self.records + 1 >= count;
+        self.records = if is_full { 0 } else { self.records + 1 };
+        Some(is_full)
+    }
+
     /// That of two sessions as one.
     pub(super) fn merge(self, other: Self) -> Self {
         Self {
@@ -66,7 +77,11 @@ pub(super) enum Step {
 }
 
 pub(super) struct KeyWindows<A> {
-    pub(super) live: Timeline<Span, Live<A>>,
+    /// One of the live windows, and nearly always the last. Most records go to it, and find it without
+    /// following a pointer.
+    latest: Option<(Span, Live<A>)>,
+    /// The other live windows.
+    others: Timeline<Span, Live<A>>,
     /// An entry for each of them whose [`Earliness::due`] is set.
     pub(super) early: Timeline<(i64, Span), ()>,
     /// The windows before this have fired on time, and linger.
@@ -75,26 +90,48 @@ pub(super) struct KeyWindows<A> {
 
 impl<A> Default for KeyWindows<A> {
     fn default() -> Self {
-        let (live, early) = (Timeline::default(), Timeline::default());
-        Self { live, early, unfired_from: Span::first_ending_at(i64::MIN) }
+        let (others, early) = (Timeline::default(), Timeline::default());
+        Self { latest: None, others, early, unfired_from: Span::first_ending_at(i64::MIN) }
     }
 }
 
 impl<A> KeyWindows<A> {
     #[inline(always)]
     pub(super) fn get(&mut self, span: Span) -> Option<&mut Live<A>> {
-        self.live.at_or_after(span).filter(|(found, _)| *found == span).map(|(_, live)| live)
+        match &mut self.latest {
+            Some((latest, live)) if *latest == span => Some(live),
+            _ => self
+                .others
+                .at_or_after(span)
+                .filter(|(found, _)| *found == span)
+                .map(|(_, live)| live),
+        }
+    }
+
+    /// The first live window at or after `span`.
+    fn first_from(&mut self, span: Span) -> Option<Span> {
+        let others = self.others.at_or_after(span).map(|(found, _)| found);
+        let latest =
+            self.latest.as_ref().map(|&(latest, _)| latest).filter(|&latest| latest >= span);
+        others.into_iter().chain(latest).min()
     }
 
     pub(super) fn insert(&mut self, span: Span, live: Live<A>) {
         if let Some(due) = live.earliness.due {
             self.early.insert((due, span), ());
         }
-        self.live.insert(span, live);
+        let displaced = match self.latest {
+            Some((latest, _)) if latest > span => Some((span, live)),
+            _ => self.latest.replace((span, live)),
+        };
+        if let Some((span, live)) = displaced {
+            self.others.insert(span, live);
+        }
     }
 
     pub(super) fn remove(&mut self, span: Span) -> Option<Live<A>> {
-        let live = self.live.remove(span)?;
+        let latest = self.latest.take_if(|(latest, _)| *latest == span);
+        let live = latest.map(|(_, live)| live).or_else(|| self.others.remove(span))?;
         if let Some(due) = live.earliness.due {
             self.early.remove((due, span));
         }
@@ -110,8 +147,7 @@ impl<A> KeyWindows<A> {
 
     /// Removes the first session that overlaps or touches `span`.
     pub(super) fn take_touching(&mut self, span: Span) -> Option<(Span, Live<A>)> {
-        let (found, _) =
-            self.live.at_or_after(Span::first_ending_at(span.start.saturating_sub(1)))?;
+        let found = self.first_from(Span::first_ending_at(span.start.saturating_sub(1)))?;
         let found = (found.start <= span.last.saturating_add(1)).then_some(found)?;
         Some((found, self.remove(found)?))
     }
@@ -122,8 +158,10 @@ impl<A> KeyWindows<A> {
         time: WindowTime,
         fires_early: bool,
     ) -> Option<(i64, Step, Span)> {
-        let lingering = self.live.first().filter(|&first| first < self.unfired_from);
-        let unfired = self.live.at_or_after(self.unfired_from).map(|(span, _)| span);
+        let lingering = self
+            .first_from(Span::first_ending_at(i64::MIN))
+            .filter(|&first| first < self.unfired_from);
+        let unfired = self.first_from(self.unfired_from);
         let early = self.early.first().filter(|_| fires_early);
         let steps = [
             unfired.map(|span| (span.last, Step::Complete, span)),

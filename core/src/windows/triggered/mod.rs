@@ -127,16 +127,12 @@ impl<K: Hash + Eq + Clone, A, L> Triggered<K, A, L> {
             return is_changed;
         }
         let earliness = &mut live.earliness;
+        if let Some(is_full) = earliness.count_record(self.trigger) {
+            self.refiring.extend(is_full.then_some((slot, span, Firing::Early)));
+            return is_changed;
+        }
         let due = match self.trigger {
-            Trigger::Records(count) => {
-                earliness.records += 1;
-                if earliness.records >= count {
-                    earliness.records = 0;
-                    self.refiring.push((slot, span, Firing::Early));
-                }
-                return is_changed;
-            }
-            _ if earliness.due.is_some() => return is_changed,
+            Trigger::Records(_) => unreachable!("a count needs no timer"),
             Trigger::Clock(period) => tick_after(self.clock, period),
             Trigger::Watermark(period) if earliness.has_fired => tick_after(time.watermark, period),
             // As in Flink, a first tick that has passed already waits for the watermark's next rise.
@@ -145,6 +141,58 @@ impl<K: Hash + Eq + Clone, A, L> Triggered<K, A, L> {
         earliness.due = Some(due);
         windows.early.insert((due, span), ());
         true
+    }
+
+    /// Adds a record of the key in `slot` to those of its assigned windows that have not expired.
+    #[inline(never)]
+    fn add_anywhere<T, F: WindowFunction<T, K, Acc = A>>(
+        &mut self,
+        slot: usize,
+        record: T,
+        timestamp: Option<i64>,
+        function: &mut F,
+        time: WindowTime,
+    ) -> Added<T>
+    where
+        L: Layout<T>,
+    {
+        let mut latest = Span::from(self.assigned[self.assigned.len() - 1]);
+        // Records that follow the last watermark open the global window again.
+        let watermark =
+            if L::IS_GLOBAL { time.watermark.min(i64::MAX - 1) } else { time.watermark };
+        let time = WindowTime { watermark, ..time };
+        // Whatever is due has fired by now, and this record's windows fire below if they are.
+        self.keys.value(slot).unfired_from = Span::first_ending_at(watermark.saturating_add(1));
+        if L::MERGES {
+            latest = self.merge_sessions(slot, latest, |acc, other| function.merge(acc, other));
+        }
+        if time.is_expired(latest.last) {
+            self.reschedule(slot, time);
+            return Added::Refused(record);
+        }
+
+        let timestamp = timestamp.unwrap_or(i64::MIN);
+        let mut is_changed = L::MERGES;
+        for index in 0..self.assigned.len() - 1 {
+            let span = Span::from(self.assigned[index]);
+            if !time.is_expired(span.last) {
+                is_changed |= self.add_to((slot, span), timestamp, time, |acc| {
+                    let Some(acc) = acc else { return Some(function.start_ref(&record)) };
+                    function.add_ref(acc, &record);
+                    None
+                });
+            }
+        }
+        is_changed |= self.add_to((slot, latest), timestamp, time, |acc| {
+            let Some(acc) = acc else { return Some(function.start(record)) };
+            function.add(acc, record);
+            None
+        });
+        if is_changed {
+            self.reschedule(slot, time);
+        }
+        self.refiring.reverse();
+        if self.refiring.is_empty() { Added::Stored } else { Added::Fired }
     }
 
     /// The next step that the watermark or the clock has made due, with the slot of its key.
@@ -222,50 +270,29 @@ where
         record: T,
         timestamp: Option<i64>,
         StoreContext { selector, function, time }: &mut StoreContext<S, F>,
-        _: &mut Outlet<F::Out>,
+        out: &mut Outlet<F::Out>,
     ) -> Result<Added<T>, BoxError> {
-        self.is_timed = timestamp.is_some();
         self.layout.assign(&record, timestamp, &mut self.assigned)?;
-        let Some(mut latest) = self.assigned.last().copied().map(Span::from) else {
+        if self.assigned.is_empty() {
             return Ok(Added::Refused(record));
-        };
-        // Records that follow the last watermark open the global window again.
-        let watermark =
-            if L::IS_GLOBAL { time.watermark.min(i64::MAX - 1) } else { time.watermark };
-        let time = WindowTime { watermark, ..*time };
+        }
         let slot = self.keys.claim(selector.key(&record));
-        // Whatever is due has fired by now, and this record's windows fire below if they are.
-        self.keys.value(slot).unfired_from = Span::first_ending_at(watermark.saturating_add(1));
-        if L::MERGES {
-            latest = self.merge_sessions(slot, latest, |acc, other| function.merge(acc, other));
-        }
-        if time.is_expired(latest.last) {
-            self.reschedule(slot, time);
-            return Ok(Added::Refused(record));
-        }
-
-        let timestamp = timestamp.unwrap_or(i64::MIN);
-        let mut is_changed = L::MERGES;
-        for index in 0..self.assigned.len() - 1 {
-            let span = Span::from(self.assigned[index]);
-            if !time.is_expired(span.last) {
-                is_changed |= self.add_to((slot, span), timestamp, time, |acc| {
-                    let Some(acc) = acc else { return Some(function.start_ref(&record)) };
-                    function.add_ref(acc, &record);
-                    None
-                });
+        // Most records are in one window that is there already, and change nothing of its schedule.
+        if let ([window], false) = (&self.assigned[..], L::MERGES)
+            && let span = Span::from(*window)
+            && !time.is_due(span.last)
+            && let Some(live) = self.keys.value(slot).get(span)
+            && let Some(is_full) = live.earliness.count_record(self.trigger)
+        {
+            function.add(&mut live.acc, record);
+            if !is_full {
+                return Ok(Added::Stored);
             }
+            let firing = (slot, span, Firing::Early);
+            return self.emit_live(firing, function, out).map(|()| Added::Fired);
         }
-        is_changed |= self.add_to((slot, latest), timestamp, time, |acc| {
-            let Some(acc) = acc else { return Some(function.start(record)) };
-            function.add(acc, record);
-            None
-        });
-        if is_changed {
-            self.reschedule(slot, time);
-        }
-        self.refiring.reverse();
-        Ok(if self.refiring.is_empty() { Added::Stored } else { Added::Fired })
+        self.is_timed = timestamp.is_some();
+        Ok(self.add_anywhere(slot, record, timestamp, function, *time))
     }
 
     fn fire(
@@ -304,12 +331,12 @@ where
         self.alarms.next()
     }
 
-    fn resolution(&self, _: i64) -> Resolution {
-        if L::IS_GLOBAL && !self.goes_by_watermark() {
-            Resolution::none()
-        } else {
-            Resolution::all()
-        }
+    fn resolution(&self, lateness: i64) -> Resolution {
+        if self.goes_by_watermark() { Resolution::all() } else { self.layout.resolution(lateness) }
+    }
+
+    fn timestamp_resolution(&self) -> Option<Resolution> {
+        self.layout.timestamp_resolution().filter(|_| !self.goes_by_watermark())
     }
 
     #[inline(always)]
