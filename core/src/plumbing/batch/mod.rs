@@ -118,7 +118,9 @@ impl<T> Batch<T> {
 
     /// Whether all timestamps lie in `span`, which must be less than half of all time.
     pub fn lies_within(&self, span: RangeInclusive<i64>) -> bool {
-        all_within(self.unread_times(), *span.start(), *span.end())
+        let times = self.unread_times();
+        times.last().is_none_or(|last| span.contains(last))
+            && all_within(times, *span.start(), *span.end())
     }
 
     /// Appends a record.
