@@ -57,6 +57,9 @@ impl LegalMarks {
     /// Takes note of the marks in a batch of this stream that somebody else made.
     #[inline]
     pub fn follow<T>(&mut self, batch: &Batch<T>) {
+        if batch.marks_len() == 0 {
+            return;
+        }
         if let Some(watermark) = batch.watermark() {
             self.watermark = self.watermark.max(watermark);
         }

@@ -3,11 +3,11 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::any::Any;
-use core::{fmt, mem, ptr};
+use core::{fmt, ptr};
 
 use crossbeam_utils::CachePadded;
 
-use super::{Batch, Mark, Progress, Resolution, Stretch};
+use super::{Batch, LegalMarks, Mark, Progress, Resolution, Stretch};
 use crate::{Output, OutputTag};
 
 /// An operator's main output batch, and one batch for each side output that has a reader.
@@ -143,7 +143,7 @@ impl<T> Outlet<T> {
     }
 
     /// Appends the latest watermark, if that was skipped.
-    #[inline(never)]
+    #[inline]
     pub fn catch_up(&mut self) {
         if let Some(time) = self.skipped {
             self.pass_watermark(time);
@@ -176,10 +176,17 @@ impl<T> Outlet<T> {
         self.find(tag).expect("the side output exists by now")
     }
 
-    /// How many records user code has sent to side outputs with no reader since the last call.
-    /// Late records are not among them.
-    pub fn take_unread(&mut self) -> u64 {
-        mem::take(&mut self.unread)
+    /// How many records user code has sent to side outputs with no reader. Late records are not
+    /// among them.
+    pub fn unread(&self) -> u64 {
+        self.unread
+    }
+
+    /// Where a stream with these `marks` is at the end of the main output.
+    #[inline]
+    pub fn marks_after(&self, mut marks: LegalMarks) -> LegalMarks {
+        marks.follow(&self.batch);
+        marks
     }
 
     /// Sends a record to a side output, and says whether that output has a reader.

@@ -91,7 +91,7 @@ impl Task for Fork {
 
         let mut step = if links[self.input].is_vacant() {
             TaskStep::Idle
-        } else if self.serve(links, pass.choices.is_real_time()) {
+        } else if self.serve(links, pass.is_real_time) {
             TaskStep::Worked
         } else {
             TaskStep::Held

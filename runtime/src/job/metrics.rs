@@ -90,15 +90,15 @@ impl StageMetrics {
         OperatorMetrics {
             operator: self.origin.clone(),
             parallelism: all.len(),
-            records_in: takers.iter().map(|r| r.records_in).sum(),
-            records_out: all.iter().map(|r| r.records_out).sum(),
+            records_in: takers.iter().map(|r| r.totals.records_in).sum(),
+            records_out: all.iter().map(|r| r.totals.records_out).sum(),
             unread_side_records: all.iter().map(|r| r.unread_side_records).sum(),
             late_records: all.iter().map(|r| r.gauges.late).sum(),
             buffered: all.iter().map(|r| r.gauges.buffered).sum(),
             keys: all.iter().chain(&early).map(|r| r.gauges.keys).sum(),
             timers: all.iter().map(|r| r.gauges.timers).sum(),
             watermark: watermarks.min().unwrap_or(i64::MIN),
-            busy: all.iter().chain(&early).map(|r| r.busy).sum(),
+            busy: Duration::from_nanos(all.iter().chain(&early).map(|r| r.totals.busy_nanos).sum()),
             back_pressured: all.iter().map(held).sum(),
         }
     }

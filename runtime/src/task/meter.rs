@@ -1,5 +1,6 @@
 //! A task's side of the metrics.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,9 @@ use crate::worker::{Pass, TaskStep};
 
 pub(crate) struct Meter {
     /// Tasks write it, and never read it to decide anything.
-    pub(super) reading: Reading,
+    reading: Reading,
+    /// Whether more than its totals has changed since it was published.
+    has_news: bool,
     probe: Arc<Probe>,
     #[cfg_attr(not(feature = "tracing"), expect(dead_code))]
     name: (Origin, usize),
@@ -21,24 +24,41 @@ pub(crate) struct Meter {
 impl Meter {
     /// A meter whose counters go on from those of the job's earlier attempts.
     pub(crate) fn new(probe: Arc<Probe>, origin: &Origin, subtask: usize) -> Self {
-        let Reading { records_in, records_out, busy, held, .. } = probe.read();
-        let reading = Reading { records_in, records_out, busy, held, ..Reading::default() };
-        Self { reading, probe, name: (origin.clone(), subtask) }
+        let Reading { totals, held, .. } = probe.read();
+        let reading = Reading { totals, held, ..Reading::default() };
+        Self { reading, has_news: true, probe, name: (origin.clone(), subtask) }
+    }
+
+    #[inline]
+    pub(super) fn count(&mut self, records_in: usize, records_out: usize) {
+        self.reading.totals.records_in += records_in as u64;
+        self.reading.totals.records_out += records_out as u64;
+    }
+
+    /// Sets a `field` of the reading.
+    #[inline]
+    pub(super) fn set<V: PartialEq>(&mut self, field: fn(&mut Reading) -> &mut V, value: V) {
+        if *field(&mut self.reading) != value {
+            *field(&mut self.reading) = value;
+            self.has_news = true;
+        }
     }
 
     /// Notes that the task is held back.
     pub(super) fn hold(&mut self) -> TaskStep {
         if self.reading.held_since.is_none() {
-            self.reading.held_since = Some(Instant::now());
+            self.set(|r| &mut r.held_since, Some(Instant::now()));
             self.publish();
         }
         TaskStep::Held
     }
 
     /// Notes that the task has not been held back since `now`.
+    #[inline]
     fn release(&mut self, now: Instant) {
         if let Some(since) = self.reading.held_since.take() {
             self.reading.held += now - since;
+            self.has_news = true;
         }
     }
 
@@ -52,19 +72,25 @@ impl Meter {
 
     /// Notes a call that began at `start` and has just ended, and returns how long it took, unless the
     /// job must not go by real time.
+    #[inline]
     pub(super) fn record_call(&mut self, start: Instant, pass: &mut Pass<'_>) -> Option<Duration> {
-        let took = *pass.call_ended.insert(Instant::now()) - start;
-        self.reading.busy += took;
+        let took = pass.call_ended.insert(Instant::now()).duration_since(start);
+        self.reading.totals.busy_nanos += took.as_nanos() as u64;
         self.release(start);
-        pass.choices.is_real_time().then_some(took)
+        pass.is_real_time.then_some(took)
     }
 
-    pub(super) fn publish(&self) {
-        self.probe.publish(&self.reading);
+    #[inline]
+    pub(super) fn publish(&mut self) {
+        if mem::take(&mut self.has_news) {
+            self.probe.publish(&self.reading);
+        } else {
+            self.probe.publish_totals(self.reading.totals);
+        }
     }
 
     pub(super) fn finish(&mut self) -> TaskStep {
-        self.reading.finished = true;
+        self.set(|r| &mut r.finished, true);
         if self.reading.held_since.is_some() {
             self.release(Instant::now());
         }
@@ -73,8 +99,8 @@ impl Meter {
             debug,
             operator = %self.name.0,
             subtask = self.name.1,
-            records_in = self.reading.records_in,
-            records_out = self.reading.records_out,
+            records_in = self.reading.totals.records_in,
+            records_out = self.reading.totals.records_out,
             "subtask finished"
         );
         TaskStep::Finished

@@ -7,6 +7,7 @@ use catchment_core::BoxError;
 use catchment_core::plumbing::{Context, Gauges, LegalMarks, Progress};
 
 use super::pace::{Call, RecentWork};
+use super::typed_operator::{Status, Taken};
 use super::{BoxedOperator, GeneratorRole, Meter, PacedInput, Place, SideBatch};
 use crate::job::{GeneratorId, LateDrops};
 use crate::time::{HeldEntries, HoldWatch};
@@ -121,11 +122,8 @@ impl OperatorTask {
     /// Calls the operator once.
     fn run(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
         let limit = self.input.pace.next_limit(pass.choices);
-        self.operator.set_limit(limit);
-        if let Some(OperatorOutput { link, side: None }) = self.outputs.first() {
-            // Both are empty, and the link's buffer is the one that is still in the cache.
-            self.operator.output(None).swap(&mut *links[*link].batch);
-        }
+        let main = &self.outputs[0];
+        self.operator.prepare(limit, main.side.is_none().then(|| &mut *links[main.link].batch));
         let start = pass.begin_call();
         let skipped = links[self.input.link].history.skipped.clone();
         let control = pass.control;
@@ -144,36 +142,32 @@ impl OperatorTask {
         };
 
         let input = self.input.front(links, limit);
-        let (records, marks) = (input.record_count(), input.mark_count());
+        let mut taken = Taken::default();
         if self.ending == Ending::NotBegun {
-            self.progress = self.operator.process(input, &cx)?;
+            self.progress = self.operator.process(input, &cx, &mut taken)?;
         }
-        let taken = records - input.record_count();
-        let took_any = taken > 0 || marks != input.mark_count();
         // Timers may go on firing after the last mark has been taken.
         links[self.input.link].is_in_use = skipped.is_some() && self.progress != Progress::Done;
-        if self.ending == Ending::Begun || (self.is_drained(links) && self.must_end(links, pass)) {
+        if self.ending == Ending::Begun || (self.must_end(links, pass) && self.is_drained(links)) {
             self.progress = self.operator.end(&cx)?;
             self.ending =
                 if self.progress == Progress::Done { Ending::Done } else { Ending::Begun };
         }
-        self.next_timer = self.operator.wake_at();
+        let status = self.operator.status(self.marks);
+        self.next_timer = status.wake_at;
+        self.meter.set(|r| &mut r.unread_side_records, status.unread);
         if (self.progress == Progress::Waiting || self.wait > Cost::ZERO)
-            && let Some(step) = self.note_wait(took_any, pass)
+            && let Some(step) = self.note_wait(taken != Taken::default(), pass)
         {
             return Ok(step);
         }
 
         let took = self.meter.record_call(start, pass);
-        let gauges = self.operator.gauges();
-        self.report_time(&gauges, links);
-        self.deliver(links, taken, took);
-        let reading = &mut self.meter.reading;
-        reading.records_in += taken as u64;
-        reading.unread_side_records += self.operator.take_unread();
-        reading.gauges = gauges;
-        reading.marks = self.marks;
-        reading.next_timer = self.next_timer;
+        self.report_time(&status, links);
+        self.deliver(links, taken.records, took);
+        self.meter.set(|r| &mut r.gauges, status.gauges);
+        self.meter.set(|r| &mut r.marks, status.marks);
+        self.meter.set(|r| &mut r.next_timer, status.wake_at);
         self.meter.publish();
         Ok(TaskStep::Worked)
     }
@@ -195,9 +189,11 @@ impl OperatorTask {
     }
 
     /// Tells the rest of the job what the last call has done to event time.
-    fn report_time(&mut self, gauges: &Gauges, links: &Links) {
+    fn report_time(&mut self, Status { gauges, marks, .. }: &Status, links: &Links) {
         let latest_generator = links[self.input.link].history.generator;
-        if let Some((drops, first)) = self.time.late_drops.as_mut().zip(gauges.first_late) {
+        if let Some(drops) = &mut self.time.late_drops
+            && let Some(first) = gauges.first_late
+        {
             let met_earlier_watermark = first.watermark <= self.marks.watermark();
             let earlier_generator = self.generator.filter(|_| met_earlier_watermark);
             drops.report(gauges.late, first, earlier_generator.or(latest_generator));
@@ -205,22 +201,22 @@ impl OperatorTask {
         if let Some((held, count)) = &mut self.time.held_entries {
             held.report(count(gauges));
         }
-        let batch = self.operator.output(None);
-        batch.show_marks(&mut self.marks);
+        self.marks = *marks;
         self.generator = latest_generator;
         if let Some(generator) = &mut self.time.generator {
             let cost = links[self.input.link].history.cost + links[self.outputs[0].link].cost_ahead;
-            generator.report(batch, self.marks, cost);
+            generator.report(self.operator.output(None), self.marks, cost);
         }
     }
 
     /// Moves the outlet's batches to their links. `took` is how long the call that made them did.
+    #[inline(always)]
     fn deliver(&mut self, links: &mut Links, taken: usize, took: Option<Duration>) {
-        let mut call = Call { took: took.unwrap_or_default(), taken, ..Call::default() };
+        let mut call = Call { taken, ..Call::default() };
         let mut emitted = 0;
         for (index, output) in self.outputs.iter().enumerate() {
-            let batch = self.operator.output(output.side.as_ref());
             let link = &mut links[output.link];
+            let batch = self.operator.output(output.side.as_ref());
             let records = batch.record_count();
             emitted += records;
             if index == 0 {
@@ -236,13 +232,14 @@ impl OperatorTask {
             emitted += unread_main.record_count();
             unread_main.clear();
         }
-        self.meter.reading.records_out += emitted as u64;
+        self.meter.count(taken, emitted);
 
         let mut cost = links[self.input.link].history.cost;
-        if took.is_some() {
+        if let Some(took) = took {
+            self.operator.learn_cost(taken, took);
+            call.took = Cost::of(1, took);
             self.learn(&call, emitted);
-            let work_so_far = Cost::of(1, call.took) + cost * taken as f32;
-            cost = work_so_far * (emitted.max(1) as f32).recip();
+            cost = (call.took + cost * taken as f32) * (emitted.max(1) as f32).recip();
         }
         for output in &self.outputs {
             let [input, output] = links.pair(self.input.link, output.link);
@@ -257,14 +254,12 @@ impl OperatorTask {
     }
 
     /// Learns from a call that emitted so many records in all.
+    #[inline]
     fn learn(&mut self, call: &Call, emitted: usize) {
-        self.operator.learn_cost(call.taken, call.took);
-        if self.input.pace.is_at_full_speed() && self.work.count_if_brief(call) {
-            return;
-        }
-        self.work.add(call);
-        if let records @ 1.. = call.taken.max(emitted) {
-            let work = Cost::of(1, call.took) + call.work_after();
+        if self.work.learn(call, &self.input.pace)
+            && let records @ 1.. = call.taken.max(emitted)
+        {
+            let work = call.took + call.work_after();
             self.input.pace.adapt(records, work * (records as f32).recip());
         }
     }
@@ -283,7 +278,8 @@ impl OperatorTask {
         links[self.input.link].close();
         self.outputs.iter().for_each(|output| links[output.link].ended = true);
         if self.ending == Ending::Done {
-            self.meter.reading.unfired_timers = self.operator.gauges().timers;
+            let timers = self.operator.status(self.marks).gauges.timers;
+            self.meter.set(|r| &mut r.unfired_timers, timers);
         }
         self.meter.finish()
     }
@@ -305,7 +301,9 @@ impl Task for OperatorTask {
             self.run(links, pass)?
         };
 
-        if !self.is_drained(links) {
+        // All that follows is for the end of the input, of a turn, or of the worker's work.
+        let input = &links[self.input.link];
+        if !(input.ended || input.turn_ended || pass.is_thorough) || !self.is_drained(links) {
             return Ok(step);
         }
         // What it holds belongs to the turn, and is part of all that a settled worker has dealt with.

@@ -60,10 +60,6 @@ impl Pace {
         Stretch { len: share.clamp(16, 64), must_pause: out_of_time }
     }
 
-    pub(super) fn is_at_full_speed(&self) -> bool {
-        self.limit == self.max
-    }
-
     /// Whether an input of `len` records must be taken in parts. At full speed, one that is a
     /// little too long is not worth a copy.
     pub(super) fn must_split(&self, len: usize) -> bool {
@@ -84,14 +80,14 @@ const MEMORY: f32 = 8e6;
 
 /// What a call may take for itself, on cold caches. Without this allowance the first few records
 /// would look slow, and a job would take several more rounds to get up to speed.
-const CALL_OVERHEAD: Duration = Duration::from_micros(2);
+const CALL_OVERHEAD: Cost = Cost::of(1, Duration::from_micros(2));
 
 /// A call that takes this long has done more than lose its core for a while.
-const SURELY_SLOW: Duration = Duration::from_millis(100);
+const SURELY_SLOW: Cost = Cost::of(1, Duration::from_millis(100));
 
 /// At full speed, a call is brief if it takes less than this, and all that follows it is no more than
 /// a fraction of a batch's time. Nothing would change by it, so the task learns from one in so many.
-const BRIEF: Duration = Duration::from_micros(4);
+const BRIEF: Cost = Cost::of(1, Duration::from_micros(4));
 const BRIEF_CALLS_PER_LESSON: u8 = 8;
 
 /// Sums over a task's latest calls, in which older ones fade. An average over them is steady where
@@ -113,7 +109,7 @@ pub(super) struct RecentWork {
 /// One call of an operator or a sink.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Call {
-    pub(super) took: Duration,
+    pub(super) took: Cost,
     pub(super) taken: usize,
     /// The records that went to the first output, and what one costs after it.
     pub(super) emitted: usize,
@@ -123,6 +119,11 @@ pub(super) struct Call {
 }
 
 impl Call {
+    /// The nanoseconds that it took for its records.
+    fn own_nanos(&self) -> f32 {
+        (self.took.nanos() - CALL_OVERHEAD.nanos()).max(0.0)
+    }
+
     /// All that its records will cost, from its outputs to the sinks.
     pub(super) fn work_after(&self) -> Cost {
         self.cost_ahead * self.emitted as f32 + self.work_aside
@@ -130,26 +131,36 @@ impl Call {
 }
 
 impl RecentWork {
+    /// Takes note of a call that was made at `pace`, and says whether that has anything to learn.
+    #[inline]
+    pub(super) fn learn(&mut self, call: &Call, pace: &Pace) -> bool {
+        let is_lesson = pace.limit != pace.max || !self.count_if_brief(call);
+        if is_lesson {
+            self.add(call);
+        }
+        is_lesson
+    }
+
     /// Says whether it was enough to count a call that was made at full speed.
     #[inline]
-    pub(super) fn count_if_brief(&mut self, call: &Call) -> bool {
+    fn count_if_brief(&mut self, call: &Call) -> bool {
         let is_brief = call.took < BRIEF && call.work_after() < Cost::of(4, BATCH_TIME);
         if !is_brief || self.latest.is_none() || self.brief_calls + 1 == BRIEF_CALLS_PER_LESSON {
             self.brief_calls = 0;
             return false;
         }
         self.brief_calls += 1;
-        self.own += Cost::of(1, call.took.saturating_sub(CALL_OVERHEAD)).nanos();
+        self.own += call.own_nanos();
         self.taken += call.taken as f32;
         self.emitted += call.emitted as f32;
         self.aside += call.work_aside.nanos();
         true
     }
 
-    pub(super) fn add(&mut self, call: &Call) {
+    fn add(&mut self, call: &Call) {
         // One slow call may only have lost its core for a while, so it counts once the next agrees.
         let records = call.taken.max(call.emitted).max(1);
-        let each = Cost::of(records, call.took.saturating_sub(CALL_OVERHEAD));
+        let each = Cost::from_nanos(call.own_nanos() / records as f32);
         let before = self.latest.replace(each).filter(|_| call.took < SURELY_SLOW);
         let each = before.map_or(each, |before| each.min(before * 2.0));
         let own = each * records as f32;

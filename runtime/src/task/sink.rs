@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use catchment_collect::engine::Cost;
 use catchment_core::BoxError;
-use catchment_core::plumbing::Stretch;
+use catchment_core::plumbing::{LegalMarks, Stretch};
 
 use super::pace::{Call, RecentWork};
 use super::{Meter, PacedInput, Place};
@@ -103,6 +103,7 @@ pub(crate) struct SinkTask {
     place: Place,
     input: PacedInput,
     meter: Meter,
+    marks: LegalMarks,
     work: RecentWork,
     cost_ahead: Cost,
     is_opened: bool,
@@ -117,6 +118,7 @@ impl SinkTask {
             place,
             input,
             meter,
+            marks: LegalMarks::new(),
             work: RecentWork::default(),
             cost_ahead: Cost::ZERO,
             is_opened: false,
@@ -138,7 +140,8 @@ impl SinkTask {
         };
         let limit = self.input.pace.next_limit(pass.choices);
         let batch = self.input.front(links, limit);
-        batch.show_marks(&mut self.meter.reading.marks);
+        batch.show_marks(&mut self.marks);
+        self.meter.set(|r| &mut r.marks, self.marks);
         let offered = batch.record_count();
         let start = pass.begin_call();
         self.logic.write(batch, &mut cx)?;
@@ -154,10 +157,13 @@ impl SinkTask {
         self.cost_ahead = cx.cost_ahead;
         if let Some(took) = took.filter(|_| taken > 0) {
             let cost_ahead = self.cost_ahead;
-            self.work.add(&Call { took, taken, emitted: taken, cost_ahead, ..Call::default() });
-            self.input.pace.adapt(taken, Cost::of(taken, took));
+            let took = Cost::of(1, took);
+            let call = Call { took, taken, emitted: taken, cost_ahead, ..Call::default() };
+            if self.work.learn(&call, &self.input.pace) {
+                self.input.pace.adapt(taken, took * (taken as f32).recip());
+            }
         }
-        self.meter.reading.records_in += taken as u64;
+        self.meter.count(taken, 0);
         self.meter.publish();
         Ok(TaskStep::Worked)
     }

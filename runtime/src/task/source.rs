@@ -159,9 +159,9 @@ impl SourceTask {
             generator.report(&*output.batch, self.marks, cost + output.cost_ahead);
         }
 
-        self.meter.reading.records_out += records as u64;
-        self.meter.reading.marks = self.marks;
-        self.meter.reading.left_blocked = read == Read::LeftBlocked;
+        self.meter.count(0, records);
+        self.meter.set(|r| &mut r.marks, self.marks);
+        self.meter.set(|r| &mut r.left_blocked, read == Read::LeftBlocked);
         if output.ended {
             return Ok(self.meter.finish());
         }

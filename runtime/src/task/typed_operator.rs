@@ -5,9 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use catchment_core::plumbing::{
-    Batch, Context, Gauges, Operator, Outlet, Progress, Resolution, Wait,
-};
+use catchment_core::plumbing::{Batch, Context, Gauges, LegalMarks, Operator, Outlet, Progress, Resolution, Wait};
 use catchment_core::{BoxError, OutputTag};
 
 use crate::util::Padded;
@@ -23,20 +21,42 @@ pub(crate) fn box_operator<In: Send + 'static, Out: Send + 'static>(
 
 /// The methods of [`Operator`] and of its [`Outlet`].
 pub(crate) trait AnyOperator: Send {
-    fn process(&mut self, input: &mut dyn AnyBatch, cx: &Context<'_>)
-    -> Result<Progress, BoxError>;
+    /// Gets the outlet ready for a call. It trades its buffers for those of `spare`, the empty batch of
+    /// its link, which are the ones that are still in the cache.
+    fn prepare(&mut self, limit: usize, spare: Option<&mut dyn AnyBatch>);
+    fn process(
+        &mut self,
+        input: &mut dyn AnyBatch,
+        cx: &Context<'_>,
+        taken: &mut Taken,
+    ) -> Result<Progress, BoxError>;
     fn end(&mut self, cx: &Context<'_>) -> Result<Progress, BoxError>;
     fn flush(&mut self) -> bool;
     fn learn_cost(&mut self, records: usize, took: Duration);
     fn resolve(&mut self, downstream: &Resolution) -> Resolution;
     fn timestamp_resolution(&self) -> Option<Resolution>;
-    fn wake_at(&self) -> Option<i64>;
     fn wait(&self) -> Wait;
-    fn gauges(&self) -> Gauges;
-    fn set_limit(&mut self, limit: usize);
-    fn take_unread(&mut self) -> u64;
+    /// `marks` are those of the main output before the last call.
+    fn status(&self, marks: LegalMarks) -> Status;
     /// The batch of a side output, or of the main one.
     fn output(&mut self, side: Option<&SideBatch>) -> &mut dyn AnyBatch;
+}
+
+/// How much of its input a call took.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Taken {
+    pub(super) records: usize,
+    marks: usize,
+}
+
+/// Where an operator stands after a call.
+pub(crate) struct Status {
+    pub(super) gauges: Gauges,
+    pub(super) wake_at: Option<i64>,
+    /// Those of the main output.
+    pub(super) marks: LegalMarks,
+    /// As [`Outlet::unread`].
+    pub(super) unread: u64,
 }
 
 /// Finds one side output's batch in an outlet, and opens that output if need be.
@@ -61,14 +81,24 @@ where
     In: Send + 'static,
     Out: Send + 'static,
 {
+    fn prepare(&mut self, limit: usize, spare: Option<&mut dyn AnyBatch>) {
+        self.outlet.set_limit(limit);
+        spare.into_iter().for_each(|spare| spare.swap(self.outlet.batch()));
+    }
+
     fn process(
         &mut self,
         input: &mut dyn AnyBatch,
         cx: &Context<'_>,
+        taken: &mut Taken,
     ) -> Result<Progress, BoxError> {
         let Typed { operator, outlet, .. } = &mut **self;
         let process = |input: &mut _, out: &mut _| operator.process(input, out, cx);
-        let progress = outlet.fill_in_stretches(input.typed(), cx.stretch, process);
+        let input = input.typed::<In>();
+        let (records, marks) = (input.records().len(), input.marks_len());
+        let progress = outlet.fill_in_stretches(input, cx.stretch, process);
+        *taken =
+            Taken { records: records - input.records().len(), marks: marks.saturating_sub(input.marks_len()) };
         outlet.catch_up();
         progress
     }
@@ -98,24 +128,17 @@ where
         self.operator.timestamp_resolution()
     }
 
-    fn wake_at(&self) -> Option<i64> {
-        self.operator.wake_at()
-    }
-
     fn wait(&self) -> Wait {
         self.operator.wait()
     }
 
-    fn gauges(&self) -> Gauges {
-        self.operator.gauges()
-    }
-
-    fn set_limit(&mut self, limit: usize) {
-        self.outlet.set_limit(limit);
-    }
-
-    fn take_unread(&mut self) -> u64 {
-        self.outlet.take_unread()
+    fn status(&self, marks: LegalMarks) -> Status {
+        Status {
+            gauges: self.operator.gauges(),
+            wake_at: self.operator.wake_at(),
+            marks: self.outlet.marks_after(marks),
+            unread: self.outlet.unread(),
+        }
     }
 
     fn output(&mut self, side: Option<&SideBatch>) -> &mut dyn AnyBatch {

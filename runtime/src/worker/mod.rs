@@ -136,6 +136,7 @@ impl Worker {
         let mut pass = Pass {
             control: &self.control,
             waker: self.control.waker(self.index),
+            is_real_time: self.choices.is_real_time(),
             choices: &mut *self.choices,
             flush: kind == PassKind::Thorough || is_overdue,
             is_thorough: kind == PassKind::Thorough,
@@ -145,6 +146,7 @@ impl Worker {
             // The first task shares this reading.
             call_ended: now,
         };
+        let may_skip = kind == PassKind::Ordinary && !pass.is_real_time;
         let mut worked = false;
         let mut settled = true;
         let mut alive = false;
@@ -155,7 +157,7 @@ impl Worker {
             }
             self.current = index;
             pass.previous_call_ended = pass.call_ended.take();
-            let is_skipped = kind == PassKind::Ordinary && pass.choices.skips(index);
+            let is_skipped = may_skip && pass.choices.skips(index);
             match if is_skipped { TaskStep::Idle } else { task.step(&mut self.links, &mut pass)? } {
                 TaskStep::Worked => worked = true,
                 TaskStep::Idle => {}

@@ -55,6 +55,8 @@ pub(crate) struct Pass<'a> {
     pub(crate) control: &'a Control,
     pub(crate) waker: &'a Waker,
     pub(crate) choices: &'a mut dyn Choices,
+    /// As [`Choices::is_real_time`] says.
+    pub(crate) is_real_time: bool,
     /// Whether partial buffers should go out, after whatever this pass adds to them.
     pub(crate) flush: bool,
     /// Whether the worker may sleep if this pass moves nothing.
@@ -77,7 +79,7 @@ impl<'a> Pass<'a> {
 
     /// Says whether a call that began at `start` has lasted long enough, or the attempt is halted.
     pub(crate) fn time_limit(&self, start: Instant) -> impl Fn() -> bool + use<'a> {
-        let (control, is_real_time) = (self.control, self.choices.is_real_time());
+        let (control, is_real_time) = (self.control, self.is_real_time);
         move || control.is_halted() || (is_real_time && start.elapsed() >= BATCH_TIME)
     }
 
@@ -95,6 +97,6 @@ impl<'a> Pass<'a> {
     /// only by asking, the wait is work.
     pub(crate) fn wait_for(&mut self, time: Duration) -> TaskStep {
         self.retry_in(Some(time));
-        if self.choices.is_real_time() { TaskStep::Held } else { TaskStep::Worked }
+        if self.is_real_time { TaskStep::Held } else { TaskStep::Worked }
     }
 }
