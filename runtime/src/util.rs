@@ -17,8 +17,9 @@ pub(crate) struct Padded<T> {
     _after: Gap,
 }
 
-/// One cache line. Processors fetch them in pairs, and two padded values are a pair apart.
-type Gap = MaybeUninit<[u8; 64]>;
+/// Three cache lines, since a processor also fetches those near the one that it needs. With a gap of
+/// one, a job of short batches was a quarter slower on two cores.
+type Gap = MaybeUninit<[u8; 192]>;
 
 impl<T> Padded<T> {
     pub(crate) fn new(value: T) -> Self {

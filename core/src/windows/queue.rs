@@ -103,7 +103,10 @@ impl<A: Clone> Queue<A> {
     #[inline(always)]
     pub(super) fn prefetch(&self) {
         self.entries.front().into_iter().for_each(|first| prefetch(first));
-        self.entries.back().into_iter().for_each(|last| prefetch(ptr::from_ref(last).wrapping_add(1)));
+        self.entries
+            .back()
+            .into_iter()
+            .for_each(|last| prefetch(ptr::from_ref(last).wrapping_add(1)));
     }
 
     pub(super) fn shrink(&mut self) {

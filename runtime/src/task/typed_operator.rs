@@ -97,8 +97,10 @@ where
         let input = input.typed::<In>();
         let (records, marks) = (input.records().len(), input.marks_len());
         let progress = outlet.fill_in_stretches(input, cx.stretch, process);
-        *taken =
-            Taken { records: records - input.records().len(), marks: marks.saturating_sub(input.marks_len()) };
+        *taken = Taken {
+            records: records - input.records().len(),
+            marks: marks.saturating_sub(input.marks_len()),
+        };
         outlet.catch_up();
         progress
     }
