@@ -32,6 +32,8 @@ pub(crate) struct Scatter {
     full_marks: usize,
     /// How many records the buffers hold.
     buffered: usize,
+    /// Whether they are known to hold no marks either.
+    is_flushed: bool,
     /// The front of an input batch that has too many marks to route at once.
     part: Option<BoxedBatch>,
     /// How often the buffers have been overdue since they were last flushed.
@@ -81,6 +83,7 @@ impl Scatter {
             outbox,
             full_len,
             buffered: 0,
+            is_flushed: true,
             part: None,
             times_overdue: 0,
             told_of_turn: 0,
@@ -96,6 +99,7 @@ impl Scatter {
     /// Routes the input's batch, or the front of it. Each mark may go to every buffer, so only a
     /// buffer's worth of them is taken.
     fn route(&mut self, input: &mut Link) {
+        self.is_flushed = false;
         self.history = input.history.clone();
         let whole = &mut *input.batch;
         if whole.mark_count() <= self.full_marks {
@@ -185,6 +189,7 @@ impl Scatter {
     fn send_all(&mut self, links: &mut Links) -> Sent {
         let sent = self.send_at_least(1, 1, links);
         if !sent.blocked {
+            self.is_flushed = true;
             self.skip_log.restart();
         }
         sent
@@ -225,6 +230,9 @@ impl Task for Scatter {
         if self.outbox.is_closed(links) {
             links[self.input].close();
             return Ok(TaskStep::Finished);
+        }
+        if self.is_flushed && !links[self.input].ended && links[self.input].is_vacant() {
+            return Ok(TaskStep::Idle);
         }
         self.router.open(self.outbox.receivers());
 

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use catchment_core::plumbing::{Batch, Context, Gauges, LegalMarks, Operator, Outlet, Progress, Resolution, Wait};
+use catchment_core::plumbing::{
+    Batch, Context, Gauges, LegalMarks, Operator, Outlet, Progress, Resolution, Wait,
+};
 use catchment_core::{BoxError, OutputTag};
 
 use crate::util::Padded;
