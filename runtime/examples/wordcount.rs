@@ -10,10 +10,8 @@
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::{env, iter, mem, thread};
 
 use catchment::windows::Global;
@@ -22,6 +20,7 @@ use catchment::{
 };
 
 const CHUNK_BYTES: u64 = 256 << 10;
+const SHORT_BYTES: usize = 32;
 
 fn main() -> ExitCode {
     let mut paths: Vec<PathBuf> = env::args_os().skip(1).map(PathBuf::from).collect();
@@ -59,26 +58,33 @@ fn count(paths: Vec<PathBuf>) -> Result<Vec<(Reverse<u64>, Vec<u8>)>, BoxError> 
     Ok(counts)
 }
 
-/// A word where it stands in its chunk. It is copied only when it is stored as a key.
-struct Word {
-    text: Arc<String>,
-    range: Range<usize>,
+/// Most words are short, and then need no allocation until they are stored as a key.
+enum Word {
+    /// The word with whatever follows it, and its length.
+    Short([u8; SHORT_BYTES], usize),
+    Long(Vec<u8>),
 }
 
 impl Word {
     fn bytes(&self) -> &[u8] {
-        &self.text.as_bytes()[self.range.clone()]
+        match self {
+            Self::Short(bytes, len) => &bytes[..*len],
+            Self::Long(bytes) => bytes,
+        }
     }
 }
 
 fn words(text: String) -> impl Iterator<Item = Word> {
-    let text = Arc::new(text);
     let mut end = 0;
     iter::from_fn(move || {
         let bytes = text.as_bytes();
         let start = end + bytes[end..].iter().position(|byte| !is_space(byte))?;
-        end = start + first_word_len(&bytes[start..]);
-        Some(Word { text: Arc::clone(&text), range: start..end })
+        let len = first_word_len(&bytes[start..]);
+        end = start + len;
+        Some(match bytes[start..].first_chunk() {
+            Some(&first) if len <= SHORT_BYTES => Word::Short(first, len),
+            _ => Word::Long(bytes[start..end].to_vec()),
+        })
     })
 }
 
