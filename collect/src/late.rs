@@ -8,7 +8,7 @@ use crate::Origin;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LateRecords {
-    /// The window or join that dropped them.
+    /// The window, join or sort that dropped them.
     pub operator: Origin,
     /// How many it dropped, in all its subtasks.
     pub count: u64,

@@ -22,6 +22,9 @@ use catchment::{
 const CHUNK_BYTES: u64 = 256 << 10;
 const SHORT_BYTES: usize = 32;
 
+/// A word after its count, so that the most frequent sorts first.
+type Count = (Reverse<u64>, Vec<u8>);
+
 fn main() -> ExitCode {
     let mut paths: Vec<PathBuf> = env::args_os().skip(1).map(PathBuf::from).collect();
     if paths.is_empty() {
@@ -39,7 +42,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn count(paths: Vec<PathBuf>) -> Result<Vec<(Reverse<u64>, Vec<u8>)>, BoxError> {
+fn count(paths: Vec<PathBuf>) -> Result<Vec<Count>, BoxError> {
     let env = Environment::new();
     env.set_parallelism(thread::available_parallelism()?.get().min(Environment::MAX_PARALLELISM));
 
@@ -99,7 +102,7 @@ fn is_space(byte: &u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
 
-fn print(counts: &[(Reverse<u64>, Vec<u8>)]) -> io::Result<()> {
+fn print(counts: &[Count]) -> io::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let lines = counts.iter().try_for_each(|(Reverse(count), word)| {
         write!(out, "{count}\t")?;

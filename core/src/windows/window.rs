@@ -24,7 +24,8 @@ pub struct Window {
 }
 
 impl Window {
-    /// All of time. It stands for the bounds of a [`Global`] or [`Count`] window.
+    /// All of time. It stands for the bounds of a [`Global`](super::Global) or
+    /// [`Count`](super::Count) window.
     #[doc(alias = "GlobalWindow")]
     pub const GLOBAL: Self = Self::new(i64::MIN, i64::MAX);
 

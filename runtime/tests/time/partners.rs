@@ -12,6 +12,9 @@ use crate::support::on_every_engine;
 /// A key, a timestamp and a number.
 type Event = (String, i64, i64);
 
+/// The numbers of a left and a right event.
+type Row = (Option<i64>, Option<i64>);
+
 const LATE: OutputTag<Either<char, char>> = OutputTag::new("late");
 
 /// Out of order by less than 40 ms, with some equal timestamps, and keys that the other side lacks.
@@ -80,7 +83,7 @@ fn outer_joins_add_each_record_without_a_partner_once() {
             let lone_rights = rights.iter().filter(|r| !lefts.iter().any(|l| meet(l, r)));
             let all = pairs.chain(lone_lefts.map(|l| (Some(l.2), None)));
             let all = Vec::from_iter(all.chain(lone_rights.map(|r| (None, Some(r.2)))));
-            let keeps: [fn(&&(Option<i64>, Option<i64>)) -> bool; 3] =
+            let keeps: [fn(&&Row) -> bool; 3] =
                 [|row| row.0.is_some(), |row| row.1.is_some(), |_| true];
             for (output, keep) in outputs.iter_mut().zip(keeps) {
                 assert_that(output.try_to_vec()?)
