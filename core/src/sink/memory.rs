@@ -8,7 +8,7 @@ use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
 use super::error::AllocError;
-use crate::hardware::{HUGE_PAGE_BYTES, is_resident, map_huge_page, unmap_huge_page};
+use crate::hardware::{HUGE_PAGE_BYTES, is_resident, map_huge_page, prefault, unmap_huge_page};
 
 /// A block of memory, or a dangling pointer if the layout is empty.
 pub(super) struct Memory {
@@ -19,7 +19,24 @@ pub(super) struct Memory {
 }
 
 impl Memory {
+    /// Allocates a block. If it could be a huge page, its small ones are supplied at once.
     pub(super) fn allocate(layout: Layout) -> Result<Self, AllocError> {
+        let block = Self::from_allocator(layout)?;
+        if block.is_like_a_fresh_page() {
+            prefault(block.as_ptr(), block.size());
+        }
+        Ok(block)
+    }
+
+    /// Whichever is quickest to fill: memory that the allocator has used before, or else a huge page
+    /// if the block nearly fills one, or else fresh memory from the allocator.
+    pub(super) fn map_or_allocate(layout: Layout) -> Result<Self, AllocError> {
+        let block = Self::from_allocator(layout)?;
+        let page = block.is_like_a_fresh_page().then(map_huge_page).flatten();
+        Ok(page.map_or(block, |start| Self { start, layout, is_mapped: true }))
+    }
+
+    fn from_allocator(layout: Layout) -> Result<Self, AllocError> {
         let start = if layout.size() == 0 {
             ptr::without_provenance_mut(layout.align())
         } else {
@@ -30,20 +47,12 @@ impl Memory {
         Ok(Self { start, layout, is_mapped: false })
     }
 
-    /// Whichever is quickest to fill: memory that the allocator has used before, or else a huge page
-    /// if the block nearly fills one, or else fresh memory from the allocator.
-    pub(super) fn map_or_allocate(layout: Layout) -> Result<Self, AllocError> {
-        let allocated = Self::allocate(layout)?;
-        let fills_page = (HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&layout.size());
-        if fills_page
-            && layout.align() <= HUGE_PAGE_BYTES
+    /// Whether it would nearly fill a huge page, and the allocator has not used it before.
+    fn is_like_a_fresh_page(&self) -> bool {
+        (HUGE_PAGE_BYTES / 8 * 7..=HUGE_PAGE_BYTES).contains(&self.size())
+            && self.layout.align() <= HUGE_PAGE_BYTES
             // The middle, since an allocator may have written at either end.
-            && !is_resident(allocated.as_ptr().wrapping_add(layout.size() / 2))
-            && let Some(start) = map_huge_page()
-        {
-            return Ok(Self { start, layout, is_mapped: true });
-        }
-        Ok(allocated)
+            && !is_resident(self.as_ptr().wrapping_add(self.size() / 2))
     }
 
     /// Takes over the memory of `elements`. Dropping them becomes the caller's job.
