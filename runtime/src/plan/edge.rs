@@ -44,6 +44,8 @@ pub(crate) struct Edge {
     pub(crate) routing: Option<Routing>,
     /// Set on the edges of a cloned stream, so one of any two readers of a port has it.
     pub(crate) copy: Option<CopyBatch>,
+    /// Whether the producer's subtasks got the records by this very routing.
+    pub(crate) is_routed_already: bool,
     pub(crate) timed: bool,
     pub(crate) precedence: Precedence,
     /// Chosen when the graph is laid out.
@@ -53,7 +55,15 @@ pub(crate) struct Edge {
 impl Edge {
     pub(crate) fn new(from: PortId, timed: bool) -> Self {
         let (precedence, exchange) = (Precedence::Ordinary, Exchange::Routed);
-        Self { from, routing: None, copy: None, timed, precedence, exchange }
+        Self {
+            from,
+            routing: None,
+            copy: None,
+            is_routed_already: false,
+            timed,
+            precedence,
+            exchange,
+        }
     }
 
     pub(crate) fn route_kind(&self) -> Option<RouteKind> {

@@ -113,7 +113,8 @@ impl Graph {
         for index in 0..self.nodes[id].inputs.len() {
             let edge = &self.nodes[id].inputs[index];
             let from = &self.nodes[edge.from.stage];
-            if follows_input || (from.width == width && (width == 1 || edge.routing.is_none())) {
+            let may_stay = width == 1 || edge.routing.is_none() || edge.is_routed_already;
+            if follows_input || (from.width == width && may_stay) {
                 if self.nodes[id].inputs.len() == 1 {
                     // Turns that another branch of the stream needs go through this one too.
                     self.nodes[id].sequences = from.sequences;

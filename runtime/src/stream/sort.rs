@@ -66,11 +66,15 @@ impl<T: Send + 'static, S: KeySelector<T>> SortedStream<T, S> {
         keyed.into_stream().apply(stage, move || ops::sort_by_time(late_tag))
     }
 
-    /// The sorted records, under the same key as before.
+    /// The sorted records, under the same key as before. They stay on their subtasks, unless the
+    /// next operator has another parallelism.
     #[track_caller]
     pub fn into_keyed(self) -> KeyedStream<T, S> {
         let selector = self.keyed.selector.clone();
-        KeyedStream { stream: self.into_stream(), selector }
+        let mut stream = self.into_stream();
+        // A second exchange would let the subtasks' watermarks race with each other's records.
+        stream.edges.iter_mut().for_each(|edge| edge.is_routed_already = true);
+        KeyedStream { stream, selector }
     }
 }
 

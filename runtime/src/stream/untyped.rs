@@ -64,7 +64,10 @@ impl Untyped {
     }
 
     pub(super) fn with_routing(mut self, routing: Routing) -> Self {
-        self.edges.iter_mut().for_each(|edge| edge.routing = Some(routing.clone()));
+        for edge in &mut self.edges {
+            let is_first = edge.routing.replace(routing.clone()).is_none();
+            edge.is_routed_already &= is_first;
+        }
         self
     }
 

@@ -1,9 +1,10 @@
 //! Sorting by event time.
 
-use catchment::{JobError, OutputTag, Watermarks};
+use catchment::windows::{Early, Every, Global};
+use catchment::{BoxError, Environment, JobError, OutputTag, Watermarks};
 
 use crate::ms;
-use crate::support::on_every_engine;
+use crate::support::{on_every_engine, sorted};
 
 const LATE: OutputTag<char> = OutputTag::new("late");
 
@@ -74,4 +75,48 @@ fn a_late_record_is_an_error_unless_it_is_to_be_dropped() {
             Ok(())
         });
     }
+}
+
+/// How many sorted records of its key each timer and each early result has had before it.
+fn counts_at_ticks(env: &Environment) -> Result<[Vec<(i64, i64, u64)>; 2], BoxError> {
+    let times = env.from_data((0..400).map(|n: i64| 3 * n - n * n % 23));
+    let times = times.assign_timestamps(|&t| t, Watermarks::bounded_out_of_orderness(ms(25)));
+    let keyed = || times.clone().key_by(|time| time % 7).sort_by_time().into_keyed();
+    let timers = keyed().process_with_timers(
+        |count: &mut Option<u64>, time, cx| {
+            *count.get_or_insert(0) += 1;
+            cx.register_event_time_timer(time + 20);
+        },
+        |count, timer, cx| cx.push((*cx.key(), timer.time, count.unwrap_or(0))),
+    );
+    let early = keyed().window(Early(Global, Every::EventTime(ms(50)))).count();
+    let early = early.map(|count| (count.key, count.window.firing() as i64, count.value));
+    let (mut timers, mut early) = (timers.collect_async(), early.collect_async());
+    env.execute()?;
+    Ok([sorted(timers.try_to_vec()?), sorted(early.try_to_vec()?)])
+}
+
+#[test]
+fn parallelism_does_not_change_when_timers_fire_among_sorted_records() {
+    for parallelism in [2, 5] {
+        on_every_engine(move |env| {
+            let expected = counts_at_ticks(&Environment::inline())?;
+            assert_eq!(counts_at_ticks(&env.set_parallelism(parallelism))?, expected);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn sorted_records_are_routed_again_for_another_key_or_parallelism() {
+    on_every_engine(|env| {
+        let times = env.set_parallelism(4).from_data(0..100);
+        let times = times.assign_timestamps(|&time| time, Watermarks::monotonic());
+        let keyed = times.key_by(|time| time % 10).sort_by_time().into_keyed();
+        let regrouped = keyed.clone().into_stream().key_by(|time| time / 10).window(Global).count();
+        let narrowed = keyed.window(Global).count().set_parallelism(3);
+        let counts = regrouped.union(narrowed).map(|count| count.value);
+        assert_eq!(counts.execute_and_collect()?.try_to_vec()?, [10; 20]);
+        Ok(())
+    });
 }
