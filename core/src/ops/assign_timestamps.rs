@@ -179,7 +179,7 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
     }
 
     fn gauges(&self) -> Gauges {
-        Gauges { keys: self.generator.partitions(), ..Gauges::default() }
+        Gauges { keys: self.generator.partitions().unwrap_or(0), ..Gauges::default() }
     }
 }
 

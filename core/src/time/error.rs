@@ -31,6 +31,8 @@ pub enum TimeError {
     },
     /// The time unit was changed after an operator had been made for the old one.
     UnitSetLate,
+    /// [`per_partition`](super::Watermarks::per_partition) was followed by `with_max_jump` or by itself.
+    RuleAfterPartitions,
     /// A record would be in more than [`Sliding::MAX_OVERLAP`](crate::windows::Sliding::MAX_OVERLAP)
     /// sliding windows.
     TooManyWindows {
@@ -97,6 +99,9 @@ impl fmt::Display for TimeError {
             }
             Self::UnitSetLate => {
                 f.write_str("the time unit must be set before operators are added")
+            }
+            Self::RuleAfterPartitions => {
+                f.write_str("call per_partition only once, and after with_max_jump")
             }
             Self::TooManyWindows { overlap } => write!(
                 f,

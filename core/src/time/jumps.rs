@@ -2,7 +2,8 @@
 
 use core::time::Duration;
 
-use super::{Tick, TimeError, TimeUnit, WatermarkGenerator};
+use super::watermarks::prepare_inner;
+use super::{TimeError, TimeUnit, WatermarkGenerator};
 
 /// The rule of [`Watermarks::with_max_jump`](super::Watermarks::with_max_jump).
 #[derive(Clone, Debug)]
@@ -56,31 +57,11 @@ impl<T, G: WatermarkGenerator<T>> WatermarkGenerator<T> for MaxJump<G> {
 
     fn prepare(&mut self, unit: TimeUnit) -> Result<(), TimeError> {
         self.max = unit.positive_count("maximum jump", self.bound)?;
-        self.inner.prepare(unit)
-    }
-
-    fn before_batch(&mut self, tick: Tick) {
-        self.inner.before_batch(tick);
-    }
-
-    /// What idleness releases may be as wrong, and must not count as a second record.
-    fn after_batch(&mut self) -> Option<i64> {
-        let most = self.watermark.saturating_add(self.max);
-        let proposed = self.inner.after_batch().filter(|&proposed| proposed <= most)?;
-        self.watermark = self.watermark.max(proposed);
-        Some(self.watermark)
+        prepare_inner(&mut self.inner, unit)
     }
 
     fn on_advance(&mut self, watermark: i64) {
         self.watermark = self.watermark.max(watermark);
         self.inner.on_advance(watermark);
-    }
-
-    fn wake_at(&self) -> Option<i64> {
-        self.inner.wake_at()
-    }
-
-    fn partitions(&self) -> usize {
-        self.inner.partitions()
     }
 }

@@ -9,6 +9,7 @@ use core::{fmt, mem};
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
+use super::watermarks::prepare_inner;
 use super::{Tick, TimeError, TimeUnit, WatermarkGenerator};
 use crate::plumbing::Resolution;
 
@@ -174,7 +175,7 @@ where
     fn prepare(&mut self, unit: TimeUnit) -> Result<(), TimeError> {
         match self.all.expected {
             0 => Err(TimeError::Zero { what: "number of partitions" }),
-            _ => self.all.fresh.prepare(unit),
+            _ => prepare_inner(&mut self.all.fresh, unit),
         }
     }
 
@@ -206,8 +207,8 @@ where
         Some(self.all.last_tick?.now.saturating_add(self.all.next_timeout()? - self.all.uptime))
     }
 
-    fn partitions(&self) -> usize {
-        self.all.active.len()
+    fn partitions(&self) -> Option<usize> {
+        Some(self.all.active.len())
     }
 }
 

@@ -78,7 +78,7 @@ impl<G> Watermarks<G> {
     ///
     /// A record that would move it further does not move it at all. If the next ones agree, as they
     /// do after a real gap, each moves it by `max` until it has caught up. The first watermark takes
-    /// two records. Call this before [`per_partition`](Self::per_partition), to bound each partition.
+    /// two records. It must come before [`per_partition`](Self::per_partition), and bounds each one.
     ///
     /// ```
     /// # use catchment_core::{CollectingSink, chain::Chain, time::Watermarks};
@@ -220,10 +220,21 @@ pub trait WatermarkGenerator<T> {
         None
     }
 
-    /// How many partitions it keeps.
+    /// How many partitions it keeps, if it is a rule that has them.
     #[doc(hidden)]
-    fn partitions(&self) -> usize {
-        0
+    fn partitions(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// Prepares a rule within another. That asks it only about records, so it must have no partitions.
+pub(super) fn prepare_inner<T>(
+    rule: &mut impl WatermarkGenerator<T>,
+    unit: TimeUnit,
+) -> Result<(), TimeError> {
+    match rule.partitions() {
+        Some(_) => Err(TimeError::RuleAfterPartitions),
+        None => rule.prepare(unit),
     }
 }
 

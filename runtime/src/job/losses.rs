@@ -64,12 +64,14 @@ impl LateDrops {
             late.count += added;
             return;
         }
-        let generator = &self.losses.generators[raised_by.expect("a watermark has a generator")];
         let mut late = LateRecords::new(self.origin.clone(), first.timestamp, first.watermark);
         late.count = added;
-        late.input = generator.source.clone();
-        late.generator = generator.origin.clone();
-        late.generator_subtask = generator.subtask;
+        // Nothing has raised the first watermark, which a window that ends at `i64::MIN` is late for.
+        if let Some(generator) = raised_by.map(|id| &self.losses.generators[id]) {
+            late.input = generator.source.clone();
+            late.generator = generator.origin.clone();
+            late.generator_subtask = generator.subtask;
+        }
         stages.push((self.stage, late.clone()));
         drop(stages);
         trace!(warn, cause = %late, "late records are being dropped");

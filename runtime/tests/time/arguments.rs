@@ -220,3 +220,21 @@ fn the_guards_of_a_feed_must_not_be_zero() {
     assert_eq!(refusal(split), zero("number of partitions"));
     assert_eq!(refusal(timed(plain().advancing_after(ms(0)))), zero("silence"));
 }
+
+#[test]
+fn partitions_come_last_among_the_rules() {
+    let times = || Environment::inline().from_data([1]);
+    let split = || Watermarks::monotonic().per_partition(1, |_: &i64| ());
+    let bounded = times().assign_timestamps(|&time| time, split().with_max_jump(ms(5)));
+    assert_eq!(refusal(bounded), TimeError::RuleAfterPartitions);
+    let twice = times().assign_timestamps(|&time| time, split().per_partition(1, |_: &i64| ()));
+    assert_eq!(refusal(twice), TimeError::RuleAfterPartitions);
+}
+
+#[test]
+fn a_window_that_is_over_before_any_watermark_has_late_records() {
+    let times = Environment::inline().from_data([i64::MIN]);
+    let times = times.assign_timestamps(|&time| time, Watermarks::monotonic());
+    let error = error_of(times.window_all(Tumbling::of(ms(1))).count());
+    assert!(matches!(error, JobError::Late(_)), "{error}");
+}
