@@ -77,8 +77,11 @@ fn a_late_record_is_an_error_unless_it_is_to_be_dropped() {
     }
 }
 
+/// Each has a key, a tick and a count.
+type Counts = Vec<(i64, i64, u64)>;
+
 /// How many sorted records of its key each timer and each early result has had before it.
-fn counts_at_ticks(env: &Environment) -> Result<[Vec<(i64, i64, u64)>; 2], BoxError> {
+fn counts_at_ticks(env: &Environment) -> Result<[Counts; 2], BoxError> {
     let times = env.from_data((0..400).map(|n: i64| 3 * n - n * n % 23));
     let times = times.assign_timestamps(|&t| t, Watermarks::bounded_out_of_orderness(ms(25)));
     let keyed = || times.clone().key_by(|time| time % 7).sort_by_time().into_keyed();
