@@ -26,7 +26,7 @@ where
         let mut elements = input.drain();
         let mut left = cx.stretch.len;
         loop {
-            let count = elements.run_len().min(left);
+            let count = elements.records_before_mark().min(left);
             left -= count;
             let mut tail = out.batch.tail(count);
             let visited = elements.try_visit_run::<E>(

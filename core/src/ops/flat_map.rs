@@ -154,7 +154,7 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
         let mut elements = input.drain();
         loop {
             let room = out.room().clamp(1, MOST_RESERVED);
-            if self.expand_run(elements.run(elements.run_len()), out.batch.tail(room)) {
+            if self.expand_run(elements.run(elements.records_before_mark()), out.batch.tail(room)) {
                 let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
                 out.mark(mark);
             } else if out.is_full() {

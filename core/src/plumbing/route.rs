@@ -95,11 +95,11 @@ fn scatter<T>(
     let may_share = size_of::<T>() > 0 && targets.len() <= FEW_TARGETS;
     let mut elements = input.drain();
     loop {
-        while may_share && elements.run_len() >= LONG_RUN {
+        while may_share && elements.records_before_mark() >= LONG_RUN {
             share_run(&mut elements, targets, &mut pick);
         }
         let Ok(()) = elements.try_visit_run::<Infallible>(
-            elements.run_len(),
+            elements.records_before_mark(),
             #[inline(always)]
             |record, time| {
                 targets[pick(&record)].push(record, time);
@@ -118,7 +118,7 @@ fn share_run<T>(
     targets: &mut [Batch<T>],
     pick: &mut impl FnMut(&T) -> usize,
 ) {
-    let count = elements.run_len().min(MOST_SHARED);
+    let count = elements.records_before_mark().min(MOST_SHARED);
     match targets.len() {
         2 => share_out::<T, 2>(elements, count, targets, pick),
         _ => share_out::<T, FEW_TARGETS>(elements, count, targets, pick),

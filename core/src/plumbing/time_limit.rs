@@ -7,7 +7,7 @@ use super::Context;
 /// The most steps between two looks at the clock, in case slow steps follow quick ones.
 const MAX_INTERVAL: u32 = 256;
 
-/// Asks [`Context::out_of_time`] after 1, 2, 4 and so on steps of one call. So slow steps pause at
+/// Asks [`Context::out_of_time`] after 1, 4, 16 and so on more steps of one call. So slow steps pause at
 /// once, and quick ones hardly ever read the clock.
 pub struct TimeLimit<'a> {
     out_of_time: &'a dyn Fn() -> bool,
@@ -30,7 +30,7 @@ impl<'a> TimeLimit<'a> {
             return false;
         }
         self.steps_until_check = self.next_interval;
-        self.next_interval = (2 * self.next_interval).min(MAX_INTERVAL);
+        self.next_interval = (4 * self.next_interval).min(MAX_INTERVAL);
         (self.out_of_time)()
     }
 }

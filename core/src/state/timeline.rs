@@ -165,6 +165,15 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         first
     }
 
+    /// Like [`pop_first`](Self::pop_first), but need not load the entry.
+    #[inline(always)]
+    pub(crate) fn drop_first(&mut self) {
+        match self {
+            Self::Flat(flat) if flat.capacity() <= MAX_SHIFT => drop(flat.pop_front()),
+            _ => drop(self.pop_first()),
+        }
+    }
+
     /// Moves the entry at `old`, which must exist, to `new`. No other may lie between the two.
     #[inline]
     pub(crate) fn shift(&mut self, old: K, new: K) -> &mut V {

@@ -2,7 +2,6 @@
 
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
-use core::ptr;
 
 use super::stragglers::Stragglers;
 use crate::hardware::prefetch;
@@ -99,14 +98,10 @@ impl<A: Clone> Queue<A> {
         Some(self.with_stragglers(window, result, merge))
     }
 
-    /// Starts loading the entry that the next firing will need, and the place of the next to come.
+    /// Starts loading the entry that the next firing will need.
     #[inline(always)]
     pub(super) fn prefetch(&self) {
         self.entries.front().into_iter().for_each(|first| prefetch(first));
-        self.entries
-            .back()
-            .into_iter()
-            .for_each(|last| prefetch(ptr::from_ref(last).wrapping_add(1)));
     }
 
     pub(super) fn shrink(&mut self) {

@@ -259,11 +259,11 @@ impl<L, R, S: KeySelector<Either<L, R>>, F: JoinFunction<L, R>> IntervalJoin<L, 
         self.watermark = watermark;
         let before = self.buffered;
         while let Some((_, slot)) = self.left.expiries.pop_due(watermark) {
-            self.keys.value(slot).lefts.pop_first();
+            self.keys.value(slot).lefts.drop_first();
             self.note_forgotten(slot);
         }
         while let Some((_, slot)) = self.right.expiries.pop_due(watermark) {
-            self.keys.value(slot).rights.pop_first();
+            self.keys.value(slot).rights.drop_first();
             self.note_forgotten(slot);
         }
         self.free_room(before);

@@ -150,12 +150,6 @@ impl<T> Drain<'_, T> {
         Some((record, self.is_timed.then(|| self.batch.times[self.records_read - 1])))
     }
 
-    /// How many records come before the next mark.
-    #[inline(always)]
-    pub(crate) fn run_len(&self) -> usize {
-        self.unread.len().min(self.next_mark_at.saturating_sub(self.records_read))
-    }
-
     /// Passes the next `count` records to `visit` with their timestamps, in loops that are tighter
     /// than one over [`next_record`](Self::next_record). After an error the batch is of no more use.
     #[inline(always)]
