@@ -4,9 +4,6 @@ use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress, Run, T
 use crate::state::KeyedState;
 use crate::{BoxError, KeySelector};
 
-/// The most records to make room for, before it is known that they will come.
-const MOST_RESERVED: usize = 1024;
-
 /// Turns each record into any number of others, even endlessly many: it pauses in the middle of
 /// an iterator when the outlet is full.
 pub fn flat_map<T, I, F>(function: F) -> impl Operator<T, I::Item>
@@ -153,7 +150,8 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
         }
         let mut elements = input.drain();
         loop {
-            let room = out.room().clamp(1, MOST_RESERVED);
+            // The buffer grows only when it is full, as it would by pushing.
+            let room = out.room().min(out.batch.spare_capacity()).max(1);
             if self.expand_run(elements.run(elements.records_before_mark()), out.batch.tail(room)) {
                 let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
                 out.mark(mark);

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use super::Placement;
 use super::logic::{Logic, Sending, StageLogic};
 use super::ties::Ties;
+use crate::driver::Mode;
 use crate::exchange::{
     Channel, Deal, Flight, FlightLimit, Fork, Gather, Inflow, Outbox, Scatter, Way,
 };
 use crate::job::{Control, Report, StageId};
 use crate::plan::{
     Edge, Exchange, Graph, Late, Node, Plan, PortId, RecordType, Role, RouteKind, Subtask,
+    Timestamps,
 };
 use crate::settings::Settings;
 use crate::task::{
@@ -36,6 +38,7 @@ pub(super) fn wire(
             readers[edge.from.stage].push(EdgeId { to: id, index });
         }
     }
+    let is_threaded = plan.settings.mode == Mode::Threads;
     let mut wiring = Wiring {
         graph,
         settings: &plan.settings,
@@ -43,7 +46,9 @@ pub(super) fn wire(
         control,
         report,
         ties,
-        workers: (0..placement.workers).map(|_| WorkerParts::default()).collect(),
+        workers: (0..placement.workers)
+            .map(|_| WorkerParts::new(is_threaded, graph.nodes.len()))
+            .collect(),
         edge_links: BTreeMap::new(),
         is_wanted: stages.iter().map(|stage| stage.is_wanted).collect(),
         heap_outboxes: count_heap_outboxes(graph),
@@ -217,8 +222,9 @@ impl<'a> Wiring<'a> {
             self.add_exchange(EdgeId { to: id, index }, senders, logic, &mut inflows);
         }
         let links = self.new_links(id, self.graph.port(first.from).records);
+        let is_join = node.inputs.len() > 1 && node.stage.timestamps == Timestamps::Needs;
         for (subtask, inflows) in inflows.into_iter().enumerate() {
-            let gather = Gather::new(inflows, links[subtask], node.input_is_timed());
+            let gather = Gather::new(inflows, links[subtask], node.input_is_timed(), is_join);
             self.parts(id, subtask).push(&node.stage.origin, subtask, gather);
         }
         links

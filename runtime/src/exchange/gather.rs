@@ -11,6 +11,9 @@ use super::{Received, Way};
 use crate::job::GeneratorId;
 use crate::worker::{Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
 
+/// How many batches in a row may be taken out of turn, from inflows that lag.
+const MOST_OUT_OF_TURN: u8 = 3;
+
 /// One ordered stream that reaches a [`Gather`].
 pub(crate) struct Inflow {
     /// Several if the stream was dealt: those of the subtasks that take turns, in their order.
@@ -100,8 +103,10 @@ pub(crate) struct Gather {
     open: Vec<usize>,
     /// How many of these are side inputs.
     open_sides: usize,
-    /// The position in `open` to try first.
+    /// The position in `open` whose turn it is.
     next: usize,
+    /// How many batches in a row were taken out of turn.
+    out_of_turn: u8,
     /// The inflow and the way that last brought records, until its sender has been told what they cost.
     to_tell: Option<(usize, usize)>,
     frontier: Frontier,
@@ -109,21 +114,41 @@ pub(crate) struct Gather {
     output: LinkId,
     /// Whether all the inflows carry timestamps. If only some do, the merged stream has none.
     timed: bool,
+    /// Whether they feed a join, where what runs ahead of the watermark only waits.
+    favours_laggards: bool,
 }
 
 impl Gather {
-    pub(crate) fn new(inflows: Vec<Inflow>, output: LinkId, timed: bool) -> Self {
+    pub(crate) fn new(
+        inflows: Vec<Inflow>,
+        output: LinkId,
+        timed: bool,
+        favours_laggards: bool,
+    ) -> Self {
         Self {
             open: (0..inflows.len()).collect(),
             open_sides: inflows.iter().filter(|i| i.precedence == Precedence::First).count(),
             next: 0,
+            out_of_turn: 0,
             to_tell: None,
             frontier: Frontier::with_siblings(inflows.iter().map(|inflow| inflow.lineage)),
             marks: LegalMarks::new(),
             inflows,
             output,
             timed,
+            favours_laggards,
         }
+    }
+
+    /// The position in `open` to try first.
+    fn first_to_try(&self) -> usize {
+        let next = self.next;
+        if !self.favours_laggards || self.out_of_turn >= MOST_OUT_OF_TURN {
+            return next;
+        }
+        let in_turn = (next..self.open.len()).chain(0..next);
+        let watermark = |&position: &usize| self.inflows[self.open[position]].marks.watermark();
+        in_turn.min_by_key(watermark).unwrap_or(next)
     }
 
     /// Makes the batch that inflow `index` has put into `output` a part of the merged stream.
@@ -179,26 +204,29 @@ impl Task for Gather {
         if !links[self.output].is_vacant() {
             return Ok(TaskStep::Idle);
         }
-        if !self.open.is_empty() {
-            self.next = pass.choices.first_input(self.next, self.open.len());
+        if self.next >= self.open.len() {
+            self.next = 0;
         }
+        let first = self.first_to_try();
+        let is_in_turn = first == self.next || self.out_of_turn >= MOST_OUT_OF_TURN;
+        let mut position = pass.choices.first_input(first, self.open.len().max(1));
 
         let mut step = TaskStep::Idle;
-        let mut label = Label::default();
         for _ in 0..self.open.len() {
-            if self.next >= self.open.len() {
-                self.next = 0;
+            if position >= self.open.len() {
+                position = 0;
             }
-            let index = self.open[self.next];
+            let index = self.open[position];
             let inflow = &mut self.inflows[index];
             let way = inflow.turn;
             if self.open_sides > 0 && inflow.precedence != Precedence::First {
                 if inflow.precedence == Precedence::Stashed && inflow.stash(self.output, links) {
                     step = TaskStep::Worked;
                 }
-                self.next += 1;
+                position += 1;
                 continue;
             }
+            let mut label = Label::default();
             match inflow.next(self.output, &mut label, links) {
                 Received::Parcel => {
                     let output = &mut links[self.output];
@@ -206,17 +234,26 @@ impl Task for Gather {
                         self.to_tell = Some((index, way));
                     }
                     self.pass_on(index, label, output);
-                    self.next += 1;
-                    return Ok(TaskStep::Worked);
+                    if is_in_turn {
+                        (self.next, self.out_of_turn) = (position + 1, 0);
+                    } else {
+                        self.out_of_turn += 1;
+                    }
+                    // Marks alone come to nothing while another inflow holds the watermark back.
+                    if !links[self.output].is_vacant() {
+                        return Ok(TaskStep::Worked);
+                    }
+                    step = TaskStep::Worked;
+                    position += 1;
                 }
-                Received::Nothing => self.next += 1,
+                Received::Nothing => position += 1,
                 // A side input that a failure has cut short must not let the others in.
                 Received::End if self.open_sides > 0 && pass.control.is_failing() => {
                     self.abort(links);
                     return Ok(TaskStep::Worked);
                 }
                 Received::End => {
-                    self.forget(self.next, links);
+                    self.forget(position, links);
                     step = TaskStep::Worked;
                 }
             }

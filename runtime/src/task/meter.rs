@@ -17,16 +17,23 @@ pub(crate) struct Meter {
     /// Whether more than its totals has changed since it was published.
     has_news: bool,
     probe: Arc<Probe>,
-    #[cfg_attr(not(feature = "tracing"), expect(dead_code))]
+    #[cfg(feature = "tracing")]
     name: (Origin, usize),
 }
 
 impl Meter {
     /// A meter whose counters go on from those of the job's earlier attempts.
+    #[cfg_attr(not(feature = "tracing"), expect(unused_variables))]
     pub(crate) fn new(probe: Arc<Probe>, origin: &Origin, subtask: usize) -> Self {
         let Reading { totals, held, .. } = probe.read();
         let reading = Reading { totals, held, ..Reading::default() };
-        Self { reading, has_news: true, probe, name: (origin.clone(), subtask) }
+        Self {
+            reading,
+            has_news: true,
+            probe,
+            #[cfg(feature = "tracing")]
+            name: (origin.clone(), subtask),
+        }
     }
 
     #[inline]

@@ -188,7 +188,7 @@ impl Task for SinkTask {
         if has_ended && !pass.control.is_failing() {
             self.logic.finish()?;
         } else if (has_ended || pass.flush) && mem::take(&mut self.is_unflushed) {
-            pass.call_ended = None;
+            pass.forget_the_time();
             self.logic.flush()?;
         }
         Ok(if has_ended { self.meter.finish() } else { step })

@@ -90,10 +90,13 @@ impl Link {
 }
 
 /// All the links of one worker. Tasks name them by id, so that a worker is `Send` with no locks.
-#[derive(Default)]
 pub(crate) struct Links(Vec<Link>);
 
 impl Links {
+    pub(super) fn with_capacity(links: usize) -> Self {
+        Self(Vec::with_capacity(links))
+    }
+
     /// Adds a link around an empty batch.
     pub(crate) fn add(&mut self, batch: BoxedBatch) -> LinkId {
         self.0.push(Link {

@@ -32,8 +32,9 @@ const DRAIN_TIME: Duration = Duration::from_millis(250);
 const MAX_TIMER_SLEEP: Duration = Duration::from_secs(1);
 
 /// The tasks and links of a worker that is being built.
-#[derive(Default)]
 pub(crate) struct WorkerParts {
+    /// Whether other workers run at the same time.
+    is_threaded: bool,
     slots: Vec<Slot>,
     pub(crate) links: Links,
 }
@@ -47,9 +48,16 @@ struct Slot {
 }
 
 impl WorkerParts {
+    /// For a job of so many stages, most of which add a task or two and as many links.
+    pub(crate) fn new(is_threaded: bool, stages: usize) -> Self {
+        let room = 2 * stages;
+        Self { is_threaded, slots: Vec::with_capacity(room), links: Links::with_capacity(room) }
+    }
+
     /// Adds a task downstream of those so far.
     pub(crate) fn push(&mut self, origin: &Origin, subtask: usize, task: impl Task + 'static) {
-        let task: Box<dyn Task> = Box::new(Padded::new(task));
+        let task: Box<dyn Task> =
+            if self.is_threaded { Box::new(Padded::new(task)) } else { Box::new(task) };
         self.slots.push(Slot { task: Some(task), origin: origin.clone(), subtask });
     }
 
@@ -101,7 +109,7 @@ impl Worker {
         control: Arc<Control>,
         choices: Box<dyn Choices>,
     ) -> Self {
-        let WorkerParts { slots, mut links } = parts;
+        let WorkerParts { slots, mut links, .. } = parts;
         if !choices.is_real_time() {
             links.make_records_free();
         }
@@ -160,7 +168,7 @@ impl Worker {
             let is_skipped = may_skip && pass.choices.skips(index);
             match if is_skipped { TaskStep::Idle } else { task.step(&mut self.links, &mut pass)? } {
                 TaskStep::Worked => worked = true,
-                TaskStep::Idle => {}
+                TaskStep::Idle => pass.call_ended = pass.call_ended.or(pass.previous_call_ended),
                 TaskStep::Held => settled = false,
                 TaskStep::Finished => {
                     worked = true;
@@ -170,8 +178,9 @@ impl Worker {
             }
             alive |= slot.task.is_some();
         }
-        let Pass { timer, retry, .. } = pass;
-        if is_overdue {
+        let Pass { timer, retry, is_real_time, .. } = pass;
+        // A simulation's driver reports after each step.
+        if is_overdue && is_real_time {
             self.control.report_progress();
         }
         if !alive {

@@ -65,7 +65,7 @@ pub(crate) struct Pass<'a> {
     pub(super) timer: Option<i64>,
     /// The shortest real time after which a task wants another try.
     pub(super) retry: Option<Duration>,
-    /// When the task before this one ended a call, if it has done next to nothing since.
+    /// When an earlier task ended a call, if the worker has done next to nothing since.
     pub(super) previous_call_ended: Option<Instant>,
     /// The same for this task.
     pub(crate) call_ended: Option<Instant>,
@@ -75,6 +75,11 @@ impl<'a> Pass<'a> {
     /// The time at which a call of user code begins. Neighbours share a reading of the clock.
     pub(crate) fn begin_call(&mut self) -> Instant {
         self.previous_call_ended.take().unwrap_or_else(Instant::now)
+    }
+
+    /// For a task that runs user code outside a call, which must not count towards the next one.
+    pub(crate) fn forget_the_time(&mut self) {
+        (self.previous_call_ended, self.call_ended) = (None, None);
     }
 
     /// Says whether a call that began at `start` has lasted long enough, or the attempt is halted.

@@ -62,6 +62,12 @@ pub(crate) struct Tail<'a, T> {
 }
 
 impl<T> Batch<T> {
+    /// How many more records fit in its buffer.
+    #[inline(always)]
+    pub(crate) fn spare_capacity(&self) -> usize {
+        self.records.capacity() - self.records.len()
+    }
+
     /// Makes room for `count` more records.
     #[inline(always)]
     pub(crate) fn tail(&mut self, count: usize) -> Tail<'_, T> {
