@@ -118,8 +118,9 @@ impl Environment {
         self.set(|settings| settings.batch_size = Some(records))
     }
 
-    /// Sets how many batches, from 1 to 1,024, may wait between any two subtasks. By default
-    /// that is 2 ms of work, and at most 8 batches, falling to 2 as parallelism rises.
+    /// Sets how many batches, from 1 to 1,024, may wait between any two subtasks on different
+    /// workers. By default that is 2 ms of work, and at most 8 batches, falling to 2 as parallelism
+    /// rises.
     pub fn set_queue_capacity(&self, batches: usize) -> Self {
         self.set(|settings| settings.queue_capacity = Some(batches))
     }

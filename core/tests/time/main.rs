@@ -1,6 +1,7 @@
 //! The operators that use time, driven by hand.
 
 mod batches;
+mod filling;
 mod frontier;
 mod generator;
 mod halves;

@@ -4,6 +4,10 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use catchment::modelled::{Channel, Flight, Parker, Received};
+use catchment_core::ops::flat_map;
+use catchment_core::plumbing::{
+    Batch, Context, InTurn, Operator, Outlet, Resolution, Route, Spread,
+};
 use loom::thread;
 use loom_tests::model;
 
@@ -73,5 +77,27 @@ fn a_sender_wakes_when_both_its_channels_have_landed() {
         assert!(read.send(3, false, |_| 1));
         closed.send(4, false, |_| 2);
         park_until(&sender, || flight.is_below(1));
+    });
+}
+
+/// Mapping in place, `flat_map` and routing all write to a batch's buffer through a pointer.
+#[test]
+fn records_that_were_written_through_pointers_arrive() {
+    model(2, || {
+        let [sender, receiver] = [(); 2].map(|()| Parker::new());
+        let channel = Arc::new(Channel::new(1, Flight::new(), between(&sender, &receiver)));
+        let sending = channel.clone();
+        thread::spawn(move || {
+            let (mut doubled, mut out) = (Batch::new(), Outlet::new(usize::MAX));
+            doubled.append_mapped(&mut Batch::from(Vec::from_iter(0..64_u32)), |n| 2 * n);
+            flat_map(|n| [n, n + 1]).process(&mut doubled, &mut out, &Context::default()).unwrap();
+            let mut targets = [Batch::new(), Batch::new()];
+            InTurn(0).route(out.batch(), &mut targets, &mut Spread::new(Resolution::all()));
+            let [_, odd] = targets;
+            assert!(sending.send(64, true, |_| odd));
+        });
+        let mut odd = Batch::new();
+        park_until(&receiver, || channel.receive(|sent| odd.append(sent)) == Received::Parcel);
+        assert_eq!(odd.records(), Vec::from_iter((1..128).step_by(2)));
     });
 }
