@@ -313,13 +313,15 @@ impl<'a> Wiring<'a> {
 
         let passes_turns_on =
             to.takes_turns() && matches!(edge.exchange, Exchange::Deal | Exchange::Pointwise);
+        let out_of_turn = !passes_turns_on && self.graph.has_marks_out_of_turn(edge.from.stage);
         for (receiver, ways) in ways.chunks_mut(from.width).enumerate() {
             for senders in self.graph.senders(edge, to, receiver) {
                 let mut senders = senders.peekable();
                 let first = *senders.peek().expect("a stream has a sender");
                 let lineage = self.lineages[edge.from.stage][first];
                 let ways = senders.filter_map(|sender| ways[sender].take()).collect();
-                let inflow = Inflow::new(ways, passes_turns_on, edge.precedence, lineage);
+                let inflow =
+                    Inflow::new(ways, passes_turns_on, out_of_turn, edge.precedence, lineage);
                 inflows[receiver].push(inflow);
             }
         }

@@ -19,6 +19,8 @@ pub(crate) struct Inflow {
     /// Several if the stream was dealt: those of the subtasks that take turns, in their order.
     ways: Vec<Way>,
     turn: usize,
+    /// By way, what has been read before its turn. Empty unless marks can come out of turn.
+    ahead: Vec<Option<Parcel>>,
     /// Whether the receiver is itself one of those that take turns at this stream.
     passes_turns_on: bool,
     precedence: Precedence,
@@ -45,10 +47,12 @@ impl Inflow {
     pub(crate) fn new(
         ways: Vec<Way>,
         passes_turns_on: bool,
+        has_marks_out_of_turn: bool,
         precedence: Precedence,
         lineage: usize,
     ) -> Self {
         Self {
+            ahead: ways.iter().filter(|_| has_marks_out_of_turn).map(|_| None).collect(),
             ways,
             turn: 0,
             passes_turns_on,
@@ -63,7 +67,10 @@ impl Inflow {
     /// Puts the next batch on its ways into the vacant link `to`. The oldest turn is always among
     /// those that are read, so keeping to their order cannot deadlock.
     fn receive(&mut self, to: LinkId, label: &mut Label, links: &mut Links) -> Received {
-        let received = self.ways[self.turn].receive(to, label, links);
+        let received = match self.ahead.get_mut(self.turn).and_then(Option::take) {
+            Some(parcel) => unpack(parcel, to, label, links),
+            None => self.ways[self.turn].receive(to, label, links),
+        };
         if received == Received::Parcel && label.ends_turn {
             self.turn = (self.turn + 1) % self.ways.len();
         }
@@ -72,10 +79,32 @@ impl Inflow {
 
     /// Like `receive`, but the stash comes first.
     fn next(&mut self, to: LinkId, label: &mut Label, links: &mut Links) -> Received {
-        let Some(parcel) = self.stash.pop_front() else { return self.receive(to, label, links) };
-        links[to].batch = parcel.batch;
-        *label = parcel.label;
-        Received::Parcel
+        match self.stash.pop_front() {
+            Some(parcel) => unpack(parcel, to, label, links),
+            None => self.receive(to, label, links),
+        }
+    }
+
+    /// Takes the marks that come out of turn, through a link that stays vacant, and says whether
+    /// anything came. Left on its way, they would stop their sender from taking the rules that the
+    /// sender whose turn it is may be waiting for.
+    fn read_ahead(&mut self, vacant: LinkId, links: &mut Links) -> bool {
+        let mut is_received = false;
+        for (way, ahead) in self.ways.iter().zip(&mut self.ahead) {
+            let mut label = Label::default();
+            if ahead.as_ref().is_some_and(|held| !is_bare(held))
+                || way.receive(vacant, &mut label, links) != Received::Parcel
+            {
+                continue;
+            }
+            let came = &mut *links[vacant].batch;
+            let mut batch = ahead.take().map_or_else(|| came.new_empty(), |held| held.batch);
+            batch.squash_trailing_marks();
+            batch.append(came);
+            *ahead = Some(Parcel { batch, label });
+            is_received = true;
+        }
+        is_received
     }
 
     /// Moves a batch to the stash, through a link that stays vacant. Says whether there was one.
@@ -93,6 +122,18 @@ impl Inflow {
     fn close(&self, links: &mut Links) {
         self.ways.iter().for_each(|way| way.close(links));
     }
+}
+
+/// Puts a parcel that was held into the vacant link `to`.
+fn unpack(parcel: Parcel, to: LinkId, label: &mut Label, links: &mut Links) -> Received {
+    links[to].batch = parcel.batch;
+    *label = parcel.label;
+    Received::Parcel
+}
+
+/// Whether a parcel has nothing but marks.
+fn is_bare(parcel: &Parcel) -> bool {
+    parcel.batch.record_count() == 0 && !parcel.label.ends_turn
 }
 
 /// Takes batches from its inflows in turn, and merges their watermarks. Side inputs apart, it never
@@ -256,6 +297,11 @@ impl Task for Gather {
                     self.forget(position, links);
                     step = TaskStep::Worked;
                 }
+            }
+        }
+        for &index in &self.open {
+            if self.inflows[index].read_ahead(self.output, links) {
+                step = TaskStep::Worked;
             }
         }
         links[self.output].ended = self.open.is_empty();

@@ -1,7 +1,8 @@
 //! The pass that has side inputs read before the data that they apply to.
 
-use super::{Edge, Graph, Role, RouteKind};
+use super::{Edge, Graph, Node, Role, RouteKind};
 use crate::exchange::Precedence;
+use crate::job::StageId;
 
 impl Graph {
     pub(super) fn put_side_inputs_first(&mut self) {
@@ -24,6 +25,18 @@ impl Graph {
         if !sides.is_empty() {
             self.stash_what_shares_a_source(&self.upstream_of(sides));
         }
+    }
+
+    /// Whether a stage takes turns, and rules that race with the data can move its marks between them.
+    pub(crate) fn has_marks_out_of_turn(&self, id: StageId) -> bool {
+        let races = |edge: &Edge| {
+            edge.route_kind() == Some(RouteKind::Broadcast) && edge.precedence != Precedence::First
+        };
+        let hears_rules = |(node, is_upstream): (&Node, bool)| {
+            is_upstream && node.takes_turns() && node.inputs.iter().any(races)
+        };
+        self.nodes[id].takes_turns()
+            && self.nodes.iter().zip(self.upstream_of([id])).any(hears_rules)
     }
 
     /// Whether the edge broadcasts records that all come from `from_data`.

@@ -28,6 +28,7 @@ pub(crate) trait AnyBatch: Any + Send {
     fn records_before_mark(&self, mark: usize) -> usize;
     fn clear(&mut self);
     fn trim(&mut self);
+    fn squash_trailing_marks(&mut self);
     fn swap(&mut self, other: &mut dyn AnyBatch);
     fn append(&mut self, other: &mut dyn AnyBatch);
     fn move_front(&mut self, records: usize, to: &mut dyn AnyBatch);
@@ -86,6 +87,10 @@ impl<T: Send + 'static> AnyBatch for Batch<T> {
 
     fn trim(&mut self) {
         Batch::trim(self);
+    }
+
+    fn squash_trailing_marks(&mut self) {
+        Batch::squash_trailing_marks(self);
     }
 
     fn swap(&mut self, other: &mut dyn AnyBatch) {

@@ -153,3 +153,38 @@ fn what_is_made_of_a_few_records_is_shared_among_all_subtasks() {
         Ok(())
     });
 }
+
+#[test]
+fn a_subtask_takes_rules_with_watermarks_while_it_is_not_its_turn() {
+    for window_subtasks in [1, 2] {
+        on_every_engine(move |env| {
+            env.set_parallelism(2).set_batch_size(4);
+            let ((data, times), (rules, changes)) = (env.timed_input(), env.timed_input());
+            let ruled = times.connect_broadcast(changes, |_: &mut (), ()| {});
+            let keyed = ruled.process(|time: i64, cx| cx.push(time)).key_by(|_| ());
+            let windows = keyed.window(Tumbling::of(Duration::from_millis(10)));
+            let sums = windows.reduce(|a, b| a + b).set_parallelism(window_subtasks);
+            let mut sums = sums.collect_async();
+            let job = env.execute_async()?;
+            for time in [991, 992] {
+                data.send_at(time, time)?;
+            }
+            data.watermark(2_000);
+            job.barrier()?;
+            for time in [2_001, 2_002, 2_003] {
+                data.send_at(time, time)?;
+                job.barrier()?;
+            }
+            for time in (10..=1_000).step_by(10) {
+                rules.send_at((), time)?;
+                rules.watermark(time);
+                job.barrier()?;
+            }
+            assert_eq!(sums.try_drain()?, [1_983]);
+            data.close();
+            rules.close();
+            assert_eq!(sums.try_to_vec()?, [6_006]);
+            Ok(())
+        });
+    }
+}
