@@ -3,6 +3,7 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::marker::PhantomData;
+use std::mem;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
@@ -118,16 +119,18 @@ impl<T> Input<T> {
     /// # Errors
     /// If the input is closed or the job wants no more. What was not sent stays in the vector.
     pub fn send_batch(&self, records: &mut Vec<T>) -> Result<(), SendError<()>> {
-        let mut left = records.len();
-        let mut records = records.extract_if(.., |_| true);
-        while left > 0 {
-            let count = self.senders.feed.lock().batch_len().min(left);
-            self.put((), |(), batch, marks| {
-                records.by_ref().take(count).for_each(|next| marks.record(batch, next, None));
-            })?;
-            left -= count;
+        let mut rest = Batch::from(mem::take(records));
+        let mut sent = Ok(());
+        while sent.is_ok() && !rest.is_empty() {
+            let count = self.senders.feed.lock().batch_len();
+            sent = self.put((), |(), batch, marks| {
+                marks.set_idle(batch, false);
+                // If all of it fits in an empty batch, the two only trade buffers.
+                rest.move_front(count, batch);
+            });
         }
-        Ok(())
+        *records = mem::take(rest.untimed());
+        sent
     }
 
     /// Sends a record if there is room.
