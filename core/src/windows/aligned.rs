@@ -128,29 +128,6 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
         }
     }
 
-    /// Adds what a sender has folded of one pane. The store must be one for any order.
-    ///
-    /// # Panics
-    /// If a window of that pane has fired, since the result could then be wrong.
-    #[inline(always)]
-    pub(super) fn add_partial<T, S, F>(
-        &mut self,
-        key: K,
-        acc: A,
-        time: i64,
-        StoreContext { function, time: now, .. }: &mut StoreContext<S, F>,
-    ) where
-        F: WindowFunction<T, K, Acc = A>,
-    {
-        if !self.current.as_ref().is_some_and(|pane| pane.contains(time)) {
-            let pane = self.grid.pane(time);
-            assert!(!now.is_due(self.grid.window(pane.earliest).last), "a partial result is late");
-            self.enter(pane);
-        }
-        let (tables, targets) = self.target_tables();
-        tables.merge(targets[0], key, function.adopt(acc), |acc, other| function.merge(acc, other));
-    }
-
     /// Adds a record some of whose windows have fired, or that has none.
     #[inline(never)]
     fn add_late<T, S, F>(&mut self, record: T, pane: Pane, cx: &mut StoreContext<S, F>) -> Added<T>

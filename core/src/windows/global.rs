@@ -32,21 +32,6 @@ impl<K: Hash + Eq + Clone, A> WholeInput<K, A> {
         self.is_timed = timestamp.is_some();
         *self.slot.get_or_insert_with(|| self.tables.open(0).0)
     }
-
-    /// Adds what a sender has folded.
-    #[inline(always)]
-    pub(super) fn add_partial<T, S, F>(
-        &mut self,
-        key: K,
-        acc: A,
-        timestamp: Option<i64>,
-        StoreContext { function, .. }: &mut StoreContext<S, F>,
-    ) where
-        F: WindowFunction<T, K, Acc = A>,
-    {
-        let slot = self.open(timestamp);
-        self.tables.merge(slot, key, function.adopt(acc), |acc, other| function.merge(acc, other));
-    }
 }
 
 impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>

@@ -1,5 +1,6 @@
 //! The operator that all kinds of window share.
 
+use core::convert::identity;
 use core::fmt;
 use core::time::Duration;
 
@@ -62,12 +63,14 @@ impl<T> fmt::Debug for Options<T> {
 ///
 /// On processing time the records are stamped with the clock, and the store's watermark is just
 /// before it. The stream's own watermarks then pass through, but for the last, which fires all.
-pub(super) struct WindowOperator<T, S, F, W> {
+pub(super) struct WindowOperator<T, S, F, W, L = T> {
     store: W,
     cx: StoreContext<S, F>,
     by_clock: bool,
     unit: TimeUnit,
-    late: LateRecords<T>,
+    late: LateRecords<L>,
+    /// Turns a late record back into what the user knows it as.
+    unwrap: fn(T) -> L,
     /// Whether results may be left to emit. No element is taken until they are out.
     is_firing: bool,
     /// The watermark to pass on when they are.
@@ -89,6 +92,25 @@ where
         function: F,
         options: Options<T>,
     ) -> Result<Self, TimeError> {
+        Self::wrapped(store, selector, function, options, identity)
+    }
+}
+
+impl<T, S, F, W, L> WindowOperator<T, S, F, W, L>
+where
+    L: 'static,
+    S: KeySelector<T>,
+    F: WindowFunction<T, S::Key>,
+    W: Store<T, S, F>,
+{
+    /// For records that wrap those of the `options`.
+    pub(super) fn wrapped(
+        store: W,
+        selector: S,
+        function: F,
+        options: Options<L>,
+        unwrap: fn(T) -> L,
+    ) -> Result<Self, TimeError> {
         let lateness = options.unit.count("allowed lateness", options.allowed_lateness)?;
         let lateness = if options.by_clock { 0 } else { lateness };
         let time = WindowTime { lateness, ..WindowTime::START };
@@ -98,16 +120,12 @@ where
             by_clock: options.by_clock,
             unit: options.unit,
             late: LateRecords::new(options.late),
+            unwrap,
             is_firing: false,
             held: None,
             size_before_firing: 0,
             demand: Demand::default(),
         })
-    }
-
-    /// The store, to add to while nothing is firing.
-    pub(super) fn store(&mut self) -> (&mut W, &mut StoreContext<S, F>) {
-        (&mut self.store, &mut self.cx)
     }
 
     /// Moves the store's watermark, and starts firing if that makes anything due.
@@ -181,7 +199,7 @@ where
                         // One in a gap between sliding windows is in none, yet need not be late.
                         let time = self.cx.time;
                         if let Some(timestamp) = timestamp.filter(|&at| time.is_expired(at)) {
-                            self.late.add(record, timestamp, time.watermark, out);
+                            self.late.add((self.unwrap)(record), timestamp, time.watermark, out);
                         }
                         Ok(if out.is_full() { Progress::Paused } else { Progress::Done })
                     }
@@ -227,9 +245,9 @@ where
     }
 }
 
-impl<T, S, F, W> Operator<T, F::Out> for WindowOperator<T, S, F, W>
+impl<T, S, F, W, L> Operator<T, F::Out> for WindowOperator<T, S, F, W, L>
 where
-    T: 'static,
+    L: 'static,
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
     W: Store<T, S, F>,

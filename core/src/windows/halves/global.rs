@@ -4,14 +4,13 @@ use core::time::Duration;
 
 use super::PartOf;
 use super::early::early_half_on;
-use super::merging::{Merging, TakesPartials};
+use super::merging::merging_half_on;
 use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress};
 use crate::time::TimeError;
 use crate::windows::function::WindowFunction;
 use crate::windows::global::WholeInput;
 use crate::windows::grid::Grid;
-use crate::windows::operator::{Options, WindowOperator};
-use crate::windows::store::StoreContext;
+use crate::windows::operator::Options;
 use crate::{BoxError, KeySelector};
 
 /// The start of a tumbling window that only the last watermark fires.
@@ -48,22 +47,7 @@ where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
 {
-    WindowOperator::new(WholeInput::new(), selector, function, options).map(Merging::new)
-}
-
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> TakesPartials<T, S, F>
-    for WholeInput<S::Key, F::Acc>
-{
-    #[inline(always)]
-    fn take_partial(
-        &mut self,
-        key: S::Key,
-        acc: F::Acc,
-        time: Option<i64>,
-        cx: &mut StoreContext<S, F>,
-    ) {
-        self.add_partial(key, acc, time, cx);
-    }
+    merging_half_on(WholeInput::new(), selector, function, options)
 }
 
 /// Shows an early half every record at [`START`].

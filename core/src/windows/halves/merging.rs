@@ -1,14 +1,14 @@
 //! The half of a window that runs after the exchange.
 
-use super::{Part, PartOf};
-use crate::plumbing::{Batch, Context, Element, Gauges, Operator, Outlet, Progress, Resolution};
-use crate::time::{TimeError, required};
-use crate::windows::Sliding;
+use super::{Part, PartKey, PartOf};
+use crate::plumbing::{Operator, Outlet, Progress, TimeLimit};
+use crate::time::TimeError;
 use crate::windows::aligned::Aligned;
 use crate::windows::function::WindowFunction;
 use crate::windows::operator::{Options, WindowOperator};
-use crate::windows::store::{Store, StoreContext};
-use crate::{BoxError, KeySelector};
+use crate::windows::store::Store;
+use crate::windows::{Sliding, Windowed};
+use crate::{BoxError, KeySelector, Output};
 
 /// The window operator, for the output of [`early_half`](super::early_half). Unless
 /// `SLIDES`, the windows must not overlap.
@@ -26,109 +26,115 @@ where
     F: WindowFunction<T, S::Key>,
 {
     let store = Aligned::<_, _, SLIDES>::new(windows.grid(options.unit)?, true);
-    WindowOperator::new(store, selector, function, options).map(Merging::new)
+    merging_half_on(store, selector, function, options)
 }
 
-/// A store to which an early half's partial results can be added.
-pub(super) trait TakesPartials<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>>:
-    Store<T, S, F>
-{
-    fn take_partial(
-        &mut self,
-        key: S::Key,
-        acc: F::Acc,
-        time: Option<i64>,
-        cx: &mut StoreContext<S, F>,
-    );
-}
-
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> TakesPartials<T, S, F>
-    for Aligned<S::Key, F::Acc, SLIDES>
-{
-    #[inline(always)]
-    fn take_partial(
-        &mut self,
-        key: S::Key,
-        acc: F::Acc,
-        time: Option<i64>,
-        cx: &mut StoreContext<S, F>,
-    ) {
-        self.add_partial(key, acc, required(time), cx);
-    }
-}
-
-pub(super) struct Merging<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, W> {
-    window: WindowOperator<T, S, F, W>,
-    /// The records and marks that the window is to take next.
-    bare: Batch<T>,
-    /// A partial result that follows them, and its timestamp.
-    waiting: Option<(S::Key, F::Acc, Option<i64>)>,
-}
-
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, W> Merging<T, S, F, W> {
-    pub(super) fn new(window: WindowOperator<T, S, F, W>) -> Self {
-        Self { window, bare: Batch::new(), waiting: None }
-    }
-}
-
-impl<T: 'static, S, F, W> Operator<PartOf<T, S, F>, F::Out> for Merging<T, S, F, W>
+/// Likewise, on any store.
+pub(super) fn merging_half_on<T: 'static, S, F>(
+    store: impl Store<PartOf<T, S, F>, PartKey<S>, Merging<F>>,
+    selector: S,
+    function: F,
+    options: Options<T>,
+) -> Result<impl Operator<PartOf<T, S, F>, F::Out>, TimeError>
 where
-    W: TakesPartials<T, S, F>,
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
 {
-    fn process(
-        &mut self,
-        input: &mut Batch<PartOf<T, S, F>>,
-        out: &mut Outlet<F::Out>,
-        cx: &Context<'_>,
-    ) -> Result<Progress, BoxError> {
-        while self.window.process(&mut self.bare, out, cx)? == Progress::Done {
-            if self.waiting.is_none() && input.is_empty() {
-                return Ok(Progress::Done);
-            }
-            let is_record = |part: &Part<_, _, _>| matches!(part, Part::Record(_));
-            if self.waiting.is_none() && input.records().iter().all(is_record) {
-                self.bare.append_mapped(input, |part| match part {
-                    Part::Record(record) => record,
-                    Part::Partial(..) => unreachable!("all are records"),
-                });
-                continue;
-            }
-            let mut elements = input.drain();
-            while self.waiting.is_none() || self.bare.is_empty() {
-                if let Some((key, acc, time)) = self.waiting.take() {
-                    let (store, cx) = self.window.store();
-                    store.take_partial(key, acc, time, cx);
-                }
-                match elements.next() {
-                    Some(Element::Record(Part::Partial(key, acc), time)) => {
-                        self.waiting = Some((key, acc, time));
-                    }
-                    Some(Element::Record(Part::Record(record), time)) => {
-                        self.bare.push(record, time);
-                    }
-                    Some(Element::Mark(mark)) => self.bare.mark(mark),
-                    None => break,
-                }
+    WindowOperator::wrapped(store, PartKey(selector), Merging(function), options, |part| match part
+    {
+        Part::Record(record) => record,
+        Part::Partial(..) => unreachable!("a partial result is never late"),
+    })
+}
+
+/// A window's function, which also takes its own partial results.
+pub(super) struct Merging<F>(F);
+
+impl<T, K, F: WindowFunction<T, K>> WindowFunction<Part<T, K, F::Acc>, K> for Merging<F> {
+    type Acc = F::Acc;
+    type Out = F::Out;
+
+    fn start_ref(&mut self, part: &Part<T, K, F::Acc>) -> F::Acc {
+        match part {
+            Part::Record(record) => self.0.start_ref(record),
+            Part::Partial(_, partial) => self.0.adopt(partial.clone()),
+        }
+    }
+
+    fn add_ref(&mut self, acc: &mut F::Acc, part: &Part<T, K, F::Acc>) {
+        match part {
+            Part::Record(record) => self.0.add_ref(acc, record),
+            Part::Partial(_, partial) => {
+                let partial = self.0.adopt(partial.clone());
+                self.0.merge(acc, partial);
             }
         }
-        Ok(Progress::Paused)
     }
 
-    fn end(&mut self, out: &mut Outlet<F::Out>, cx: &Context<'_>) -> Result<Progress, BoxError> {
-        self.window.end(out, cx)
+    #[inline(always)]
+    fn start(&mut self, part: Part<T, K, F::Acc>) -> F::Acc {
+        match part {
+            Part::Record(record) => self.0.start(record),
+            Part::Partial(_, partial) => self.0.adopt(partial),
+        }
     }
 
-    fn resolve(&mut self, downstream: &Resolution) -> Resolution {
-        self.window.resolve(downstream)
+    #[inline(always)]
+    fn add(&mut self, acc: &mut F::Acc, part: Part<T, K, F::Acc>) {
+        match part {
+            Part::Record(record) => self.0.add(acc, record),
+            Part::Partial(_, partial) => {
+                let partial = self.0.adopt(partial);
+                self.0.merge(acc, partial);
+            }
+        }
     }
 
-    fn timestamp_resolution(&self) -> Option<Resolution> {
-        self.window.timestamp_resolution()
+    #[inline(always)]
+    fn prefetch(acc: &F::Acc) {
+        F::prefetch(acc);
     }
 
-    fn gauges(&self) -> Gauges {
-        self.window.gauges()
+    #[inline(always)]
+    fn merge(&mut self, acc: &mut F::Acc, other: F::Acc) {
+        self.0.merge(acc, other);
+    }
+
+    #[inline(always)]
+    fn emit(
+        &mut self,
+        result: Windowed<K, F::Acc>,
+        out: &mut Output<'_, F::Out>,
+    ) -> Result<(), BoxError> {
+        self.0.emit(result, out)
+    }
+
+    fn emit_again(
+        &mut self,
+        result: Windowed<K, &mut F::Acc>,
+        out: &mut Output<'_, F::Out>,
+    ) -> Result<(), BoxError> {
+        self.0.emit_again(result, out)
+    }
+
+    #[inline(always)]
+    fn resume(&mut self, out: &mut Outlet<F::Out>, limit: &mut TimeLimit<'_>) -> Progress {
+        self.0.resume(out, limit)
+    }
+
+    fn copy(&mut self, acc: &F::Acc) -> F::Acc {
+        self.0.copy(acc)
+    }
+
+    fn discard(&mut self, acc: F::Acc) {
+        self.0.discard(acc);
+    }
+
+    fn shrink(&mut self) {
+        self.0.shrink();
+    }
+
+    fn buffered(&self) -> usize {
+        self.0.buffered()
     }
 }
