@@ -61,12 +61,15 @@ impl<F, G> Assign<F, G> {
         }
         self.set_idle(batch, start, false);
         let Self { timestamp, generator, resolution, legal, .. } = self;
+        if let Some(offset) = generator.offset() {
+            let trailing = Trailing { batch, start, offset, resolution, legal };
+            return trailing.batch.stamp_until(end, timestamp);
+        }
         let mut highest = legal.watermark();
         let mut unstamped = batch.unstamped(end);
         let mut sent = Some(highest);
         while let Some(last) = sent {
-            // No consumer can tell a watermark from the last that was sent, unless it is above this.
-            let alike = last.max(resolution.next_after(last) - 1);
+            let alike = resolution.alike_up_to(last);
             sent = unstamped.stamp_to_watermark(|record| {
                 let time = timestamp(record);
                 let watermark = generator.on_event(record, time).unwrap_or(i64::MIN);
@@ -180,6 +183,25 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
 
     fn gauges(&self) -> Gauges {
         Gauges { keys: self.generator.partitions().unwrap_or(0), ..Gauges::default() }
+    }
+}
+
+/// Adds the watermarks that trail the timestamps from `start` on, also when user code panics before
+/// the last of those. Done apart from reading them, that takes a third of the time.
+struct Trailing<'a, T> {
+    batch: &'a mut Batch<T>,
+    start: usize,
+    offset: i64,
+    resolution: &'a Resolution,
+    legal: &'a mut LegalMarks,
+}
+
+impl<T> Drop for Trailing<'_, T> {
+    fn drop(&mut self) {
+        let Self { batch, start, offset, resolution, legal } = self;
+        let highest = batch.add_watermarks(*start, *offset, resolution, legal.watermark());
+        legal.follow(batch);
+        legal.raise_with(highest, |mark| batch.mark_at(batch.stamped(), mark));
     }
 }
 

@@ -130,6 +130,12 @@ impl Resolution {
         }
     }
 
+    /// The highest watermark that no consumer can tell from `sent`.
+    #[inline]
+    pub(crate) fn alike_up_to(&self, sent: i64) -> i64 {
+        sent.max(self.next_after(sent) - 1)
+    }
+
     /// The least boundary above `watermark`, or else `i64::MAX`.
     pub(super) fn next_boundary_after(&self, watermark: i64) -> i64 {
         let next = |&(period, phase): &(i64, i64)| {

@@ -196,6 +196,12 @@ pub trait WatermarkGenerator<T> {
         Ok(())
     }
 
+    /// What it adds to each timestamp, if that is all that it does. It is then asked about no record.
+    #[doc(hidden)]
+    fn offset(&self) -> Option<i64> {
+        None
+    }
+
     /// Learns which watermarks make a difference. It may leave the others to `after_batch`.
     #[doc(hidden)]
     fn resolve(&mut self, _downstream: &Resolution) {}
@@ -267,6 +273,11 @@ impl<T> WatermarkGenerator<T> for Lag {
     #[inline(always)]
     fn on_event(&mut self, _: &T, timestamp: i64) -> Option<i64> {
         timestamp.checked_add(-self.count - 1)
+    }
+
+    #[inline(always)]
+    fn offset(&self) -> Option<i64> {
+        Some(-self.count - 1)
     }
 
     fn prepare(&mut self, unit: TimeUnit) -> Result<(), TimeError> {

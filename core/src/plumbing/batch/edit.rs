@@ -5,7 +5,7 @@ use core::{mem, slice};
 
 use super::fill::Reserved;
 use super::{Batch, Mark, Marks, Placed};
-use crate::plumbing::Stretch;
+use crate::plumbing::{Resolution, Stretch};
 
 impl<T> Batch<T> {
     /// Drops the timestamps and keeps the marks.
@@ -65,6 +65,26 @@ impl<T> Batch<T> {
     #[inline]
     pub(crate) fn stamped(&self) -> usize {
         self.unread_times().len()
+    }
+
+    /// Gives timestamps to those of the first `end` records that have none.
+    #[inline(always)]
+    pub(crate) fn stamp_until(&mut self, end: usize, timestamp: impl FnMut(&T) -> i64) {
+        debug_assert!(self.cursor.is_none(), "the marks were taken first");
+        self.times.extend(self.records[self.times.len()..end].iter().map(timestamp));
+    }
+
+    /// Puts its timestamp plus `offset` as a watermark after each record from `start` on, where that
+    /// makes a difference to a stream at `watermark`. Returns the highest, which may not have.
+    #[inline(always)]
+    pub(crate) fn add_watermarks(
+        &mut self,
+        start: usize,
+        offset: i64,
+        resolution: &Resolution,
+        watermark: i64,
+    ) -> i64 {
+        self.timing().add_watermarks(start, offset, resolution, watermark)
     }
 
     /// Those of the first `end` records that have no timestamp yet. No mark may lie beyond the first.
