@@ -58,18 +58,17 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> ExpiringChain<'a, In, T,
         self.flat_map_with_state(move |total, record| ops::fold(total, record, &mut function))
     }
 
-    /// Like [`KeyedChain::flat_map_with_state`]. State that has expired is the default again. All
-    /// that one call returns is emitted at once, so it must not be endless.
+    /// Like [`KeyedChain::flat_map_with_state`]. State that has expired is the default again.
     #[track_caller]
-    pub fn flat_map_with_state<State, I, F>(self, mut function: F) -> Chain<'a, In, I::Item, Time>
+    pub fn flat_map_with_state<State, I, F>(self, function: F) -> Chain<'a, In, I::Item, Time>
     where
         State: Default + Send + 'a,
-        I: IntoIterator<Item: Send> + 'a,
+        I: IntoIterator<Item: Send, IntoIter: Send> + 'a,
         F: FnMut(&mut State, T) -> I + Send + 'a,
     {
-        self.process(move |state: &mut Option<State>, record, cx| {
-            cx.extend(function(state.get_or_insert_default(), record));
-        })
+        let Self { keyed: KeyedChain { chain, selector }, lifetime, domain } = self.checked();
+        let operator = ops::expiring_flat_map(lifetime, domain, chain.unit, selector, function);
+        chain.apply_checked(operator, OnLate::Fail)
     }
 
     /// Like [`KeyedChain::process`]. State that has expired is `None`.
@@ -99,13 +98,18 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> ExpiringChain<'a, In, T,
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R + Send + 'a,
         G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U>) -> Q + Send + 'a,
     {
-        let Self { keyed: KeyedChain { mut chain, selector }, lifetime, domain } = self;
-        if domain == TimeDomain::EventTime {
-            chain = chain.needing_timestamps();
-        }
+        let Self { keyed: KeyedChain { chain, selector }, lifetime, domain } = self.checked();
         let operator =
             ops::expiring_process(lifetime, domain, chain.unit, selector, on_record, on_timer);
         chain.apply_checked(operator, OnLate::Fail).with_side_outputs()
+    }
+
+    #[track_caller]
+    fn checked(mut self) -> Self {
+        if self.domain == TimeDomain::EventTime {
+            self.keyed.chain = self.keyed.chain.needing_timestamps();
+        }
+        self
     }
 }
 

@@ -1,7 +1,10 @@
 use core::marker::PhantomData;
 
-use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress, Run, Tail};
+use crate::plumbing::{
+    Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, Run, Tail,
+};
 use crate::state::KeyedState;
+use crate::time::Clock;
 use crate::{BoxError, KeySelector};
 
 /// Turns each record into any number of others, even endlessly many: it pauses in the middle of
@@ -11,7 +14,7 @@ where
     F: FnMut(T) -> I,
     I: IntoIterator,
 {
-    FlatMap { expand: Stateless(function), unfinished: None }
+    expanding(Stateless(function))
 }
 
 /// Like [`flat_map`], and the function also gets the state of the record's key.
@@ -22,7 +25,12 @@ where
     F: FnMut(&mut S, T) -> I,
     I: IntoIterator,
 {
-    let expand = Stateful { selector, state: KeyedState::new(), function, records: PhantomData };
+    expanding(Stateful { selector, state: KeyedState::new(), function, records: PhantomData })
+}
+
+pub(super) fn expanding<T, E: Expand<T>>(
+    expand: E,
+) -> impl Operator<T, <E::Iter as Iterator>::Item> {
     FlatMap { expand, unfinished: None }
 }
 
@@ -41,14 +49,27 @@ pub fn fold<T: Clone>(
     Some(total.insert(next).clone())
 }
 
-/// The part that differs between the two forms.
-trait Expand<T> {
+/// The part that differs between the forms.
+pub(super) trait Expand<T> {
     type Iter: Iterator;
 
-    fn expand(&mut self, record: T) -> Self::Iter;
+    fn expand(&mut self, record: T, timestamp: Option<i64>) -> Self::Iter;
 
     /// Gets ready for these records.
     fn prepare(&mut self, _records: &[T]) {}
+
+    fn see_clock(&mut self, _: &dyn Clock) {}
+
+    #[inline(always)]
+    fn see_watermark(&mut self, _: i64) {}
+
+    fn resolve(&self, downstream: Resolution) -> Resolution {
+        downstream
+    }
+
+    fn wake_at(&self) -> Option<i64> {
+        None
+    }
 
     fn keys(&self) -> usize {
         0
@@ -61,7 +82,7 @@ impl<T, I: IntoIterator, F: FnMut(T) -> I> Expand<T> for Stateless<F> {
     type Iter = I::IntoIter;
 
     #[inline(always)]
-    fn expand(&mut self, record: T) -> I::IntoIter {
+    fn expand(&mut self, record: T, _: Option<i64>) -> I::IntoIter {
         (self.0)(record).into_iter()
     }
 }
@@ -83,7 +104,7 @@ where
     type Iter = I::IntoIter;
 
     #[inline(always)]
-    fn expand(&mut self, record: T) -> I::IntoIter {
+    fn expand(&mut self, record: T, _: Option<i64>) -> I::IntoIter {
         let state = self.state.get_or_default(self.selector.key(&record));
         (self.function)(state, record).into_iter()
     }
@@ -129,7 +150,7 @@ impl<E, I: Iterator> FlatMap<E, I> {
             return false;
         }
         while let Some(record) = run.next() {
-            let records = self.expand.expand(record);
+            let records = self.expand.expand(record, run.time());
             if !self.emit(records, run.time(), &mut tail) {
                 return false;
             }
@@ -143,8 +164,9 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
         &mut self,
         input: &mut Batch<T>,
         out: &mut Outlet<I::Item>,
-        _: &Context<'_>,
+        cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
+        self.expand.see_clock(cx.clock);
         if !input.is_resumed() {
             self.expand.prepare(input.records());
         }
@@ -154,11 +176,22 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
             let room = out.room().min(out.batch.spare_capacity()).max(1);
             if self.expand_run(elements.run(elements.records_before_mark()), out.batch.tail(room)) {
                 let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
+                if let Mark::Watermark(watermark) = mark {
+                    self.expand.see_watermark(watermark);
+                }
                 out.mark(mark);
             } else if out.is_full() {
                 return Ok(Progress::Paused);
             }
         }
+    }
+
+    fn resolve(&mut self, downstream: &Resolution) -> Resolution {
+        self.expand.resolve(downstream.clone())
+    }
+
+    fn wake_at(&self) -> Option<i64> {
+        self.expand.wake_at()
     }
 
     fn gauges(&self) -> Gauges {

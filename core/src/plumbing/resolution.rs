@@ -11,6 +11,8 @@ pub struct Resolution {
     grids: Vec<(i64, i64)>,
     /// Whether the last watermark before each record matters.
     at_records: bool,
+    /// Whether that holds even for a record that is ahead of it.
+    at_timely_records: bool,
     /// Whether that holds even for the records that timers emit.
     at_timers: bool,
     /// Whether somebody asks which watermarks were skipped.
@@ -25,6 +27,7 @@ impl Resolution {
         Self {
             grids: Vec::new(),
             at_records: false,
+            at_timely_records: false,
             at_timers: false,
             has_lookups: false,
             is_all: false,
@@ -39,7 +42,19 @@ impl Resolution {
     /// Adds the watermark that each record meets.
     #[must_use]
     pub fn at_records(self) -> Self {
+        Self { at_timely_records: true, ..self.at_late_records() }
+    }
+
+    /// Adds the watermark that a record meets, if that has reached the record's timestamp.
+    #[must_use]
+    pub(crate) fn at_late_records(self) -> Self {
         Self { at_records: true, at_timers: true, ..self }
+    }
+
+    /// What an operator with these consumers needs, if a timely record may have a late result.
+    #[must_use]
+    pub(crate) fn with_new_timestamps(self) -> Self {
+        Self { at_timely_records: self.at_records, ..self }
     }
 
     /// What an operator with these consumers needs, if it has timers: anything that emits when the
@@ -81,6 +96,7 @@ impl Resolution {
     #[must_use]
     pub fn union(mut self, other: &Self) -> Self {
         self.at_records |= other.at_records;
+        self.at_timely_records |= other.at_timely_records;
         self.at_timers |= other.at_timers;
         self.has_lookups |= other.has_lookups;
         self.is_all |= other.is_all;
@@ -95,6 +111,11 @@ impl Resolution {
     /// Whether the watermark that each record meets matters.
     pub fn is_at_records(&self) -> bool {
         self.at_records
+    }
+
+    /// Whether it matters to late records, and to no others.
+    pub(crate) fn is_only_at_late_records(&self) -> bool {
+        self.at_records && !self.at_timely_records
     }
 
     /// Whether every watermark matters.
@@ -137,7 +158,7 @@ impl Resolution {
     }
 
     /// The least boundary above `watermark`, or else `i64::MAX`.
-    pub(super) fn next_boundary_after(&self, watermark: i64) -> i64 {
+    pub(crate) fn next_boundary_after(&self, watermark: i64) -> i64 {
         let next = |&(period, phase): &(i64, i64)| {
             let past = watermark.rem_euclid(period) - phase;
             watermark.saturating_add(if past < 0 { -past } else { period - past })

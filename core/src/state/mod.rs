@@ -4,6 +4,7 @@
 //! the benchmarks that their comments name.
 
 mod demand;
+mod expiry;
 mod keyed;
 mod slots;
 mod table;
@@ -13,6 +14,7 @@ use alloc::borrow::Cow;
 use core::mem;
 
 pub(crate) use demand::Demand;
+pub(crate) use expiry::Expiry;
 pub(crate) use keyed::KeyedState;
 pub(crate) use slots::{Renumbering, Slots};
 pub(crate) use table::Table;

@@ -25,6 +25,8 @@ pub(crate) struct Slots<K, V> {
     hasher: RandomState,
 }
 
+/// The key comes first, so that it shares a cache line with the start of the value.
+#[repr(C)]
 struct Slot<K, V> {
     /// `None` while the slot is free.
     key: Option<K>,

@@ -165,7 +165,7 @@ where
     }
 
     fn resolution(&self, _: i64) -> Resolution {
-        Resolution::all()
+        Resolution::none().at_late_records()
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Each kind of window as a list of a record's windows, for a store that serves them all.
 
 use alloc::vec::Vec;
-use core::ops::Range;
+use core::ops::{Range, RangeInclusive};
 
 use super::Window;
 use super::finder::Finder;
@@ -25,6 +25,13 @@ pub trait Layout<T>: Send + 'static {
 
     /// The spans within which timestamps make no difference to the windows.
     fn timestamp_resolution(&self) -> Option<Resolution> {
+        None
+    }
+
+    /// If `windows` has one, as [`assign`](Self::assign) left it: that, and timestamps that would get
+    /// just the same.
+    #[inline(always)]
+    fn last_window(&self, _windows: &[Window]) -> Option<(Window, RangeInclusive<i64>)> {
         None
     }
 
@@ -70,6 +77,12 @@ impl<T> Layout<T> for OnGrid {
 
     fn timestamp_resolution(&self) -> Option<Resolution> {
         self.grid.pane_ends()
+    }
+
+    #[inline(always)]
+    fn last_window(&self, windows: &[Window]) -> Option<(Window, RangeInclusive<i64>)> {
+        let (&[window], Some(pane)) = (windows, &self.pane) else { return None };
+        Some((window, pane.from..=pane.to))
     }
 
     #[inline(always)]

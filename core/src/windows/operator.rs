@@ -259,7 +259,10 @@ where
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
         let limit = &mut TimeLimit::new(cx);
-        if self.fire(out, limit)? == Progress::Paused {
+        // A run may have paused in the middle of a result.
+        if self.cx.function.resume(out, limit) == Progress::Paused
+            || self.fire(out, limit)? == Progress::Paused
+        {
             return Ok(Progress::Paused);
         }
         if self.by_clock {
@@ -286,6 +289,10 @@ where
         let mut elements = input.drain();
         while progress == Progress::Done {
             self.store.add_run(&mut elements, &mut self.cx);
+            progress = self.store.add_firing_run(&mut elements, &mut self.cx, out, limit)?;
+            if progress == Progress::Paused {
+                break;
+            }
             let Some(element) = elements.next() else { break };
             progress = self.take(element, out, limit)?;
         }
@@ -304,10 +311,14 @@ where
     }
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
+        let downstream = &downstream.clone().with_new_timestamps();
         match self.store.resolution(self.cx.time.lateness) {
             _ if self.by_clock => downstream.clone(),
             // Such windows can end at any time.
             own if own.is_all() => downstream.clone().with_timers(),
+            own if own.is_only_at_late_records() && downstream.is_at_records() => {
+                downstream.clone().with_timers()
+            }
             own => own.union(downstream),
         }
     }

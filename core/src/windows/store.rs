@@ -82,6 +82,19 @@ pub(super) trait Store<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
     #[inline(always)]
     fn add_run(&mut self, _elements: &mut Drain<'_, T>, _cx: &mut StoreContext<S, F>) {}
 
+    /// Like [`add_run`](Self::add_run), for records that may fire their own windows. Says whether it
+    /// stopped because it [must pause](StoreContext::must_pause).
+    #[inline(always)]
+    fn add_firing_run(
+        &mut self,
+        _elements: &mut Drain<'_, T>,
+        _cx: &mut StoreContext<S, F>,
+        _out: &mut Outlet<F::Out>,
+        _limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError> {
+        Ok(Progress::Done)
+    }
+
     /// Adds a record to its live windows. It emits for one of them at most.
     fn add(
         &mut self,

@@ -53,29 +53,19 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
         T: Clone,
         F: FnMut(T, T) -> T + Clone + Send + 'static,
     {
-        self.apply(
-            Stage::new("reduce"),
-            move |total, record, cx| cx.extend(ops::fold(total, record, &mut function)),
-            ops::refuse_timer,
-        )
+        let fold = move |total: &mut Option<T>, record| ops::fold(total, record, &mut function);
+        self.flat_map(Stage::new("reduce"), fold)
     }
 
     /// Like [`KeyedStream::flat_map_with_state`]. State that has expired is the default again.
-    /// All that one call returns is emitted at once, so it must not be endless.
     #[track_caller]
-    pub fn flat_map_with_state<State, I, F>(self, mut function: F) -> DataStream<I::Item>
+    pub fn flat_map_with_state<State, I, F>(self, function: F) -> DataStream<I::Item>
     where
         State: Default + Clone + Send + 'static,
-        I: IntoIterator<Item: Send> + 'static,
+        I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
         F: FnMut(&mut State, T) -> I + Clone + Send + 'static,
     {
-        self.apply(
-            Stage::new("flat_map_with_state"),
-            move |state: &mut Option<State>, record, cx| {
-                cx.extend(function(state.get_or_insert_default(), record));
-            },
-            ops::refuse_timer,
-        )
+        self.flat_map(Stage::new("flat_map_with_state"), function)
     }
 
     /// Like [`KeyedStream::process`]. State that has expired is `None`.
@@ -108,29 +98,33 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
         G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U>) -> Q,
         G: Clone + Send + 'static,
     {
-        self.apply(process::stage(), on_record, on_timer)
-    }
-
-    fn apply<State, U, R, Q, F, G>(self, stage: Stage, on_record: F, on_timer: G) -> DataStream<U>
-    where
-        State: Send + 'static,
-        U: Send + 'static,
-        R: ProcessResult + 'static,
-        Q: ProcessResult + 'static,
-        F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R,
-        F: Clone + Send + 'static,
-        G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U>) -> Q,
-        G: Clone + Send + 'static,
-    {
+        let stage = self.with_needs(process::stage());
         let Self { keyed, lifetime, domain } = self;
-        let stage = match domain {
-            TimeDomain::EventTime => stage.timestamps(Timestamps::Needs),
-            TimeDomain::ProcessingTime => stage,
-        };
         let unit = keyed.stream.env.use_time_unit();
         keyed.try_apply(stage, move |key| {
             ops::expiring_process(lifetime, domain, unit, key, on_record.clone(), on_timer.clone())
         })
+    }
+
+    fn flat_map<State, I, F>(self, stage: Stage, function: F) -> DataStream<I::Item>
+    where
+        State: Default + Send + 'static,
+        I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
+        F: FnMut(&mut State, T) -> I + Clone + Send + 'static,
+    {
+        let stage = self.with_needs(stage);
+        let Self { keyed, lifetime, domain } = self;
+        let unit = keyed.stream.env.use_time_unit();
+        keyed.try_apply(stage, move |key| {
+            ops::expiring_flat_map(lifetime, domain, unit, key, function.clone())
+        })
+    }
+
+    fn with_needs(&self, stage: Stage) -> Stage {
+        match self.domain {
+            TimeDomain::EventTime => stage.timestamps(Timestamps::Needs),
+            TimeDomain::ProcessingTime => stage,
+        }
     }
 }
 

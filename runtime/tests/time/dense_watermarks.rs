@@ -120,3 +120,38 @@ fn sessions_end_where_they_would_alone() {
         counts.map(|count| (count.key, count.window.start(), count.value))
     });
 }
+
+/// A process function upstream has every record meet its watermark. Without one, only late ones do.
+#[test]
+fn operators_that_mind_only_late_records_answer_as_with_every_watermark() {
+    on_every_engine(|env| {
+        let [sparse, dense] = [false, true].map(|is_dense| {
+            let delay = |n: i64| if n % 7 == 0 { n * n % 41 } else { 0 };
+            let times = env.from_data((0..2000).map(move |n| n / 2 - delay(n)));
+            let mut times = times.assign_timestamps(|&time| time, Watermarks::monotonic());
+            if is_dense {
+                times = times.process(|time, cx| cx.push(time));
+            }
+            let keyed = times.key_by(|time| time % 5);
+            let expiring = keyed.clone().expire_state(ms(6), catchment::TimeDomain::EventTime);
+            let runs = expiring.flat_map_with_state(|count: &mut u64, time| {
+                *count += 1;
+                [(time, *count)]
+            });
+            let tens = |time: i64| time - time.rem_euclid(10)..time - time.rem_euclid(10) + 10;
+            let windows = keyed.window(Tumbling::from_fn(tens)).allowed_lateness(ms(50));
+            let counts = windows.count().map(|count| (count.window.start(), count.value));
+            // The second window fires on a grid, which the first must keep to.
+            let sums = counts.clone().window_all(Tumbling::of(ms(30))).allowed_lateness(ms(99));
+            let sums = sums.sum(|count| count.1).map(|sum| (sum.window.start(), sum.value));
+            [runs, counts, sums].map(|stream| stream.collect_async())
+        });
+        env.execute()?;
+        for (mut sparse, mut dense) in sparse.into_iter().zip(dense) {
+            let sparse = sparse.try_to_vec()?;
+            assert!(sparse.len() > 50);
+            assert_eq!(sparse, dense.try_to_vec()?);
+        }
+        Ok(())
+    });
+}

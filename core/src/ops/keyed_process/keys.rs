@@ -4,10 +4,9 @@ use alloc::borrow::{Borrow, Cow, ToOwned};
 use core::hash::Hash;
 
 use super::ending::Ending;
-use super::expiry::Expiry;
 use crate::plumbing::{Context, Mark, Outlet, Progress, TimeLimit};
 use crate::process::{KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer};
-use crate::state::{Demand, Slots};
+use crate::state::{Demand, Expiry, Slots};
 use crate::time::{Clock, TimeError, Timers};
 use crate::{BoxError, KeySelector, Output};
 
@@ -284,7 +283,7 @@ impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
                 self.expiry.clock.min(next_timer).saturating_sub(1)
             }
         };
-        while let Some(slot) = self.expiry.pop_expired(passed) {
+        while let Some(slot) = self.expiry.pop_expired(passed, |_| None) {
             *self.states.value(slot) = None;
             if !self.event_timers.has_any(slot) && !self.clock_timers.has_any(slot) {
                 self.states.release(slot);

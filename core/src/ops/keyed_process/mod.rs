@@ -1,10 +1,8 @@
 mod ending;
-mod expiry;
 mod keys;
 
 use core::time::Duration;
 
-use expiry::Expiry;
 use keys::Keys;
 
 use super::{Admit, admit_all};
@@ -12,6 +10,7 @@ use crate::plumbing::{
     Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
 use crate::process::{KeyedContext, ProcessResult, TimeDomain, Timer};
+use crate::state::Expiry;
 use crate::time::{TimeError, TimeUnit};
 use crate::{BoxError, KeySelector};
 

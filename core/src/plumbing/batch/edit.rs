@@ -156,15 +156,30 @@ impl<T> Unstamped<'_, T> {
     #[inline(always)]
     pub(crate) fn stamp_to_watermark(
         &mut self,
-        mut stamp: impl FnMut(&T) -> (i64, Option<i64>),
+        stamp: impl FnMut(&T) -> (i64, Option<i64>),
     ) -> Option<i64> {
-        let watermark = self.records.find_map(|record| {
-            let (time, watermark) = stamp(record);
-            self.times.push(time);
-            watermark
-        })?;
-        self.marks.push(Placed::new(self.times.len(), Mark::Watermark(watermark)));
+        let watermark = self.stamp_until(stamp)?;
+        self.mark(0, watermark);
         Some(watermark)
+    }
+
+    /// Stamps records until `stamp` gives something else as well.
+    #[inline(always)]
+    pub(crate) fn stamp_until<U>(
+        &mut self,
+        mut stamp: impl FnMut(&T) -> (i64, Option<U>),
+    ) -> Option<U> {
+        self.records.find_map(|record| {
+            let (time, found) = stamp(record);
+            self.times.push(time);
+            found
+        })
+    }
+
+    /// Puts a watermark before the `last` records to be stamped.
+    #[inline(always)]
+    pub(crate) fn mark(&mut self, last: usize, watermark: i64) {
+        self.marks.push(Placed::new(self.times.len() - last, Mark::Watermark(watermark)));
     }
 }
 

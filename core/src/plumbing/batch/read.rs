@@ -225,6 +225,13 @@ pub(crate) struct Run<'a, T> {
 }
 
 impl<T> Run<'_, T> {
+    /// The record that comes next, and its timestamp.
+    #[inline(always)]
+    pub(crate) fn peek(&self) -> Option<(&T, Option<i64>)> {
+        let record = self.unread.as_slice().first().filter(|_| self.read != self.end)?;
+        Some((record, self.times.get(self.read).copied()))
+    }
+
     /// The timestamp of the record that was taken last.
     #[inline(always)]
     pub(crate) fn time(&self) -> Option<i64> {

@@ -76,6 +76,8 @@ pub(super) enum Step {
     FireEarly,
 }
 
+/// Its fields stay in order, so that `latest` lies next to the key.
+#[repr(C)]
 pub(super) struct KeyWindows<A> {
     /// One of the live windows, and nearly always the last. Most records go to it, and find it without
     /// following a pointer.

@@ -3,14 +3,16 @@
 mod key;
 
 use alloc::vec::Vec;
+use core::borrow::Borrow;
 use core::hash::Hash;
+use core::ops::RangeInclusive;
 
 use self::key::{Earliness, KeyWindows, Live, Span, Step};
 use super::function::WindowFunction;
 use super::layout::Layout;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::{Firing, Window, Windowed};
-use crate::plumbing::{Gauges, Outlet, Progress, Resolution, TimeLimit};
+use crate::plumbing::{Drain, Gauges, Outlet, Progress, Resolution, Run, TimeLimit};
 use crate::state::Slots;
 use crate::time::{Clock, Timers};
 use crate::{BoxError, KeySelector};
@@ -195,6 +197,42 @@ impl<K: Hash + Eq + Clone, A, L> Triggered<K, A, L> {
         if self.refiring.is_empty() { Added::Stored } else { Added::Fired }
     }
 
+    /// Takes records while they have these `times`, find their `window` there already, and change
+    /// nothing of its schedule. Most are like that.
+    #[inline(never)]
+    fn add_to_known<T, S: KeySelector<T, Key = K>, F: WindowFunction<T, K, Acc = A>>(
+        &mut self,
+        (window, times): (Window, RangeInclusive<i64>),
+        mut records: Run<'_, T>,
+        cx: &mut StoreContext<S, F>,
+        out: &mut Outlet<F::Out>,
+        limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError>
+    where
+        K: Borrow<S::Borrowed>,
+    {
+        let (span, trigger, is_timed) = (Span::from(window), self.trigger, self.is_timed);
+        while let Some((record, Some(timestamp))) = records.peek()
+            && times.contains(&timestamp)
+            && let Some(slot) = { self.keys.find(&*cx.selector.key(record)) }
+            && let (key, windows) = self.keys.get(slot)
+            && let Some(live) = windows.get(span)
+            && let Some(is_full) = live.earliness.count_record(trigger)
+            && let Some(record) = records.next()
+        {
+            cx.function.add(&mut live.acc, record);
+            if is_full {
+                let window = window.fired(Firing::Early);
+                let result = Windowed { key: key.clone(), window, value: &mut live.acc };
+                cx.function.emit_again(result, &mut out.at(is_timed.then_some(span.last)))?;
+                if cx.must_pause(out, limit) {
+                    return Ok(Progress::Paused);
+                }
+            }
+        }
+        Ok(Progress::Done)
+    }
+
     /// The next step that the watermark or the clock has made due, with the slot of its key.
     fn pop_due(&mut self, time: WindowTime) -> Option<(usize, Step, Span)> {
         if let Some((_, slot)) = self.steps.pop_due(time.watermark) {
@@ -262,6 +300,23 @@ where
 {
     fn prefetch(&self, records: &[T], selector: &mut S) {
         self.keys.prefetch(records, selector);
+    }
+
+    #[inline(always)]
+    fn add_firing_run(
+        &mut self,
+        elements: &mut Drain<'_, T>,
+        cx: &mut StoreContext<S, F>,
+        out: &mut Outlet<F::Out>,
+        limit: &mut TimeLimit<'_>,
+    ) -> Result<Progress, BoxError> {
+        let count = elements.records_before_mark();
+        match self.layout.last_window(&self.assigned) {
+            Some(last) if count > 0 && !cx.time.is_due(last.0.last) => {
+                self.add_to_known(last, elements.run(count), cx, out, limit)
+            }
+            _ => Ok(Progress::Done),
+        }
     }
 
     #[inline(always)]
