@@ -19,7 +19,10 @@ use super::function::WindowFunction;
 use crate::KeySelector;
 
 /// What the early half sends to the merging one.
+///
+/// After a narrower tag, wrapping a record took two misaligned copies, which stalled.
 #[derive(Debug)]
+#[repr(usize)]
 pub enum Part<T, K, A> {
     /// A record as it came, with its own timestamp.
     Record(T),
