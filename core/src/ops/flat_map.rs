@@ -174,7 +174,9 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
         loop {
             // The buffer grows only when it is full, as it would by pushing.
             let room = out.room().min(out.batch.spare_capacity()).max(1);
-            if self.expand_run(elements.run(elements.records_before_mark()), out.batch.tail(room)) {
+            let is_timed = elements.is_timed() || matches!(self.unfinished, Some((_, Some(_))));
+            let tail = out.batch.tail(room, is_timed);
+            if self.expand_run(elements.run(elements.records_before_mark()), tail) {
                 let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
                 if let Mark::Watermark(watermark) = mark {
                     self.expand.see_watermark(watermark);

@@ -58,7 +58,7 @@ impl<T> Drop for Reserved<'_, T> {
 /// The end of a batch, with room for so many more records.
 pub(crate) struct Tail<'a, T> {
     records: Reserved<'a, T>,
-    times: &'a mut Vec<i64>,
+    times: Reserved<'a, i64>,
 }
 
 impl<T> Batch<T> {
@@ -68,11 +68,12 @@ impl<T> Batch<T> {
         self.records.capacity() - self.records.len()
     }
 
-    /// Makes room for `count` more records.
+    /// Makes room for `count` more records, and for their timestamps if they have any.
     #[inline(always)]
-    pub(crate) fn tail(&mut self, count: usize) -> Tail<'_, T> {
+    pub(crate) fn tail(&mut self, count: usize, is_timed: bool) -> Tail<'_, T> {
         self.rewind();
-        Tail { records: Reserved::new(&mut self.records, count), times: &mut self.times }
+        let times = Reserved::new(&mut self.times, if is_timed { count } else { 0 });
+        Tail { records: Reserved::new(&mut self.records, count), times }
     }
 }
 

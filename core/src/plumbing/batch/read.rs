@@ -167,6 +167,12 @@ impl<T> Drain<'_, T> {
         }
     }
 
+    /// Whether the records have timestamps.
+    #[inline(always)]
+    pub(crate) fn is_timed(&self) -> bool {
+        self.is_timed
+    }
+
     /// The next element, if it is a mark.
     #[inline(always)]
     pub(crate) fn next_mark(&mut self) -> Option<Mark> {
