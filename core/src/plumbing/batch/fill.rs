@@ -105,59 +105,86 @@ pub(in crate::plumbing) fn share_out<T, const MOST: usize>(
     targets: &mut [Batch<T>],
     pick: &mut impl FnMut(&T) -> usize,
 ) {
-    let used = targets.len();
-    let mut ends = Ends::<T, MOST> { next: make_room(targets, count), targets };
+    let (used, is_timed) = (targets.len(), elements.is_timed());
+    let (records, times) = make_room(targets, count, is_timed);
+    let mut ends = Ends::<T, MOST> { targets, records, times };
     let Ok(()) = elements.try_visit_run::<Infallible>(
         count,
         #[inline(always)]
         |record, time| {
             let index = pick(&record);
-            assert!(index < used && index < MOST);
-            // SAFETY: each of the first `used` pointers began with room for `count` records, and moves
-            // on only when one of those is written to it.
+            assert!(index < used);
+            // SAFETY: each of the first `used` pointers began with room for `count` records, and has
+            // moved on only as those were written. So did those for timestamps, if there are any.
             unsafe {
-                if let [first, second] = &mut ends.next[..] {
-                    // Two pointers fit in registers, as long as no index picks between them.
-                    select_unpredictable(index == 0, *first, *second).write(record);
-                    (*first, *second) = (first.add(1 - index), second.add(index));
-                } else {
-                    ends.next[index].write(record);
-                    ends.next[index] = ends.next[index].add(1);
+                write_at(&mut ends.records, index, record);
+                if let Some(time) = time.filter(|_| is_timed) {
+                    write_at(&mut ends.times, index, time);
                 }
-            }
-            if let Some(time) = time {
-                ends.targets[index].times.push(time);
             }
             Ok(())
         },
     );
 }
 
-/// Where each target's next record goes.
+/// Writes to one of the `ends`, and moves that on.
+///
+/// # Safety
+/// It must point to room for an element, within a buffer.
+#[inline(always)]
+unsafe fn write_at<E, const MOST: usize>(ends: &mut [*mut E; MOST], index: usize, element: E) {
+    assert!(index < MOST);
+    if let [first, second] = &mut ends[..] {
+        // Two pointers fit in registers, as long as no index picks between them.
+        // SAFETY: the caller's promise.
+        unsafe { select_unpredictable(index == 0, *first, *second).write(element) };
+        (*first, *second) = (first.wrapping_add(1 - index), second.wrapping_add(index));
+    } else {
+        // SAFETY: the caller's promise.
+        unsafe { ends[index].write(element) };
+        ends[index] = ends[index].wrapping_add(1);
+    }
+}
+
+/// Where each target's next record and next timestamp go.
 struct Ends<'a, T, const MOST: usize> {
     targets: &'a mut [Batch<T>],
-    next: [*mut T; MOST],
+    records: [*mut T; MOST],
+    times: [*mut i64; MOST],
 }
 
 #[inline(never)]
-fn make_room<T, const MOST: usize>(targets: &mut [Batch<T>], count: usize) -> [*mut T; MOST] {
-    assert!(targets.len() <= MOST && size_of::<T>() > 0);
-    let mut next = [ptr::null_mut(); MOST];
-    for (next, target) in next.iter_mut().zip(targets) {
-        target.rewind();
-        target.records.reserve(count);
-        *next = target.records.as_mut_ptr().wrapping_add(target.records.len());
+fn make_room<T, const MOST: usize>(
+    targets: &mut [Batch<T>],
+    count: usize,
+    is_timed: bool,
+) -> ([*mut T; MOST], [*mut i64; MOST]) {
+    fn end<E>(buffer: &mut Vec<E>, room: usize) -> *mut E {
+        buffer.reserve(room);
+        buffer.as_mut_ptr().wrapping_add(buffer.len())
     }
-    next
+
+    assert!(targets.len() <= MOST && size_of::<T>() > 0);
+    let (mut records, mut times) = ([ptr::null_mut(); MOST], [ptr::null_mut(); MOST]);
+    for (index, target) in targets.iter_mut().enumerate() {
+        target.rewind();
+        records[index] = end(&mut target.records, count);
+        times[index] = end(&mut target.times, if is_timed { count } else { 0 });
+    }
+    (records, times)
 }
 
 impl<T, const MOST: usize> Drop for Ends<'_, T, MOST> {
     #[inline(always)]
     fn drop(&mut self) {
-        for (next, target) in self.next.into_iter().zip(&mut *self.targets) {
-            let records = &mut target.records;
-            // SAFETY: `next` is in that buffer, just past the records that have been written.
-            unsafe { records.set_len(next.offset_from_unsigned(records.as_ptr())) };
+        let ends = self.records.into_iter().zip(self.times);
+        for ((records_end, times_end), target) in ends.zip(&mut *self.targets) {
+            let Batch { records, times, .. } = target;
+            // SAFETY: each end is in its buffer, just past what has been written.
+            unsafe {
+                records.set_len(records_end.offset_from_unsigned(records.as_ptr()));
+                times.set_len(times_end.offset_from_unsigned(times.as_ptr()));
+            }
         }
     }
 }
