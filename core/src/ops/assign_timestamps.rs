@@ -60,9 +60,6 @@ impl<F, G> Assign<F, G> {
             return;
         }
         self.set_idle(batch, start, false);
-        if self.resolution.is_only_at_late_records() {
-            return self.stamp_for_late_records(batch, end);
-        }
         let Self { timestamp, generator, resolution, legal, .. } = self;
         if let Some(offset) = generator.offset() {
             let trailing = Trailing { batch, start, offset, resolution, legal };
@@ -79,37 +76,6 @@ impl<F, G> Assign<F, G> {
                 highest = highest.max(watermark);
                 (time, (watermark > alike).then_some(watermark))
             });
-        }
-        drop(unstamped);
-        self.legal.follow(batch);
-        self.raise(batch, end, highest);
-    }
-
-    /// Like [`stamp`](Self::stamp), with watermarks only at boundaries and before late records.
-    #[inline(never)]
-    fn stamp_for_late_records<T>(&mut self, batch: &mut Batch<T>, end: usize)
-    where
-        F: FnMut(&T) -> i64,
-        G: WatermarkGenerator<T>,
-    {
-        let Self { timestamp, generator, resolution, legal, .. } = self;
-        let last_before_boundary = |sent: i64| sent.max(resolution.next_boundary_after(sent) - 1);
-        let mut highest = legal.watermark();
-        let (mut sent, mut alike) = (highest, last_before_boundary(highest));
-        let mut unstamped = batch.unstamped(end);
-        while let Some((time, met)) = unstamped.stamp_until(|record| {
-            let (time, met) = (timestamp(record), highest);
-            highest = met.max(generator.on_event(record, time).unwrap_or(i64::MIN));
-            (time, (time <= met || highest > alike).then_some((time, met)))
-        }) {
-            if time <= met && met > sent {
-                unstamped.mark(1, met);
-                sent = met;
-            }
-            if highest > alike {
-                unstamped.mark(0, highest);
-                (sent, alike) = (highest, last_before_boundary(highest));
-            }
         }
         drop(unstamped);
         self.legal.follow(batch);

@@ -158,7 +158,7 @@ impl Resolution {
     }
 
     /// The least boundary above `watermark`, or else `i64::MAX`.
-    pub(crate) fn next_boundary_after(&self, watermark: i64) -> i64 {
+    pub(super) fn next_boundary_after(&self, watermark: i64) -> i64 {
         let next = |&(period, phase): &(i64, i64)| {
             let past = watermark.rem_euclid(period) - phase;
             watermark.saturating_add(if past < 0 { -past } else { period - past })

@@ -5,7 +5,7 @@ use core::{mem, slice};
 
 use super::fill::Reserved;
 use super::{Batch, Mark, Marks, Placed};
-use crate::plumbing::{Resolution, Stretch};
+use crate::plumbing::Stretch;
 
 impl<T> Batch<T> {
     /// Drops the timestamps and keeps the marks.
@@ -72,19 +72,6 @@ impl<T> Batch<T> {
     pub(crate) fn stamp_until(&mut self, end: usize, timestamp: impl FnMut(&T) -> i64) {
         debug_assert!(self.cursor.is_none(), "the marks were taken first");
         self.times.extend(self.records[self.times.len()..end].iter().map(timestamp));
-    }
-
-    /// Puts its timestamp plus `offset` as a watermark after each record from `start` on, where that
-    /// makes a difference to a stream at `watermark`. Returns the highest, which may not have.
-    #[inline(always)]
-    pub(crate) fn add_watermarks(
-        &mut self,
-        start: usize,
-        offset: i64,
-        resolution: &Resolution,
-        watermark: i64,
-    ) -> i64 {
-        self.timing().add_watermarks(start, offset, resolution, watermark)
     }
 
     /// Those of the first `end` records that have no timestamp yet. No mark may lie beyond the first.
@@ -156,30 +143,15 @@ impl<T> Unstamped<'_, T> {
     #[inline(always)]
     pub(crate) fn stamp_to_watermark(
         &mut self,
-        stamp: impl FnMut(&T) -> (i64, Option<i64>),
+        mut stamp: impl FnMut(&T) -> (i64, Option<i64>),
     ) -> Option<i64> {
-        let watermark = self.stamp_until(stamp)?;
-        self.mark(0, watermark);
-        Some(watermark)
-    }
-
-    /// Stamps records until `stamp` gives something else as well.
-    #[inline(always)]
-    pub(crate) fn stamp_until<U>(
-        &mut self,
-        mut stamp: impl FnMut(&T) -> (i64, Option<U>),
-    ) -> Option<U> {
-        self.records.find_map(|record| {
-            let (time, found) = stamp(record);
+        let watermark = self.records.find_map(|record| {
+            let (time, watermark) = stamp(record);
             self.times.push(time);
-            found
-        })
-    }
-
-    /// Puts a watermark before the `last` records to be stamped.
-    #[inline(always)]
-    pub(crate) fn mark(&mut self, last: usize, watermark: i64) {
-        self.marks.push(Placed::new(self.times.len() - last, Mark::Watermark(watermark)));
+            watermark
+        })?;
+        self.marks.push(Placed::new(self.times.len(), Mark::Watermark(watermark)));
+        Some(watermark)
     }
 }
 

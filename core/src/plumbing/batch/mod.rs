@@ -7,6 +7,7 @@ mod read;
 mod room;
 mod stretches;
 mod timing;
+mod trailing;
 
 use alloc::vec::Vec;
 use core::mem;

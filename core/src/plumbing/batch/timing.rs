@@ -4,7 +4,6 @@
 use alloc::vec::Vec;
 
 use super::{Mark, Placed, extend_moved, free_if_huge, move_all};
-use crate::plumbing::Resolution;
 
 /// The timestamps and marks of a batch, those that were read included.
 pub(super) struct Timing<'a> {
@@ -55,41 +54,6 @@ impl Timing<'_> {
     /// Gives `time` to those of the first `records` that have no timestamp.
     pub(super) fn stamp_rest(self, records: usize, time: i64) {
         self.times.resize(records, time);
-    }
-
-    /// As [`Batch::add_watermarks`](super::Batch::add_watermarks).
-    pub(super) fn add_watermarks(
-        self,
-        start: usize,
-        offset: i64,
-        resolution: &Resolution,
-        mut highest: i64,
-    ) -> i64 {
-        const BLOCK: usize = 8;
-        let mut alike = resolution.alike_up_to(highest);
-        let mut times = &self.times[start..];
-        while !times.is_empty() {
-            // Most blocks are passed over at one look. Their length is fixed so that this is unrolled.
-            while let Some((block, rest)) = times.split_first_chunk::<BLOCK>()
-                && let latest = block.iter().copied().fold(i64::MIN, i64::max)
-                && latest.saturating_add(offset) <= alike
-            {
-                highest = highest.max(latest.saturating_add(offset));
-                times = rest;
-            }
-            let first = self.times.len() - times.len();
-            let (some, rest) = times.split_at(times.len().min(8 * BLOCK));
-            for (time, after) in some.iter().zip(first + 1..) {
-                let watermark = time.saturating_add(offset);
-                highest = highest.max(watermark);
-                if watermark > alike {
-                    self.marks.push(Placed::new(after, Mark::Watermark(watermark)));
-                    alike = resolution.alike_up_to(watermark);
-                }
-            }
-            times = rest;
-        }
-        highest
     }
 
     pub(super) fn free_excess(self) {
