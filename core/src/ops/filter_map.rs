@@ -28,7 +28,7 @@ where
         loop {
             let count = elements.records_before_mark().min(left);
             left -= count;
-            let mut tail = out.batch.tail(count, elements.is_timed());
+            let mut tail = out.batch.tail(count, elements.is_timed() && out.needs_timestamps);
             let visited = elements.try_visit_run::<E>(
                 count,
                 #[inline(always)]

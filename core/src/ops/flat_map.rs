@@ -175,7 +175,7 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
             // The buffer grows only when it is full, as it would by pushing.
             let room = out.room().min(out.batch.spare_capacity()).max(1);
             let is_timed = elements.is_timed() || matches!(self.unfinished, Some((_, Some(_))));
-            let tail = out.batch.tail(room, is_timed);
+            let tail = out.batch.tail(room, is_timed && out.needs_timestamps);
             if self.expand_run(elements.run(elements.records_before_mark()), tail) {
                 let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
                 if let Mark::Watermark(watermark) = mark {

@@ -19,6 +19,8 @@ pub struct Outlet<T> {
     room: usize,
     /// Records that user code sent to a side output with no reader.
     pub(crate) unread: u64,
+    /// Whether any reader can see timestamps.
+    pub(crate) needs_timestamps: bool,
     /// The watermarks that its readers can tell apart. Without it, all are passed on.
     resolution: Option<Resolution>,
     /// The least watermark that they can tell from the last one.
@@ -59,6 +61,7 @@ impl<T> Outlet<T> {
             limit,
             room: limit,
             unread: 0,
+            needs_timestamps: true,
             resolution: None,
             next_watermark: i64::MIN,
             skipped: None,
@@ -127,6 +130,11 @@ impl<T> Outlet<T> {
     /// The driver then calls [`catch_up`](Self::catch_up) after each call of the operator.
     pub fn skip_watermarks(&mut self, resolution: &Resolution) {
         self.resolution = coarse(resolution);
+    }
+
+    /// Says that no reader can see timestamps. An operator may then leave all of them out.
+    pub fn allow_untimed(&mut self) {
+        self.needs_timestamps = false;
     }
 
     /// Appends a mark to the main output and every side output.

@@ -53,6 +53,7 @@ pub(super) fn instantiate(
     let Plan { graph, factories, settings } = plan;
     let mut stages: Vec<StageLogic> = graph.nodes.iter().map(|_| StageLogic::default()).collect();
     let mut wanted_downstream = vec![Resolution::none(); graph.nodes.len()];
+    let mut feeds_only_sinks = vec![true; graph.nodes.len()];
     for &id in graph.order.iter().rev() {
         let node = &graph.nodes[id];
         let stage = &mut stages[id];
@@ -79,6 +80,9 @@ pub(super) fn instantiate(
             })?;
             if let Logic::Operator(operator) = &mut logic {
                 stage.watermarks = operator.resolve(&wanted_downstream[id]);
+                if feeds_only_sinks[id] {
+                    operator.allow_untimed();
+                }
                 stage.timestamps = operator.timestamp_resolution();
             }
             stage.is_wanted |= matches!(&logic, Logic::Sink(sink) if !sink.is_closed());
@@ -91,6 +95,7 @@ pub(super) fn instantiate(
                 edge.exchange == Exchange::Routed && graph.nodes[edge.from.stage].width > 1;
             let own = stages[id].watermarks.clone();
             *wanted = if is_race { own.in_a_race() } else { own }.union(wanted);
+            feeds_only_sinks[edge.from.stage] &= node.stage.role == Role::Sink;
             stages[edge.from.stage].is_wanted |= stages[id].is_wanted;
         }
     }

@@ -37,6 +37,7 @@ pub(crate) trait AnyOperator: Send {
     fn learn_cost(&mut self, records: usize, took: Duration);
     fn resolve(&mut self, downstream: &Resolution) -> Resolution;
     fn timestamp_resolution(&self) -> Option<Resolution>;
+    fn allow_untimed(&mut self);
     fn wait(&self) -> Wait;
     /// `marks` are those of the main output before the last call.
     fn status(&self, marks: LegalMarks) -> Status;
@@ -130,6 +131,10 @@ where
 
     fn timestamp_resolution(&self) -> Option<Resolution> {
         self.operator.timestamp_resolution()
+    }
+
+    fn allow_untimed(&mut self) {
+        self.outlet.allow_untimed();
     }
 
     fn wait(&self) -> Wait {

@@ -58,6 +58,7 @@ impl<T> Drop for Reserved<'_, T> {
 /// The end of a batch, with room for so many more records.
 pub(crate) struct Tail<'a, T> {
     records: Reserved<'a, T>,
+    /// It has as much room as the records, or else none.
     times: Reserved<'a, i64>,
 }
 
@@ -68,7 +69,8 @@ impl<T> Batch<T> {
         self.records.capacity() - self.records.len()
     }
 
-    /// Makes room for `count` more records, and for their timestamps if they have any.
+    /// Makes room for `count` more records, and if it `is_timed` for their timestamps. If not,
+    /// it drops those.
     #[inline(always)]
     pub(crate) fn tail(&mut self, count: usize, is_timed: bool) -> Tail<'_, T> {
         self.rewind();
@@ -88,7 +90,7 @@ impl<T> Tail<'_, T> {
     #[inline(always)]
     pub(crate) fn push(&mut self, record: T, time: Option<i64>) {
         self.records.push(record);
-        if let Some(time) = time {
+        if let Some(time) = time.filter(|_| self.times.len != self.times.end) {
             self.times.push(time);
         }
     }
