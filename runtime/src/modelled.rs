@@ -42,7 +42,7 @@ pub fn inline_job(step: impl FnMut() -> bool + Send + 'static) -> (JobRef, Arc<C
     let job = Arc::new(Job::default());
     let driver = NewDriver::new(Mode::Inline, 1, &job.outcome);
     let control = control(&job.reference(), driver.wakers());
-    let mut worker = WorkerParts::default();
+    let mut worker = WorkerParts::new(true, 1);
     worker.push(&Origin::here("task"), 0, Steps(step));
     let attempt = Attempt { workers: vec![worker], feeders: Vec::new() };
     let driver = driver.start(attempt, &control, None).expect("it starts no thread");
