@@ -18,6 +18,7 @@ mod map;
 mod process;
 mod process_with;
 mod sort_by_time;
+mod waiting;
 pub mod window;
 
 pub use admit::{Admit, admit_all, admit_left};

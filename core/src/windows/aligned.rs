@@ -1,10 +1,10 @@
-//! Tumbling and sliding windows. All keys share their bounds, so no key needs a timer.
+//! Tumbling and sliding windows, and those from a function. All keys share their bounds, so no key
+//! needs a timer.
 
 use alloc::borrow::Borrow;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::hash::Hash;
-use core::iter;
 
 use super::function::WindowFunction;
 use super::grid::{Grid, Pane};
@@ -12,6 +12,7 @@ use super::panes::Panes;
 use super::starts::Starts;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::tables::Tables;
+use super::tiling::Tiling;
 use super::{Firing, Window, Windowed};
 use crate::plumbing::{Drain, Gauges, Mark, Outlet, Progress, Resolution, TimeLimit};
 use crate::time::required;
@@ -26,8 +27,8 @@ const RESULTS_AHEAD: usize = 12;
 ///
 /// Unless `SLIDES`, the windows must not overlap. Each use of `panes` asks that first, so that a
 /// program with only tumbling windows does not compile them.
-pub(super) struct Aligned<K, A, const SLIDES: bool> {
-    grid: Grid,
+pub(super) struct Aligned<K, A, const SLIDES: bool, G = Grid> {
+    tiling: G,
     windows: Tables<K, A>,
     unfired: Starts,
     lingering: Starts,
@@ -54,7 +55,7 @@ enum Stage {
     /// It lingers, so they are copies of its table's entries, from this index on.
     Copying { slot: usize, index: usize },
     /// Its panes are being sealed.
-    Sealing { start: i128 },
+    Sealing { id: i128 },
     /// Its panes yield them. If it lingers, copies go to the table in this slot.
     Merging { lingers_in: Option<usize> },
 }
@@ -67,16 +68,19 @@ struct Refiring<K> {
 
 impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
     pub(super) fn new(grid: Grid, any_order: bool) -> Self {
+        let panes = (SLIDES && any_order && grid.overlaps()).then(|| Panes::new(grid));
+        Self { panes, ..Self::without_panes(grid) }
+    }
+}
+
+impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool, G: Tiling> Aligned<K, A, SLIDES, G> {
+    pub(super) fn without_panes(tiling: G) -> Self {
         Self {
-            grid,
+            tiling,
             windows: Tables::new(),
             unfired: Starts::default(),
             lingering: Starts::default(),
-            panes: if SLIDES && any_order && grid.overlaps() {
-                Some(Panes::new(grid))
-            } else {
-                None
-            },
+            panes: None,
             current: None,
             targets: Vec::new(),
             firing: Window::GLOBAL,
@@ -88,11 +92,11 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
 
     /// The slot of the table of a window that has not expired.
     #[inline]
-    fn table(&mut self, start: i128, has_fired: bool) -> usize {
-        let (slot, is_new) = self.windows.open(start);
+    fn table(&mut self, id: i128, has_fired: bool) -> usize {
+        let (slot, is_new) = self.windows.open(id);
         if is_new {
-            let starts = if has_fired { &mut self.lingering } else { &mut self.unfired };
-            starts.push(start);
+            let ids = if has_fired { &mut self.lingering } else { &mut self.unfired };
+            ids.push(id);
         }
         slot
     }
@@ -105,8 +109,8 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
         if SLIDES && let Some(panes) = &mut self.panes {
             return self.targets.push(panes.table(pane));
         }
-        for start in starts(self.grid, pane) {
-            let slot = self.table(start, false);
+        for id in self.tiling.ids(pane) {
+            let slot = self.table(id, false);
             self.targets.push(slot);
         }
     }
@@ -119,7 +123,7 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
         }
     }
 
-    /// The start of the first window that has records and has not fired.
+    /// The first window that has records and has not fired.
     #[inline]
     fn next_unfired(&self) -> Option<i128> {
         match &self.panes {
@@ -136,21 +140,21 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
         F: WindowFunction<T, K, Acc = A>,
         K: Borrow<S::Borrowed>,
     {
-        let grid = self.grid;
-        if pane.has_no_window() || cx.time.is_expired(grid.window(pane.latest).last) {
+        if pane.has_no_window() || cx.time.is_expired(self.tiling.window_of(pane.latest).last) {
             return Added::Refused(record);
         }
-        for start in starts(grid, grid.without_expired(pane, cx.time)) {
-            let window = grid.window(start);
+        for id in self.tiling.ids(self.tiling.live_part(pane, cx.time)) {
+            let window = self.tiling.window_of(id);
             let has_fired = cx.time.is_due(window.last);
             if SLIDES && let Some(panes) = self.panes.as_mut().filter(|_| !has_fired) {
                 let key = cx.selector.key(&record).into_owned();
                 let acc = cx.function.start_ref(&record);
-                let more = grid.steps(start, pane.latest);
-                panes.enqueue(key, acc, start, more, |acc, other| cx.function.merge(acc, other));
+                panes.add_late(key, acc, id..=pane.latest, |acc, other| {
+                    cx.function.merge(acc, other)
+                });
                 break;
             }
-            let slot = self.table(start, has_fired);
+            let slot = self.table(id, has_fired);
             self.windows.add_ref(&[slot], &record, cx);
             if has_fired {
                 let key = cx.selector.key(&record).into_owned();
@@ -173,14 +177,14 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
         F: WindowFunction<T, K, Acc = A>,
     {
         let window = self.firing;
-        if SLIDES && let (Stage::Sealing { start }, Some(panes)) = (self.stage, &mut self.panes) {
+        if SLIDES && let (Stage::Sealing { id }, Some(panes)) = (self.stage, &mut self.panes) {
             while panes.seal_next(|acc, other| cx.function.merge(acc, other)) {
                 if limit.is_up_after_step() {
                     return Ok(Progress::Paused);
                 }
             }
             let lingers = !cx.time.is_expired(window.last);
-            self.stage = Stage::Merging { lingers_in: lingers.then(|| self.table(start, true)) };
+            self.stage = Stage::Merging { lingers_in: lingers.then(|| self.table(id, true)) };
         }
         let progress = match (&mut self.stage, &mut self.panes) {
             (Stage::Copying { slot, index }, _) => {
@@ -214,11 +218,11 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
 
     /// Drops the windows that have lingered long enough.
     fn expire(&mut self, time: WindowTime, mut discard: impl FnMut(A)) {
-        while let Some(start) = self.lingering.first()
-            && time.is_expired(self.grid.window(start).last)
+        while let Some(id) = self.lingering.first()
+            && time.is_expired(self.tiling.window_of(id).last)
         {
             self.lingering.remove_first();
-            self.windows.close(start, &mut self.results);
+            self.windows.close(id, &mut self.results);
             while let Some((_, acc)) = self.results.pop_front() {
                 discard(acc);
             }
@@ -227,20 +231,20 @@ impl<K: Hash + Eq + Clone, A: Clone, const SLIDES: bool> Aligned<K, A, SLIDES> {
 
     /// Starts firing the earliest window that is due, and says whether there was one.
     fn start_window(&mut self, time: WindowTime) -> bool {
-        let due = self.next_unfired().filter(|&start| time.is_due(self.grid.window(start).last));
-        let Some(start) = due else { return false };
-        self.firing = self.grid.window(start);
+        let due = self.next_unfired().filter(|&id| time.is_due(self.tiling.window_of(id).last));
+        let Some(id) = due else { return false };
+        self.firing = self.tiling.window_of(id);
         self.current = None;
         if SLIDES && let Some(panes) = &mut self.panes {
-            panes.start_firing(start);
-            self.stage = Stage::Sealing { start };
+            panes.start_firing(id);
+            self.stage = Stage::Sealing { id };
         } else if time.is_expired(self.firing.last) {
             self.unfired.remove_first();
-            self.windows.close(start, &mut self.results);
+            self.windows.close(id, &mut self.results);
         } else {
             self.unfired.remove_first();
-            self.lingering.push(start);
-            self.stage = Stage::Copying { slot: self.table(start, true), index: 0 };
+            self.lingering.push(id);
+            self.stage = Stage::Copying { slot: self.table(id, true), index: 0 };
         }
         true
     }
@@ -264,14 +268,8 @@ fn emit_all<T, K, S, F: WindowFunction<T, K>>(
     Ok(Progress::Done)
 }
 
-/// The starts of the windows that hold `pane`.
-fn starts(grid: Grid, pane: Pane) -> impl Iterator<Item = i128> {
-    iter::successors(Some(pane.earliest), move |&start| Some(grid.after(start)))
-        .take_while(move |&start| start <= pane.latest)
-}
-
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> Store<T, S, F>
-    for Aligned<S::Key, F::Acc, SLIDES>
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool, G: Tiling>
+    Store<T, S, F> for Aligned<S::Key, F::Acc, SLIDES, G>
 {
     #[inline(always)]
     fn add_run(&mut self, elements: &mut Drain<'_, T>, cx: &mut StoreContext<S, F>) {
@@ -298,8 +296,8 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> Sto
     ) -> Result<Added<T>, BoxError> {
         let timestamp = required(timestamp);
         if !self.current.as_ref().is_some_and(|pane| pane.contains(timestamp)) {
-            let pane = self.grid.pane(timestamp);
-            if pane.has_no_window() || cx.time.is_due(self.grid.window(pane.earliest).last) {
+            let pane = self.tiling.pane_at(timestamp)?;
+            if pane.has_no_window() || cx.time.is_due(self.tiling.window_of(pane.earliest).last) {
                 return Ok(self.add_late(record, pane, cx));
             }
             self.enter(pane);
@@ -335,18 +333,18 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> Sto
 
     #[inline]
     fn next_due(&self, time: WindowTime) -> Option<i64> {
-        let fires = self.next_unfired().map(|start| self.grid.window(start).last);
+        let fires = self.next_unfired().map(|id| self.tiling.window_of(id).last);
         let Some(oldest) = self.lingering.first() else { return fires };
-        let expires = time.expiry(self.grid.window(oldest).last);
+        let expires = time.expiry(self.tiling.window_of(oldest).last);
         Some(fires.map_or(expires, |fires| fires.min(expires)))
     }
 
     fn resolution(&self, lateness: i64) -> Resolution {
-        self.grid.resolution(lateness)
+        self.tiling.watermark_resolution(lateness)
     }
 
     fn timestamp_resolution(&self) -> Option<Resolution> {
-        self.grid.pane_ends()
+        self.tiling.timestamp_resolution()
     }
 
     #[inline]
@@ -355,8 +353,8 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool> Sto
     }
 
     fn is_refilling(&self) -> bool {
-        let next = self.next_unfired().map(|start| self.grid.window(start));
-        next.is_some_and(|next| self.grid.after(self.firing.last.into()) == next.last.into())
+        let next = self.next_unfired().map(|id| self.tiling.window_of(id));
+        next.is_some_and(|next| self.tiling.are_neighbours(self.firing, next))
     }
 
     #[cold]

@@ -14,15 +14,12 @@ mod assigners;
 mod bounds;
 pub(crate) mod buffered;
 mod counted;
-mod early;
 mod finder;
-mod from_fn;
 pub(crate) mod function;
 mod global;
 mod grid;
 pub(crate) mod halves;
 pub(crate) mod incremental;
-mod irregular;
 mod layout;
 pub(crate) mod operator;
 pub(crate) mod pairs;
@@ -34,13 +31,14 @@ mod store;
 mod stragglers;
 pub(crate) mod sum;
 mod tables;
+mod tiling;
 mod triggered;
 mod window;
 
 pub use aggregate::Aggregate;
-pub use assigners::{Assigner, Count, Global, ProcessingTime, Session, Sliding, Tumbling};
-pub use early::{Early, Every};
-pub use from_fn::Irregular;
+pub use assigners::{
+    Assigner, Count, Early, Every, Global, Irregular, ProcessingTime, Session, Sliding, Tumbling,
+};
 pub use sum::SumOverflow;
 pub use window::{Firing, Window};
 

@@ -4,6 +4,7 @@ use alloc::borrow::Cow;
 use alloc::collections::{BinaryHeap, VecDeque};
 use core::cmp::Reverse;
 use core::hash::Hash;
+use core::ops::RangeInclusive;
 
 use super::grid::{Grid, Pane};
 use super::queue::Queue;
@@ -81,17 +82,23 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
         slot
     }
 
-    /// Adds `acc` to the window at `next`, which is the first that has not fired, and to so many
-    /// more.
+    /// Adds `acc` to the windows with these starts. The first of them is the next to fire.
     #[inline(always)]
-    pub(super) fn enqueue(
+    pub(super) fn add_late(
         &mut self,
         key: K,
         acc: A,
-        next: i128,
-        more: u64,
+        starts: RangeInclusive<i128>,
         merge: impl FnMut(&mut A, A),
     ) {
+        let (next, latest) = starts.into_inner();
+        self.enqueue(key, acc, next, self.grid.steps(next, latest), merge);
+    }
+
+    /// Adds `acc` to the window at `next`, which is the first that has not fired, and to so many
+    /// more.
+    #[inline(always)]
+    fn enqueue(&mut self, key: K, acc: A, next: i128, more: u64, merge: impl FnMut(&mut A, A)) {
         self.next_start = next;
         let slot = self.queues.claim(Cow::<K>::Owned(key));
         self.queues.value(slot).insert(self.next_number, self.next_number + more, acc, merge);

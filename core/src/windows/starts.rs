@@ -1,5 +1,5 @@
-//! Keeping track of the live windows or panes by their starts. None of it depends on the keys or
-//! the accumulators, so it is compiled once.
+//! Keeping track of the live windows or panes by their starts, or like [ids](super::tiling::Tiling).
+//! None of it depends on the keys or the accumulators, so it is compiled once.
 
 use alloc::borrow::Cow;
 use alloc::collections::BinaryHeap;

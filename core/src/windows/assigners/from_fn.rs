@@ -3,14 +3,14 @@
 use core::fmt;
 use core::ops::Range;
 
-use super::finder::Finder;
-use super::function::WindowFunction;
-use super::irregular::IrregularTables;
-use super::layout::Layout;
-use super::operator::{Options, WindowOperator};
 use super::{Assigner, Tumbling};
 use crate::plumbing::Operator;
 use crate::time::{TimeError, TimeUnit};
+use crate::windows::aligned::Aligned;
+use crate::windows::finder::Finder;
+use crate::windows::function::WindowFunction;
+use crate::windows::layout::Layout;
+use crate::windows::operator::{Options, WindowOperator};
 use crate::{BoxError, KeySelector};
 
 /// Windows that do not overlap and may differ in size, from [`Tumbling::from_fn`].
@@ -66,7 +66,8 @@ where
         function: F,
         options: Options<T>,
     ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
-        WindowOperator::new(IrregularTables::new(Finder::new(self.0)), selector, function, options)
+        let store = Aligned::<_, _, false, _>::without_panes(Finder::new(self.0));
+        WindowOperator::new(store, selector, function, options)
     }
 }
 

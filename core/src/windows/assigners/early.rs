@@ -3,17 +3,17 @@
 use core::time::Duration;
 
 use super::Assigner;
-use super::function::WindowFunction;
-use super::operator::{Options, WindowOperator};
-use super::triggered::{Trigger, Triggered};
 use crate::KeySelector;
 use crate::plumbing::Operator;
 use crate::process::TimeDomain;
 use crate::time::{TimeError, TimeUnit};
+use crate::windows::function::WindowFunction;
+use crate::windows::operator::{Options, WindowOperator};
+use crate::windows::triggered::{Trigger, Triggered};
 
 /// Has windows fire every so often before they are complete, with all that they hold so far.
 ///
-/// They still fire on time, and for late records. [`Window::firing`](super::Window::firing) says
+/// They still fire on time, and for late records. [`Window::firing`](crate::windows::Window::firing) says
 /// which of the three a result is. A key's window fires early only if it has had a record since it
 /// last did. A job that puts [`Count`](super::Count) or `Early` windows in it is refused.
 ///
