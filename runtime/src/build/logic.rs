@@ -22,8 +22,8 @@ pub(super) enum Logic {
 pub(super) enum Sending {
     /// Its only receiver, of this index, is on the same worker and reads its link.
     Direct(usize),
-    Deal,
-    Route(BoxedRouter),
+    /// It fills an outbox for these receivers, through the router, or else by dealing.
+    Outbox { receivers: Vec<usize>, router: Option<BoxedRouter> },
 }
 
 /// All that a stage has of its user's code.
@@ -105,15 +105,15 @@ pub(super) fn instantiate(
 fn senders(graph: &Graph, placement: &Placement, id: StageId) -> Vec<Vec<Sending>> {
     let node = &graph.nodes[id];
     let sending = |edge: &Edge, sender| {
-        if edge.exchange == Exchange::Deal {
-            return Sending::Deal;
-        }
+        let receivers = graph.receivers(edge, node, sender);
         let worker = placement.worker(edge.from.stage, sender);
-        match (&graph.receivers(edge, node, sender)[..], node.routing(edge)) {
-            (&[only], _) if placement.worker(id, only) == worker => Sending::Direct(only),
-            (_, Some(routing)) => Sending::Route(routing.router(sender)),
-            _ => Sending::Route((graph.port(edge.from).records.rotating_router)(InTurn(sender))),
-        }
+        let router = match (&receivers[..], node.routing(edge)) {
+            _ if edge.exchange == Exchange::Deal => None,
+            (&[only], _) if placement.worker(id, only) == worker => return Sending::Direct(only),
+            (_, Some(routing)) => Some(routing.router(sender)),
+            _ => Some((graph.port(edge.from).records.rotating_router)(InTurn(sender))),
+        };
+        Sending::Outbox { receivers, router }
     };
     let gathered = node.inputs.iter().filter(|_| !node.reads_directly());
     let width = |edge: &Edge| graph.nodes[edge.from.stage].width;

@@ -222,9 +222,11 @@ impl<'a> Wiring<'a> {
             self.add_exchange(EdgeId { to: id, index }, senders, logic, &mut inflows);
         }
         let links = self.new_links(id, self.graph.port(first.from).records);
-        let is_join = node.inputs.len() > 1 && node.stage.timestamps == Timestamps::Needs;
+        // In a join, or a window after a `union`, what one input has ahead of another only waits.
+        let favours_laggards = node.inputs.len() > 1 && node.stage.timestamps == Timestamps::Needs;
         for (subtask, inflows) in inflows.into_iter().enumerate() {
-            let gather = Gather::new(inflows, links[subtask], node.input_is_timed(), is_join);
+            let gather =
+                Gather::new(inflows, links[subtask], node.input_is_timed(), favours_laggards);
             self.parts(id, subtask).push(&node.stage.origin, subtask, gather);
         }
         links
@@ -283,13 +285,16 @@ impl<'a> Wiring<'a> {
         // By receiver, and then by sender.
         let mut ways = vec![None; to.width * from.width];
         for (sender, (input, sending)) in self.take_links(id).into_iter().zip(senders).enumerate() {
-            if let Sending::Direct(receiver) = sending {
-                ways[receiver * from.width + sender] = Some(Way::Link(input, None));
-                continue;
-            }
+            let (receivers, router) = match sending {
+                Sending::Outbox { receivers, router } => (receivers, router),
+                Sending::Direct(receiver) => {
+                    ways[receiver * from.width + sender] = Some(Way::Link(input, None));
+                    continue;
+                }
+            };
             let worker = self.placement.worker(edge.from.stage, sender);
             let flight = Flight::new();
-            let own = self.graph.receivers(edge, to, sender).into_iter().map(|receiver| {
+            let own = receivers.into_iter().map(|receiver| {
                 let workers = [worker, self.placement.worker(id.to, receiver)];
                 let way = self.new_way(workers, capacity, &flight, records);
                 ways[receiver * from.width + sender] = Some(way.clone());
@@ -299,7 +304,7 @@ impl<'a> Wiring<'a> {
             let outbox = Outbox::new(own, flight, senders_per_receiver, limit, claims_room);
             // A panic in a key function is blamed on the operator that the key is for.
             let (origin, parts) = (&to.stage.origin, self.parts(edge.from.stage, sender));
-            if let Sending::Route(router) = sending {
+            if let Some(router) = router {
                 let timestamps = reader.timestamps.clone().filter(|_| knows_its_marks);
                 let watermarks = reader.watermarks.clone();
                 let scatter =

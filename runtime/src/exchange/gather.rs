@@ -155,7 +155,7 @@ pub(crate) struct Gather {
     output: LinkId,
     /// Whether all the inflows carry timestamps. If only some do, the merged stream has none.
     timed: bool,
-    /// Whether they feed a join, where what runs ahead of the watermark only waits.
+    /// Whether they feed a join or a window, where what runs ahead of the watermark only waits.
     favours_laggards: bool,
 }
 

@@ -50,7 +50,7 @@ pub struct OperatorMetrics {
     pub timers: usize,
     /// The least of its subtasks' watermarks. It is `i64::MIN` until each has seen one.
     pub watermark: i64,
-    /// Time spent in the operator and its user code.
+    /// Time spent in the operator and its user code. A simulation times nothing, so there it is zero.
     pub busy: Duration,
     /// Time during which it had work but was held back by a slow consumer, or waited for other
     /// inputs' watermarks to catch up.
@@ -79,9 +79,13 @@ impl StageMetrics {
     }
 
     pub(crate) fn metrics(&self) -> OperatorMetrics {
-        let all: Vec<Reading> = self.readings().collect();
+        self.sum_up(&Vec::from_iter(self.readings()))
+    }
+
+    /// The metrics, given `all` its readings.
+    fn sum_up(&self, all: &[Reading]) -> OperatorMetrics {
         let early: Vec<Reading> = self.early_halves.iter().flat_map(Self::readings).collect();
-        let takers = if early.is_empty() { &all } else { &early };
+        let takers = if early.is_empty() { all } else { &early };
         let held = |r: &Reading| r.held + r.held_since.map_or(Duration::ZERO, |t| t.elapsed());
         // Of subtasks that take turns, the one with the latest turn has the stream's watermark.
         let watermarks = (0..self.sequences).filter_map(|sequence| {
@@ -106,15 +110,25 @@ impl StageMetrics {
 
 impl JobResult {
     pub(super) fn new(duration: Duration, stages: &[StageMetrics]) -> Self {
-        let operators: Vec<_> = stages.iter().map(StageMetrics::metrics).collect();
-        let readings = stages.iter().flat_map(StageMetrics::readings);
-        let blocked = stages.iter().filter(|stage| stage.readings().any(|r| r.left_blocked));
-        Self {
+        let mut result = Self {
             duration,
-            late_records: operators.iter().map(|operator| operator.late_records).sum(),
-            unfired_timers: readings.map(|reading| reading.unfired_timers).sum(),
-            blocked_sources: blocked.map(|stage| stage.origin.clone()).collect(),
-            operators,
+            late_records: 0,
+            unfired_timers: 0,
+            blocked_sources: Vec::new(),
+            operators: Vec::with_capacity(stages.len()),
+        };
+        let mut readings = Vec::new();
+        for stage in stages {
+            readings.clear();
+            readings.extend(stage.readings());
+            let metrics = stage.sum_up(&readings);
+            result.late_records += metrics.late_records;
+            result.unfired_timers += readings.iter().map(|r| r.unfired_timers).sum::<usize>();
+            if readings.iter().any(|r| r.left_blocked) {
+                result.blocked_sources.push(stage.origin.clone());
+            }
+            result.operators.push(metrics);
         }
+        result
     }
 }

@@ -45,6 +45,10 @@ impl Graph {
         for &id in &self.order {
             let node = &self.nodes[id];
             let hear_alike = node.inputs.iter().all(|edge| edge.exchange == Exchange::Routed);
+            if node.reads_directly() && !self.generates(id) {
+                lineages[id] = lineages[node.inputs[0].from.stage].clone();
+                continue;
+            }
             for index in 0..node.width {
                 let lineage = if node.stage.role == Role::Source || self.generates(id) {
                     fresh()

@@ -60,31 +60,36 @@ impl Meter {
         TaskStep::Held
     }
 
-    /// Notes that the task has not been held back since `now`.
+    /// Notes that the task has not been held back since `time`, or else since now.
     #[inline]
-    fn release(&mut self, now: Instant) {
+    fn release(&mut self, time: Option<Instant>) {
         if let Some(since) = self.reading.held_since.take() {
-            self.reading.held += now - since;
+            self.reading.held += time.unwrap_or_else(Instant::now) - since;
             self.has_news = true;
         }
     }
 
     /// Notes a call at `start` that found nothing to do.
-    pub(super) fn record_idle(&mut self, start: Instant) {
+    pub(super) fn record_idle(&mut self, start: Option<Instant>) {
         if self.reading.held_since.is_some() {
             self.release(start);
             self.publish();
         }
     }
 
-    /// Notes a call that began at `start` and has just ended, and returns how long it took, unless the
-    /// job must not go by real time.
+    /// Notes a call that began at `start` and has just ended, and returns how long it took, if it was
+    /// timed.
     #[inline]
-    pub(super) fn record_call(&mut self, start: Instant, pass: &mut Pass<'_>) -> Option<Duration> {
+    pub(super) fn record_call(
+        &mut self,
+        start: Option<Instant>,
+        pass: &mut Pass<'_>,
+    ) -> Option<Duration> {
+        self.release(start);
+        let start = start?;
         let took = pass.call_ended.insert(Instant::now()).duration_since(start);
         self.reading.totals.busy_nanos += took.as_nanos() as u64;
-        self.release(start);
-        pass.is_real_time.then_some(took)
+        Some(took)
     }
 
     #[inline]
@@ -98,9 +103,7 @@ impl Meter {
 
     pub(super) fn finish(&mut self) -> TaskStep {
         self.set(|r| &mut r.finished, true);
-        if self.reading.held_since.is_some() {
-            self.release(Instant::now());
-        }
+        self.release(None);
         self.publish();
         trace!(
             debug,

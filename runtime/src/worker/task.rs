@@ -73,8 +73,9 @@ pub(crate) struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     /// The time at which a call of user code begins. Neighbours share a reading of the clock.
-    pub(crate) fn begin_call(&mut self) -> Instant {
-        self.previous_call_ended.take().unwrap_or_else(Instant::now)
+    /// Without real time, calls are not timed.
+    pub(crate) fn begin_call(&mut self) -> Option<Instant> {
+        self.is_real_time.then(|| self.previous_call_ended.take().unwrap_or_else(Instant::now))
     }
 
     /// For a task that runs user code outside a call, which must not count towards the next one.
@@ -83,9 +84,9 @@ impl<'a> Pass<'a> {
     }
 
     /// Says whether a call that began at `start` has lasted long enough, or the attempt is halted.
-    pub(crate) fn time_limit(&self, start: Instant) -> impl Fn() -> bool + use<'a> {
-        let (control, is_real_time) = (self.control, self.is_real_time);
-        move || control.is_halted() || (is_real_time && start.elapsed() >= BATCH_TIME)
+    pub(crate) fn time_limit(&self, start: Option<Instant>) -> impl Fn() -> bool + use<'a> {
+        let control = self.control;
+        move || control.is_halted() || start.is_some_and(|start| start.elapsed() >= BATCH_TIME)
     }
 
     /// Asks for a pass when the job's clock reaches `time`.
