@@ -2,12 +2,15 @@
 
 #![cfg(loom)]
 
+mod alarm;
+mod alignment;
 mod caller;
 mod channel;
 mod feed;
 mod growth;
 mod input;
 mod lifecycle;
+mod lookups;
 mod output;
 mod parker;
 mod sink;

@@ -1,6 +1,6 @@
 //! Stepping an attempt's workers: on threads of their own, or on the caller's.
 
-mod alarm;
+pub(crate) mod alarm;
 pub(crate) mod caller;
 mod simulation;
 mod spawn;

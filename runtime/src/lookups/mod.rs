@@ -2,7 +2,7 @@
 
 mod order;
 mod pending;
-mod wakers;
+pub(crate) mod wakers;
 
 use std::sync::Arc;
 use std::task::Waker;

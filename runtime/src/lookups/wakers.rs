@@ -1,14 +1,14 @@
 //! Learning which lookups were woken, from any thread.
 
-use std::mem;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
+use std::{fmt, mem};
 
 use catchment_collect::engine::sync::Mutex;
 use catchment_core::time::Clock;
 
 /// Makes a waker for each slot of one subtask.
-pub(super) struct Wakers(Arc<Shared>);
+pub struct Wakers(Arc<Shared>);
 
 struct Shared {
     worker: Waker,
@@ -26,7 +26,8 @@ struct Woken {
 }
 
 impl Wakers {
-    pub(super) fn new(worker: Waker, clock: Arc<dyn Clock>) -> Self {
+    /// Wakers that wake `worker`, and note the time by `clock`.
+    pub fn new(worker: Waker, clock: Arc<dyn Clock>) -> Self {
         Self(Arc::new(Shared { worker, clock, woken: Mutex::new(Woken::default()) }))
     }
 
@@ -36,7 +37,7 @@ impl Wakers {
     }
 
     /// The waker of a further slot. They count from 0.
-    pub(super) fn add(&mut self) -> Waker {
+    pub fn add(&mut self) -> Waker {
         let mut woken = self.0.woken.lock();
         let slot = woken.is_listed.len();
         woken.is_listed.push(false);
@@ -44,11 +45,17 @@ impl Wakers {
     }
 
     /// Trades the empty `slots` for those that were woken, and says when the first of them was.
-    pub(super) fn take(&self, slots: &mut Vec<usize>) -> i64 {
+    pub fn take(&self, slots: &mut Vec<usize>) -> i64 {
         let mut woken = self.0.woken.lock();
         mem::swap(&mut woken.slots, slots);
         slots.iter().for_each(|&slot| woken.is_listed[slot] = false);
         woken.since
+    }
+}
+
+impl fmt::Debug for Wakers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wakers").finish_non_exhaustive()
     }
 }
 

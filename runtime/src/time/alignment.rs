@@ -17,10 +17,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use catchment_collect::engine::Cost;
+use catchment_collect::engine::sync::atomic::{AtomicUsize, Ordering};
 use crossbeam_utils::CachePadded;
-use crossbeam_utils::atomic::AtomicCell;
 
 use super::allowance::Allowance;
+use super::word::Word;
 
 /// How many records a generator emits between two looks at the others.
 const STEP: usize = 4096;
@@ -38,36 +39,42 @@ const RISING: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_millis(1);
 
 /// What the generators whose watermarks meet, and the operators that they meet in, share.
-pub(crate) struct Alignment {
+#[derive(Debug)]
+pub struct Alignment {
     /// Each generator's watermark, or `MAX` while it is idle or finished.
-    watermarks: Vec<CachePadded<AtomicCell<i64>>>,
+    watermarks: Vec<CachePadded<Word>>,
     /// The entries that the operators hold until a watermark comes.
-    held: AtomicCell<usize>,
+    ///
+    /// Relaxed throughout: it guards no data, and a generator that sees an old count looks again.
+    held: AtomicUsize,
 }
 
 impl Alignment {
-    pub(crate) fn new(generators: usize) -> Arc<Self> {
-        let watermarks = (0..generators).map(|_| AtomicCell::new(i64::MIN).into()).collect();
-        Arc::new(Self { watermarks, held: 0.into() })
+    /// For so many generators, none of which has a watermark yet.
+    pub fn new(generators: usize) -> Arc<Self> {
+        let watermarks = (0..generators).map(|_| Word::new(i64::MIN).into()).collect();
+        Arc::new(Self { watermarks, held: AtomicUsize::new(0) })
     }
 }
 
 /// One operator subtask's share of an alignment's held entries.
-pub(crate) struct HeldEntries {
+#[derive(Debug)]
+pub struct HeldEntries {
     alignment: Arc<Alignment>,
     reported: usize,
 }
 
 impl HeldEntries {
-    pub(crate) fn new(alignment: Arc<Alignment>) -> Self {
+    /// The share of a subtask that holds nothing yet.
+    pub fn new(alignment: Arc<Alignment>) -> Self {
         Self { alignment, reported: 0 }
     }
 
     /// Small changes are kept back, since all the subtasks write to one counter.
-    pub(crate) fn report(&mut self, entries: usize) {
+    pub fn report(&mut self, entries: usize) {
         if entries.abs_diff(self.reported) >= 16 {
             // Wrapping makes a fall an addition too.
-            self.alignment.held.fetch_add(entries.wrapping_sub(self.reported));
+            self.alignment.held.fetch_add(entries.wrapping_sub(self.reported), Ordering::Relaxed);
             self.reported = entries;
         }
     }
@@ -75,7 +82,7 @@ impl HeldEntries {
 
 impl Drop for HeldEntries {
     fn drop(&mut self) {
-        self.alignment.held.fetch_sub(self.reported);
+        self.alignment.held.fetch_sub(self.reported, Ordering::Relaxed);
     }
 }
 
@@ -86,7 +93,8 @@ pub(crate) enum Pause {
 }
 
 /// One generator subtask's place in an alignment.
-pub(crate) struct AlignedGenerator {
+#[derive(Debug)]
+pub struct AlignedGenerator {
     alignment: Arc<Alignment>,
     index: usize,
     /// The generators that it waits for.
@@ -107,7 +115,8 @@ pub(crate) struct AlignedGenerator {
 }
 
 impl AlignedGenerator {
-    pub(crate) fn new(alignment: Arc<Alignment>, index: usize, peers: Vec<usize>) -> Self {
+    /// The generator of this `index`, which waits for those of the indices in `peers`.
+    pub fn new(alignment: Arc<Alignment>, index: usize, peers: Vec<usize>) -> Self {
         Self {
             alignment,
             index,
@@ -126,7 +135,7 @@ impl AlignedGenerator {
 
     /// The generator has emitted `records` of this cost, one of them at `timestamp`, and is now at
     /// `watermark`. `None` means that it holds nobody back.
-    pub(crate) fn report(
+    pub fn report(
         &mut self,
         records: usize,
         cost: Cost,
@@ -166,7 +175,7 @@ impl AlignedGenerator {
         if std::mem::replace(&mut self.slowest, slowest) != slowest {
             self.slowest_since = now;
         }
-        let held = self.alignment.held.load();
+        let held = self.alignment.held.load(Ordering::Relaxed);
         let is_ahead = self.past.iter().all(|&position| position > slowest);
         self.baseline = if is_ahead { self.baseline.min(held) } else { held };
         let is_rising = now - self.slowest_since < RISING;

@@ -13,6 +13,7 @@ const MAX_BYTES: usize = 96 << 20;
 /// What was made more quickly than this is a small part of `MAX_BYTES`.
 const LIGHT_WORK: Duration = Duration::from_millis(1);
 
+#[derive(Debug)]
 pub(super) struct Allowance {
     /// It only ever falls. The allocator keeps what a pile gives back, so the next would not show.
     entries: usize,

@@ -3,6 +3,8 @@
 mod alignment;
 mod allowance;
 mod idleness;
+mod word;
 
-pub(crate) use alignment::{AlignedGenerator, Alignment, HeldEntries, Pause};
+pub(crate) use alignment::Pause;
+pub use alignment::{AlignedGenerator, Alignment, HeldEntries};
 pub(crate) use idleness::{HoldSignal, HoldWatch};

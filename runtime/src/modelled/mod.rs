@@ -1,21 +1,28 @@
 //! The private parts that wait or wake, for this project's own loom models. It is no promise.
 
+mod aligned;
+
 use std::sync::Arc;
 use std::task::Waker;
 
 use catchment_collect::Origin;
 use catchment_collect::engine::JobRef;
 use catchment_core::BoxError;
+use catchment_core::time::Clock;
 
+pub use self::aligned::AlignedWorker;
 use crate::Input;
+pub use crate::driver::alarm::Alarm;
 pub use crate::driver::caller::Loan;
 use crate::driver::{Attempt, Mode, NewDriver};
 pub use crate::exchange::{Channel, Flight, Received};
 use crate::job::{ClockChoice, Job, JobClock, Losses, Report, StartedAttempt};
 pub use crate::job::{Control, Supervisor};
+pub use crate::lookups::wakers::Wakers;
 pub use crate::parker::Parker;
 pub use crate::source::feed::{Fault, Feed, Taken};
 pub use crate::source::pump::pump;
+pub use crate::time::{AlignedGenerator, Alignment, HeldEntries};
 use crate::worker::{Links, Pass, Task, TaskStep, WorkerParts};
 
 /// A job that has not started, and whose work the model's own threads do.
@@ -34,7 +41,12 @@ pub fn input<T>() -> (Input<T>, Arc<Feed<T>>) {
 /// The control of an attempt at `job`, with one worker for each of `wakers`.
 pub fn control(job: &JobRef, wakers: Vec<Waker>) -> Arc<Control> {
     let report = Report::new(job.outcome().clone(), Vec::new(), Losses::new(Vec::new()));
-    Arc::new(Control::new(Arc::new(report), JobClock::new(&ClockChoice::Virtual).clock, wakers))
+    Arc::new(Control::new(Arc::new(report), clock(), wakers))
+}
+
+/// A clock that stands still.
+pub fn clock() -> Arc<dyn Clock> {
+    JobClock::new(&ClockChoice::Virtual).clock
 }
 
 /// A running inline job and its control. Its one task is `step`, which says whether it did any work.
