@@ -85,6 +85,7 @@ impl<T> CollectIter<T> {
     ///
     /// # Errors
     /// If there are none, and the job has not started or went wrong before the stream finished.
+    /// Or if another output has gone [unread](JobError::Unread) while this one was polled in vain.
     pub fn try_drain(&mut self) -> Result<Vec<T>, CollectError> {
         // Count first, or a fast job could keep this loop going for ever.
         let wanted = self.held.len() + self.queue.len();
@@ -97,7 +98,7 @@ impl<T> CollectIter<T> {
                 _ if self.job.outcome().status() == JobStatus::Created => {
                     return Err(CollectError::NotStarted);
                 }
-                Poll::Pending => self.job.outcome().note_poll(),
+                Poll::Pending => self.job.outcome().check_poll()?,
                 _ => {}
             }
             return Ok(mem::take(&mut self.held).into());
@@ -110,8 +111,9 @@ impl<T> CollectIter<T> {
         self.held = VecDeque::new();
     }
 
-    /// Where the job stands.
+    /// Where the job stands. Asking again and again counts as its reader's waiting on the job.
     pub fn job_status(&self) -> JobStatus {
+        self.queue.note_holder();
         self.job.outcome().poll_status()
     }
 

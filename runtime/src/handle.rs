@@ -79,7 +79,7 @@ impl JobHandle {
     /// Like [`wait`](Self::wait), but gives `None` if the job is still running after `timeout`.
     ///
     /// # Errors
-    /// If the job failed, was cancelled or [dropped late records](JobError::Late).
+    /// As for [`wait`](Self::wait). Calls that time out again and again count as one wait.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<Option<JobResult>, JobError> {
         let waited = match timeout {
             Duration::MAX => self.reference.wait_until(Goal::Job, None, |_| self.poll_result()),

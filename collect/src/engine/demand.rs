@@ -19,7 +19,7 @@ use crate::buffering::Bounds;
 /// For how long after a poll the poller counts as waiting.
 const POLL_LASTS: Duration = Duration::from_millis(250);
 
-/// A number that changes whenever an output is read.
+/// A number that changes whenever an output is read or closed.
 #[derive(Debug, Default)]
 pub(crate) struct Position(CachePadded<AtomicUsize>);
 
@@ -99,6 +99,8 @@ struct SinceRead {
     tasks_are_mixed: bool,
     reader_polls: usize,
     last_poll: Option<Instant>,
+    /// Whose next poll is to fail, and why.
+    refusal: Option<(Party, JobError)>,
 }
 
 impl Output {
@@ -149,6 +151,41 @@ impl Output {
             ..signs
         }
     }
+
+    /// What it means, when full, to the `polling` that goes on and to its own reader's polls. The job
+    /// has so many `outputs`.
+    fn need_of_polls(
+        &mut self,
+        polling: Option<&Polling>,
+        waiting: &[Option<Waiting>],
+        outputs: usize,
+        bounds: &Bounds,
+    ) -> Need {
+        let unread = self.unread(bounds);
+        let mut most = Need::None;
+        if let Some(polling) = polling {
+            let signs = self.signs(polling.number);
+            // A poll names only its thread, and a task may have moved there.
+            let is_own = signs.is_read_by_a_task && bounds.is_real_time;
+            most = Signs { is_own, gives_up: true, ..signs }.need(unread, bounds);
+        }
+        let SinceRead { reader_polls, last_poll, .. } = self.since_read;
+        let reader_waits = waiting.iter().flatten().any(|w| self.is_read_by(&w.waiter.party));
+        let reader_goes_on = reader_waits || last_poll.is_some_and(|poll| is_recent(poll, bounds));
+        // A loop that asks everything once, and reads this output too, is not waiting.
+        if reader_polls > outputs && reader_goes_on {
+            let is_read_alongside = self.is_read_alongside;
+            let signs =
+                Signs { is_own: true, came_after: true, is_read_alongside, ..self.signs(0) };
+            most = most.max(signs.need(unread, bounds));
+        }
+        most
+    }
+}
+
+/// Whether whoever made a poll at this time still counts as waiting.
+fn is_recent(poll: Instant, bounds: &Bounds) -> bool {
+    !bounds.is_real_time || poll.elapsed() < POLL_LASTS
 }
 
 impl Parties {
@@ -235,13 +272,11 @@ impl Demand {
     ///
     /// If it sets `must_ask`, the caller must wake those who wait on the job, holding no lock.
     pub(super) fn need(&self, output: usize, bounds: &Bounds, must_ask: &mut bool) -> Need {
-        let is_recent = |poll: Instant| !bounds.is_real_time || poll.elapsed() < POLL_LASTS;
         let mut parties = self.parties.lock();
         let Parties { waiting, polling, outputs, .. } = &mut *parties;
-        // A loop that asks everything once, and reads this output too, is not waiting.
-        let polls_in_a_round = outputs.len();
+        let count = outputs.len();
         let output = &mut outputs[output];
-        let polling = polling.as_ref().filter(|polling| is_recent(polling.last));
+        let polling = polling.as_ref().filter(|polling| is_recent(polling.last, bounds));
         let is_awaited = polling.is_some() || !waiting.is_empty();
         if output.reader.as_ref().is_none_or(Party::is_gone) {
             return if is_awaited { Need::Certain } else { Need::Unread };
@@ -251,21 +286,7 @@ impl Demand {
         }
 
         let unread = output.unread(bounds);
-        let mut most = Need::None;
-        if let Some(polling) = polling {
-            let signs = output.signs(polling.number);
-            // A poll names only its thread, and a task may have moved there.
-            let is_own = signs.is_read_by_a_task && bounds.is_real_time;
-            most = Signs { is_own, gives_up: true, ..signs }.need(unread, bounds);
-        }
-        let SinceRead { reader_polls, last_poll, .. } = output.since_read;
-        let reader_waits = waiting.iter().flatten().any(|w| output.is_read_by(&w.waiter.party));
-        if reader_polls > polls_in_a_round && (reader_waits || last_poll.is_some_and(is_recent)) {
-            let is_read_alongside = output.is_read_alongside;
-            let signs =
-                Signs { is_own: true, came_after: true, is_read_alongside, ..output.signs(0) };
-            most = most.max(signs.need(unread, bounds));
-        }
+        let mut most = output.need_of_polls(polling, waiting, count, bounds);
         for waiting in waiting.iter_mut().flatten() {
             let need = output.signs_of(waiting).need(unread, bounds);
             let is_granted =
@@ -275,17 +296,35 @@ impl Demand {
         most
     }
 
-    /// Has the waits fail that are likely to hang on `output`. The caller must then wake those who
+    /// Has the waits and polls fail that are likely to hang on `output`. The caller must then wake those who
     /// wait on the job, holding no lock.
     pub(super) fn refuse_waits(&self, output: usize, bounds: &Bounds, error: &JobError) {
         let mut parties = self.parties.lock();
-        let Parties { waiting, outputs, .. } = &mut *parties;
+        let Parties { waiting, polling, outputs, .. } = &mut *parties;
+        let count = outputs.len();
         let output = &mut outputs[output];
+        if let Some(polling) = polling
+            && output.need_of_polls(Some(polling), waiting, count, bounds) >= Need::Likely
+        {
+            output.since_read().refusal = Some((polling.poller.clone(), error.clone()));
+        }
         for waiting in waiting.iter_mut().flatten() {
             if output.signs_of(waiting).need(output.unread(bounds), bounds) >= Need::Likely {
                 waiting.refusal = Some(error.clone());
             }
         }
+    }
+
+    /// Why the calling thread's poll must fail, if it must. A read or a close of the output that was
+    /// in its way has put an end to that.
+    pub(super) fn take_refusal_of_poll(&self) -> Option<JobError> {
+        let poller = Party::this_thread();
+        let mut parties = self.parties.lock();
+        let mut refusals =
+            parties.outputs.iter_mut().map(|output| &mut output.since_read().refusal);
+        let (_, error) =
+            refusals.find_map(|refusal| refusal.take_if(|(own, _)| own.is(&poller)))?;
+        Some(error)
     }
 
     /// Why the wait with this waker must fail, if it must.

@@ -118,7 +118,7 @@ impl JobRef {
     /// that times out counts as a poll.
     ///
     /// # Errors
-    /// If this thread has yet to start the job, or the job is stuck.
+    /// As for [`block_on`](Self::block_on).
     pub fn wait_a_while<R>(
         &self,
         timeout: Duration,
@@ -126,7 +126,7 @@ impl JobRef {
     ) -> Result<Option<R>, CollectError> {
         let waited = self.wait_as(Party::this_thread_for_a_while, Goal::Job, Some(timeout), ready);
         if let Ok(None) = waited {
-            self.outcome().note_poll();
+            self.outcome().check_poll()?;
         }
         waited
     }

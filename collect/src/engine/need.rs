@@ -6,7 +6,7 @@
 //!
 //! Only a thread that blocks behind its own output is certain. An output can change hands unseen,
 //! and a task can end unseen or read beside its own wait. All of those look like a pause, so they
-//! never fail the job: in the end the wait fails, and the job goes on.
+//! never fail the job: in the end the wait or poll fails, and the job goes on.
 
 use std::time::Duration;
 

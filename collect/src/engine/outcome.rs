@@ -172,6 +172,15 @@ impl Outcome {
         self.demand.poll();
     }
 
+    /// Like [`note_poll`](Self::note_poll), for a poll that can fail.
+    ///
+    /// # Errors
+    /// If the polls seem to hang behind an unread output. The job goes on.
+    pub(crate) fn check_poll(&self) -> Result<(), JobError> {
+        self.note_poll();
+        self.demand.take_refusal_of_poll().map_or(Ok(()), Err)
+    }
+
     /// Where the job stands, for a user who may be polling for its end.
     pub fn poll_status(&self) -> JobStatus {
         let status = self.status();

@@ -100,6 +100,22 @@ impl Queue {
         self.contents.lock().verdict = Some(verdict);
     }
 
+    fn set_reader(&self, contents: &mut Contents, reader: &Party) {
+        if !contents.reader.as_ref().is_some_and(|known| known.is(reader)) {
+            contents.reader = Some(reader.clone());
+            self.outcome.demand.set_reader(self.index, reader.clone());
+        }
+    }
+
+    /// The calling thread has the output in hand, so a thread that read it earlier has passed it on.
+    /// A task may only have moved.
+    pub(crate) fn note_holder(&self) {
+        let mut contents = self.contents.lock();
+        if contents.reader.as_ref().is_some_and(|reader| !reader.is_task()) {
+            self.set_reader(&mut contents, &Party::this_thread());
+        }
+    }
+
     /// Has `unload` empty the next batch, or says that the stream has finished (`false`).
     pub(crate) fn poll_take(
         &self,
@@ -108,10 +124,7 @@ impl Queue {
     ) -> Poll<Result<bool, JobError>> {
         let mut contents = self.contents.lock();
         contents.reader_cost = request.cost.unwrap_or(contents.reader_cost);
-        if !contents.reader.as_ref().is_some_and(|known| known.is(request.reader)) {
-            contents.reader = Some(request.reader.clone());
-            self.outcome.demand.set_reader(self.index, request.reader.clone());
-        }
+        self.set_reader(&mut contents, request.reader);
         let Some(mut batch) = contents.batches.full.pop_front() else {
             return self.poll_end(contents, request).map_ok(|()| false);
         };
@@ -212,6 +225,7 @@ impl Queue {
         let _dropped = contents.batches.take_all();
         let _reader = contents.waiting_reader.take();
         contents.len = 0;
+        self.position.set(self.position.get().wrapping_add(1));
         if contents.charged_bytes > 0 {
             self.charge(&mut contents);
         }

@@ -111,6 +111,20 @@ fn an_output_grows_when_its_own_reader_polls_again_and_not_before() {
 }
 
 #[test]
+fn an_output_grows_when_a_thread_that_it_was_handed_to_polls_it() {
+    model(3, || {
+        let (mut worker, output) = full_after_a_read(&running_job());
+        let polling = thread::spawn(move || {
+            output.job_status();
+            output.job_status();
+            output
+        });
+        worker.write(&[2]);
+        assert_eq!(polling.join().unwrap().try_drain().unwrap(), [1, 2]);
+    });
+}
+
+#[test]
 fn an_output_does_not_grow_for_another_threads_wait_or_polls() {
     model(2, || {
         let job = running_job();

@@ -121,6 +121,32 @@ fn a_task_that_waits_behind_its_own_output_is_told_and_loses_nothing() {
 }
 
 #[test]
+fn polls_behind_an_output_that_a_task_has_left_fail_and_lose_nothing() {
+    within_deadline(|| {
+        let env = has_no_patience_beyond(100);
+        let (input, silent) = env.input::<()>();
+        let (mut output, mut silent) = (pages(&env, 1000), silent.collect_async());
+        let job = env.execute_async()?;
+        block_on(output.try_next())?;
+
+        let mut error = None;
+        eventually(|| {
+            error = job.wait_timeout(Duration::from_millis(1)).err();
+            error.is_some()
+        });
+        assert!(matches!(error, Some(JobError::Unread { .. })));
+        eventually(|| silent.try_drain().is_err_and(|e| e.to_string().contains("collect pages")));
+        assert_eq!(job.status(), JobStatus::Running);
+
+        assert_eq!(output.try_to_vec()?.len(), 999);
+        assert_eq!(silent.try_drain()?, []);
+        input.close();
+        job.wait()?;
+        Ok(())
+    });
+}
+
+#[test]
 fn one_output_can_be_read_to_its_end_after_select_all_over_two() {
     within_deadline(|| {
         let env = Environment::new();

@@ -74,6 +74,23 @@ fn a_half_read_output_can_be_handed_to_a_thread_that_waits_first() {
 }
 
 #[test]
+fn a_thread_that_polls_a_half_read_output_is_known_as_its_reader() {
+    within_deadline(|| {
+        // For anybody but its reader, a capacity that is set does not grow within the deadline.
+        let env = Environment::new().set_buffering(Buffering::new().capacity(8));
+        let mut output = env.from_sequence(0..100_000).collect_async();
+        env.execute_async()?;
+        output.next().unwrap()?;
+        let rest = thread::spawn(move || {
+            eventually(|| output.job_status() == JobStatus::Finished);
+            output.count()
+        });
+        assert_eq!(rest.join().unwrap(), 99_999);
+        Ok(())
+    });
+}
+
+#[test]
 fn polling_counts_as_waiting() {
     on_every_engine(|env| {
         for has_been_read in [false, true] {
