@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-pub(crate) use pages::{is_resident, map_huge_page, prefault, unmap_huge_page};
+pub(crate) use pages::{HAS_HUGE_PAGES, Mapping, prefault};
 
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -14,60 +14,78 @@ mod pages {
 
     use super::HUGE_PAGE_BYTES;
 
-    /// A multiple of every base page in common use.
-    const PAGE_BYTES: usize = 64 << 10;
-
-    /// Whether the page around `address` can be written without the kernel having to supply it.
-    pub(crate) fn is_resident(address: *mut u8) -> bool {
-        let page = address.map_addr(|address| address / PAGE_BYTES * PAGE_BYTES);
-        let mut state = 0;
-        // SAFETY: it accesses no memory but `state`, in which it describes one page.
-        unsafe { libc::mincore(page.cast(), 1, &raw mut state) };
-        state & 1 == 1
-    }
+    pub(crate) const HAS_HUGE_PAGES: bool = true;
 
     /// Has the kernel supply a block's pages at once, which costs less than a fault for each. As
     /// with writing to them, no advice remains.
     pub(crate) fn prefault(start: *mut u8, len: usize) {
         const MADV_POPULATE_WRITE: libc::c_int = 23;
+        /// A multiple of every base page in common use.
+        const PAGE_BYTES: usize = 64 << 10;
         let skipped = start.addr().next_multiple_of(PAGE_BYTES) - start.addr();
         let (start, len) = (start.wrapping_add(skipped), len.saturating_sub(skipped));
         // SAFETY: it changes no contents or permissions, whatever the range. An old kernel declines.
         unsafe { libc::madvise(start.cast(), len, MADV_POPULATE_WRITE) };
     }
 
-    /// Maps `HUGE_PAGE_BYTES`, aligned to their size.
-    pub(crate) fn map_huge_page() -> Option<NonNull<u8>> {
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: a new anonymous mapping touches nothing else.
-        let both =
-            unsafe { libc::mmap(ptr::null_mut(), 2 * HUGE_PAGE_BYTES, access, flags, -1, 0) };
-        if both == libc::MAP_FAILED {
-            return None;
-        }
-        // The higher of the aligned pages: it adjoins the previous one, so the kernel merges them.
-        let after = both.addr() % HUGE_PAGE_BYTES;
-        let before = HUGE_PAGE_BYTES - after;
-        // SAFETY: all three ranges are within our mapping. If the kernel declines the advice, the
-        // page works as it is.
-        unsafe {
-            let page = both.byte_add(before);
-            libc::munmap(both, before);
-            if after > 0 {
-                libc::munmap(page.byte_add(HUGE_PAGE_BYTES), after);
+    /// Memory from the kernel, which starts at a huge page.
+    pub(crate) struct Mapping {
+        start: NonNull<u8>,
+        len: usize,
+    }
+
+    // SAFETY: it owns its memory, as a `Box` does.
+    unsafe impl Send for Mapping {}
+
+    impl Mapping {
+        /// Maps at least `bytes`, and asks for as many huge pages as those fill.
+        pub(crate) fn new(bytes: usize) -> Option<Self> {
+            // What alignment leaves of the extra page stays at the end, without the advice. It keeps
+            // the kernel from merging neighbouring mappings, whose threads would share one lock.
+            let len =
+                bytes.checked_next_multiple_of(HUGE_PAGE_BYTES)?.checked_add(HUGE_PAGE_BYTES)?;
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            // SAFETY: a new anonymous mapping touches nothing else.
+            let all = unsafe { libc::mmap(ptr::null_mut(), len, access, flags, -1, 0) };
+            if all == libc::MAP_FAILED {
+                return None;
             }
-            libc::madvise(page, HUGE_PAGE_BYTES, libc::MADV_HUGEPAGE);
-            NonNull::new(page.cast())
+            let mut mapping = Self { start: NonNull::new(all.cast())?, len };
+            drop(mapping.split_off(all.addr().wrapping_neg() % HUGE_PAGE_BYTES));
+            let advised = bytes - bytes % HUGE_PAGE_BYTES;
+            // SAFETY: the range is ours. If the kernel declines, the memory works as it is.
+            unsafe { libc::madvise(mapping.start.as_ptr().cast(), advised, libc::MADV_HUGEPAGE) };
+            Some(mapping)
+        }
+
+        pub(crate) fn start(&self) -> NonNull<u8> {
+            self.start
+        }
+
+        /// Gives up its first huge page, if one is left.
+        pub(crate) fn split_off_page(&mut self) -> Option<Self> {
+            self.split_off(HUGE_PAGE_BYTES)
+        }
+
+        /// Gives up its first `len` bytes, unless that is none or all of them.
+        fn split_off(&mut self, len: usize) -> Option<Self> {
+            if len == 0 || len >= self.len {
+                return None;
+            }
+            let front = Self { start: self.start, len };
+            // SAFETY: it stays within the mapping.
+            self.start = unsafe { self.start.add(len) };
+            self.len -= len;
+            Some(front)
         }
     }
 
-    /// # Safety
-    ///
-    /// `page` came from [`map_huge_page`], and is not used again.
-    pub(crate) unsafe fn unmap_huge_page(page: NonNull<u8>) {
-        // SAFETY: the caller's promise.
-        unsafe { libc::munmap(page.as_ptr().cast(), HUGE_PAGE_BYTES) };
+    impl Drop for Mapping {
+        fn drop(&mut self) {
+            // SAFETY: the range is ours, and is not used again.
+            unsafe { libc::munmap(self.start.as_ptr().cast(), self.len) };
+        }
     }
 }
 
@@ -75,20 +93,25 @@ mod pages {
 mod pages {
     use core::ptr::NonNull;
 
-    pub(crate) fn is_resident(_: *mut u8) -> bool {
-        true
-    }
+    pub(crate) const HAS_HUGE_PAGES: bool = false;
 
     pub(crate) fn prefault(_: *mut u8, _: usize) {}
 
-    pub(crate) fn map_huge_page() -> Option<NonNull<u8>> {
-        None
-    }
+    pub(crate) enum Mapping {}
 
-    /// # Safety
-    ///
-    /// There is no page to call it with.
-    pub(crate) unsafe fn unmap_huge_page(_: NonNull<u8>) {}
+    impl Mapping {
+        pub(crate) fn new(_: usize) -> Option<Self> {
+            None
+        }
+
+        pub(crate) fn start(&self) -> NonNull<u8> {
+            match *self {}
+        }
+
+        pub(crate) fn split_off_page(&mut self) -> Option<Self> {
+            None
+        }
+    }
 }
 
 /// Starts loading what is at `address` into the cache, and does not wait. Any address will do.

@@ -14,6 +14,7 @@ extern crate std;
 mod either;
 mod hardware;
 mod key;
+mod memory;
 mod output;
 mod state;
 

@@ -12,9 +12,11 @@ use crossbeam_utils::CachePadded;
 
 use super::claim::Claim;
 use super::error::AllocError;
+use super::growth::{Growth, capacity_after};
 use super::link::{Link, SetOnce};
 use super::segment::{Pen, Segment};
 use super::shared::Shared;
+use crate::memory::{Memory, SparePages};
 use crate::sync::{AtomicUsize, Ordering, UnsafeCell};
 
 const OCCUPIED: usize = 0;
@@ -47,7 +49,7 @@ impl<T> Extension<T> {
 
     /// Makes an empty one from the global allocator.
     pub(super) fn allocate(capacity: usize) -> Result<Self, AllocError> {
-        Self::new(Segment::allocate(capacity)?)
+        Self::new(Segment::empty(capacity, Memory::allocate)?)
     }
 }
 
@@ -67,6 +69,7 @@ pub(super) struct Lane<T> {
     pub(super) state: Shared<AtomicUsize>,
     /// How many elements have been taken, wrapping. It only sizes segments, so `Relaxed` will do.
     taken: AtomicUsize,
+    growth: Shared<Growth>,
     /// For the holder of the lease alone.
     tail: CachePadded<UnsafeCell<Tail<T>>>,
 }
@@ -80,13 +83,16 @@ impl<T> Lane<T> {
     pub(super) fn new(
         stamps: Stamps,
         link: Shared<SegmentLink<T>>,
+        growth: Shared<Growth>,
     ) -> Result<(Shared<Self>, Lease), AllocError> {
         let lease = Lease { state: Shared::new(AtomicUsize::new(OCCUPIED))? };
-        let tail = Tail { link, stamp: 0, is_noted: false, written: 0 };
+        let tail =
+            Tail { link, stamp: 0, is_noted: false, written: 0, pages: SparePages::default() };
         let lane = Self {
             stamps,
             state: lease.state.clone(),
             taken: AtomicUsize::new(0),
+            growth,
             tail: CachePadded::new(UnsafeCell::new(tail)),
         };
         Ok((Shared::new(lane)?, lease))
@@ -130,7 +136,7 @@ impl<T> Lane<T> {
     pub(super) unsafe fn next_capacity(&self) -> usize {
         // SAFETY: the caller's promise.
         let written = unsafe { self.with_tail(|tail| tail.written()) };
-        Segment::<T>::capacity_after(written.wrapping_sub(self.taken.load(Ordering::Relaxed)))
+        capacity_after::<T>(written.wrapping_sub(self.taken.load(Ordering::Relaxed)))
     }
 
     /// Makes the next segment, with room for at least `needed` elements.
@@ -140,8 +146,13 @@ impl<T> Lane<T> {
     /// The caller holds the lease.
     pub(super) unsafe fn next_extension(&self, needed: usize) -> Extension<T> {
         // SAFETY: the caller's promise.
-        let capacity = unsafe { self.next_capacity() }.max(needed);
-        let extension = Segment::map_or_allocate(capacity).and_then(Extension::new);
+        let capacity = self.growth.adjust::<T>(unsafe { self.next_capacity() }).max(needed);
+        let supply = |layout| {
+            // SAFETY: the caller's promise. Taking a page calls no allocator.
+            let page = unsafe { self.with_tail(|tail| tail.pages.take(layout)) };
+            page.or_else(|| Memory::allocate(layout))
+        };
+        let extension = Segment::empty(capacity, supply).and_then(Extension::new);
         extension.unwrap_or_else(|error| error.raise())
     }
 }
@@ -176,6 +187,7 @@ pub(super) struct Tail<T> {
     is_noted: bool,
     /// How many elements the earlier segments got, wrapping.
     written: usize,
+    pages: SparePages,
 }
 
 impl<T> Tail<T> {

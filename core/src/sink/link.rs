@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use core::marker::PhantomData;
+use core::mem;
 use core::ops::{Deref, DerefMut};
 use core::ptr::{self, NonNull};
 
@@ -12,8 +13,8 @@ use crate::sync::{AtomicPtr, Ordering};
 
 /// A pointer that is set at most once, while other threads read it.
 ///
-/// It is covariant, for the sake of snapshots. That is sound because only lanes and takes set
-/// one, and those are invariant.
+/// It is covariant, for the sake of snapshots. That is sound because what is set always comes from
+/// a sink, and a sink is invariant.
 pub(super) struct SetOnce<V> {
     /// Null, or a `Shared` that this owns.
     pointer: AtomicPtr<()>,
@@ -33,10 +34,13 @@ impl<V> SetOnce<V> {
         Some(unsafe { Ref::from_ptr(pointer) })
     }
 
-    /// A second call would leak the first value.
+    /// Sets it, or drops `value` if it is set already.
     pub(super) fn set(&self, value: Shared<V>) {
-        // Release: pairs with `get`.
-        self.pointer.store(value.into_raw().as_ptr(), Ordering::Release);
+        let (unset, new) = (ptr::null_mut(), value.as_ref().as_ptr().as_ptr());
+        // Release: pairs with `get`. Relaxed on failure: the pointer is not followed.
+        if self.pointer.compare_exchange(unset, new, Ordering::Release, Ordering::Relaxed).is_ok() {
+            mem::forget(value);
+        }
     }
 
     pub(super) fn take(&mut self) -> Option<Shared<V>> {

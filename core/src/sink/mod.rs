@@ -19,20 +19,24 @@
 //!
 //! # The files, in reading order
 //!
-//! | The algorithm | |
-//! |---|---|
-//! | `segment` | Where elements and stamps are, and how they are published |
-//! | `lane` | A chain of segments as its writer sees it, and the lease |
-//! | `claim` | Who drops the elements, or may move them out |
-//! | `place` | A lane as a reader sees it |
-//! | `order` | Tickets and turns, and a read that leaves no gap in them |
-//! | `storage` | Leasing, reading and taking |
+//! Six files are the algorithm. Each builds on those before it.
 //!
-//! | Around it | |
+//! 1. `segment`: where elements and stamps are, and how they are published.
+//! 2. `claim`: who drops the elements, or may move them out.
+//! 3. `lane`: a chain of segments as its writer sees it, and the lease.
+//! 4. `place`: a lane as a reader sees it.
+//! 5. `order`: tickets and turns, and a read that leaves no gap in them.
+//! 6. `storage`: leasing, reading and taking.
+//!
+//! To follow them, take `Shared` for an `Arc`, `Link` for a node of a linked list, and `ListCell`
+//! for a list that is replaced atomically. The other files can be read singly, in any order.
+//!
+//! | Files | What they are |
 //! |---|---|
 //! | `writer`, `threads`, `refiller` | The ways in: a writer, `push`, and room for a writer that must not allocate |
-//! | `snapshot`, `cursor` | The ways out. The submodules of `snapshot` are safe conveniences. |
-//! | `shared`, `link`, `list`, `memory`, `error` | Pointers and blocks, which know nothing of sinks. `list` has a lock-free protocol of its own. |
+//! | `snapshot`, `cursor` | The ways out |
+//! | `growth` | How large segments are, which matters only for speed and size |
+//! | `shared`, `link`, `list`, `error` | Parts that know nothing of sinks. `list` has a lock-free protocol of its own. |
 //! | `bounds` | Tests of what must not compile |
 
 #[cfg(doctest)]
@@ -40,10 +44,10 @@ mod bounds;
 mod claim;
 mod cursor;
 mod error;
+mod growth;
 mod lane;
 mod link;
 mod list;
-mod memory;
 mod order;
 mod place;
 mod refiller;
@@ -60,7 +64,6 @@ use core::fmt;
 
 pub use cursor::SinkCursor;
 pub use error::AllocError;
-use place::Start;
 pub use refiller::SinkRefiller;
 use shared::Shared;
 pub use snapshot::{Snapshot, SnapshotIntoIter, SnapshotIter};
@@ -184,8 +187,7 @@ impl<T> CollectingSink<T> {
     ///
     /// If the memory cannot be had.
     pub fn try_elements(&self) -> Result<Snapshot<T>, AllocError> {
-        let (snapshot, ()) = self.storage.read(Start::place, |_| Ok(()))?;
-        Ok(snapshot)
+        self.storage.elements()
     }
 
     /// Makes a [`SinkCursor`], which reads what is new. Its first read gives all the elements.
@@ -287,11 +289,18 @@ impl<T> CollectingSink<T> {
     /// # Errors
     ///
     /// Returns the elements as a snapshot if a clone of the sink, a [`SinkCursor`] or another
-    /// snapshot still shares them. Once those are gone, [`Snapshot::try_into_vec`] succeeds.
+    /// snapshot still shares them, or if there is not enough memory. Once that is over,
+    /// [`Snapshot::try_into_vec`] succeeds. If there was no memory even for a snapshot, the one
+    /// returned keeps the sink alive, and shows what that holds when the snapshot is first used.
     pub fn try_into_vec(self) -> Result<Vec<T>, Snapshot<T>> {
-        let elements = self.elements();
-        self.close();
-        elements.try_into_vec()
+        Snapshot::unread(self.storage).try_into_vec()
+    }
+
+    /// What [`try_into_vec`](Self::try_into_vec) returns when it has no memory, for the models.
+    #[cfg(all(loom, feature = "loom"))]
+    #[doc(hidden)]
+    pub fn into_unread(self) -> Snapshot<T> {
+        Snapshot::unread(self.storage)
     }
 }
 

@@ -7,6 +7,7 @@ use core::ptr::NonNull;
 
 use super::claim::{Claim, Run};
 use super::error::AllocError;
+use super::growth::Growth;
 use super::lane::{Extension, Lane, Lease, SegmentLink, Stamps};
 use super::segment::Segment;
 use super::shared::{Ref, Shared};
@@ -34,9 +35,12 @@ pub(super) struct Start<T> {
 
 impl<T> Start<T> {
     /// Makes a lane, whose only segment has no room.
-    pub(super) fn of_new_lane(stamps: Stamps) -> Result<(Self, Lease), AllocError> {
+    pub(super) fn of_new_lane(
+        stamps: Stamps,
+        growth: Shared<Growth>,
+    ) -> Result<(Self, Lease), AllocError> {
         let Extension { link, claim } = Extension::allocate(0)?;
-        let (lane, lease) = Lane::new(stamps, link.clone())?;
+        let (lane, lease) = Lane::new(stamps, link.clone(), growth)?;
         Ok((Self { lane, link, claim, offset: Offset::default() }, lease))
     }
 

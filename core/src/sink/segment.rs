@@ -18,14 +18,9 @@ use core::ptr;
 use crossbeam_utils::CachePadded;
 
 use super::error::AllocError;
-use super::memory::Memory;
-use crate::hardware::HUGE_PAGE_BYTES;
+use super::growth::LARGEST_BYTES;
+use crate::memory::Memory;
 use crate::sync::{AtomicUsize, IS_MODEL, Ordering, UnsafeCell};
-
-/// The size of the segments of a lane that holds little.
-const SMALLEST_BYTES: usize = 512;
-/// The size at which segments stop growing.
-const LARGEST_BYTES: usize = HUGE_PAGE_BYTES;
 
 /// From element `start` on, the stamp is `stamp`.
 #[derive(Clone, Copy)]
@@ -62,23 +57,13 @@ unsafe impl<T: Send> Send for Segment<T> {}
 unsafe impl<T: Send + Sync> Sync for Segment<T> {}
 
 impl<T> Segment<T> {
-    /// The capacity of the next segment of a lane that holds `held` elements. It doubles the lane.
-    pub(super) fn capacity_after(held: usize) -> usize {
-        if IS_MODEL {
-            return 2;
-        }
-        let size = size_of::<T>().max(1);
-        held.saturating_add(SMALLEST_BYTES / size).min(LARGEST_BYTES / size).max(1)
-    }
-
-    /// Makes an empty segment from the global allocator.
-    pub(super) fn allocate(capacity: usize) -> Result<Self, AllocError> {
-        Ok(Self::new(Memory::allocate(Self::layout(capacity)?)?, 0, capacity))
-    }
-
-    /// Makes an empty segment in whichever memory is quickest to fill.
-    pub(super) fn map_or_allocate(capacity: usize) -> Result<Self, AllocError> {
-        Ok(Self::new(Memory::map_or_allocate(Self::layout(capacity)?)?, 0, capacity))
+    /// Makes an empty segment in the memory that `supply` gives.
+    pub(super) fn empty(
+        capacity: usize,
+        supply: impl FnOnce(Layout) -> Option<Memory>,
+    ) -> Result<Self, AllocError> {
+        let layout = Self::layout(capacity)?;
+        Ok(Self::new(supply(layout).ok_or(AllocError::refused(layout))?, 0, capacity))
     }
 
     /// Makes a full segment of `elements` without moving them. It has no room for a note either.

@@ -8,6 +8,7 @@
 use alloc::vec::Vec;
 
 use super::error::{AllocError, reserve};
+use super::growth::Growth;
 use super::lane::{Lane, Lease, Stamps};
 use super::list::{List, ListCell};
 use super::order::Counters;
@@ -23,6 +24,7 @@ const SEARCHED_LANES: usize = if IS_MODEL { 1 } else { 64 };
 pub(super) struct Storage<T> {
     starts: ListCell<Start<T>>,
     pub(super) counters: Counters,
+    growth: Shared<Growth>,
     /// Its address is the key by which threads find their lanes. They keep it from being reused.
     #[cfg(feature = "std")]
     pub(super) identity: Shared<()>,
@@ -33,6 +35,7 @@ impl<T> Storage<T> {
         Shared::new(Self {
             starts: ListCell::empty(),
             counters: Counters::new(),
+            growth: Shared::new(Growth::new())?,
             #[cfg(feature = "std")]
             identity: Shared::new(())?,
         })
@@ -50,7 +53,7 @@ impl<T> Storage<T> {
         if let Some(leased) = vacant {
             return Ok(leased);
         }
-        let (start, lease) = Start::of_new_lane(stamps)?;
+        let (start, lease) = Start::of_new_lane(stamps, self.growth.clone())?;
         self.starts.push_front(&start)?;
         Ok((start.lane.clone(), lease))
     }
@@ -58,6 +61,11 @@ impl<T> Storage<T> {
     pub(super) fn len(&self) -> usize {
         let starts = self.starts.load();
         starts.iter().map(|start| start.place().remaining()).fold(0, usize::saturating_add)
+    }
+
+    pub(super) fn elements(&self) -> Result<Snapshot<T>, AllocError> {
+        let (snapshot, ()) = self.read(Start::place, |_| Ok(()))?;
+        Ok(snapshot)
     }
 
     /// Reads each lane from the place that `begin` chooses, and removes nothing. `end` is shown
@@ -121,6 +129,7 @@ impl<T> Storage<T> {
             moved = moved.with_front(place.to_start()?)?;
         }
         let commit = || {
+            self.growth.start_again();
             for (place, start) in places.iter().zip(moved.iter()) {
                 // SAFETY: this runs once `moved` has replaced the starts of the places.
                 unsafe { place.commit(start) };

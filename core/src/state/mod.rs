@@ -3,8 +3,10 @@
 //! [`Slots`] is the general table. [`KeyedState`] and [`Table`] can each do less, and are kept for
 //! the benchmarks that their comments name.
 
+mod cells;
 mod demand;
 mod expiry;
+mod group;
 mod keyed;
 mod slots;
 mod table;

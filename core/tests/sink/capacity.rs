@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use catchment_core::{AllocError, CollectingSink, SinkWriter};
+use catchment_core::{AllocError, CollectingSink, SinkWriter, Snapshot};
 
 use crate::allocator::{bytes_kept_by, peak_bytes_of, with_allocations, without_allocator};
 
@@ -91,6 +91,14 @@ fn without_its_sink_a_refilled_writer_still_frees_nothing() {
 
 type Element = Box<u32>;
 
+/// A sink of `0..300` in three lanes, and their writers.
+fn sink_of_three_lanes() -> (CollectingSink<Element>, [SinkWriter<Element>; 3]) {
+    let sink = CollectingSink::new();
+    let mut writers = [sink.writer(), sink.writer(), sink.writer()];
+    (0..300).for_each(|n| writers[n as usize / 100].push(Box::new(n)));
+    (sink, writers)
+}
+
 /// Fails each allocation of `operation` in turn, on a sink of `0..300` in three lanes. After each
 /// failure the sink must hold just that, and nothing may leak.
 fn fail_each_allocation<R: Debug>(
@@ -99,9 +107,7 @@ fn fail_each_allocation<R: Debug>(
     for granted in 0.. {
         let mut has_failed = false;
         let leaked = bytes_kept_by(|| {
-            let sink = CollectingSink::new();
-            let mut writers = [sink.writer(), sink.writer(), sink.writer()];
-            (0..300).for_each(|n| writers[n as usize / 100].push(Box::new(n)));
+            let (sink, mut writers) = sink_of_three_lanes();
             let [first, _, last] = &mut writers;
             has_failed = with_allocations(granted, || operation(&sink, first)).is_err();
             if has_failed {
@@ -137,6 +143,67 @@ fn a_snapshot_that_has_no_memory_to_move_into_is_given_back() {
     }
     let elements = with_allocations(2, || snapshot.try_into_vec()).unwrap();
     assert!(elements.into_iter().map(|n| *n).eq(0..300));
+}
+
+#[test]
+fn a_sink_that_has_no_memory_to_move_into_gives_its_elements_back() {
+    fn assert_all(elements: impl IntoIterator<Item = Element>) {
+        assert!(elements.into_iter().map(|n| *n).eq(0..300));
+    }
+    let uses: [fn(Snapshot<Element>); 6] = [
+        drop,
+        assert_all,
+        |snapshot| assert_all(snapshot.try_into_vec().unwrap()),
+        |snapshot| assert_all(snapshot.slice(..).clone()),
+        |snapshot| {
+            assert_eq!((snapshot.len(), *snapshot[299]), (300, 299));
+            assert_all(snapshot.try_into_vec().unwrap());
+        },
+        |snapshot| {
+            let again = with_allocations(0, || snapshot.try_into_vec()).unwrap_err();
+            assert_all(again.try_into_vec().unwrap());
+        },
+    ];
+    for use_up in uses {
+        let succeeds = |granted| {
+            let mut has_succeeded = false;
+            let leaked = bytes_kept_by(|| {
+                let (sink, _writers) = sink_of_three_lanes();
+                let moved = with_allocations(granted, || sink.try_into_vec());
+                has_succeeded = moved.map(assert_all).map_err(use_up).is_ok();
+            });
+            assert_eq!(leaked, 0, "after {granted}");
+            has_succeeded
+        };
+        assert!((0..100).position(succeeds).unwrap() > 2);
+    }
+}
+
+#[test]
+fn a_snapshot_that_was_made_without_memory_never_changes_once_used() {
+    let (sink, [.., mut writer]) = sink_of_three_lanes();
+    let clone = sink.clone();
+    let snapshot = with_allocations(0, || sink.try_into_vec()).unwrap_err();
+    assert_eq!(snapshot.len(), 300);
+    writer.push(Box::new(300));
+    clone.clear();
+    assert!(snapshot.iter().map(|n| **n).eq(0..300));
+}
+
+#[test]
+fn each_failed_refill_can_be_tried_again() {
+    let sink = CollectingSink::new();
+    let mut writer = sink.writer();
+    let mut refiller = writer.try_refiller(1).unwrap();
+    assert_eq!(writer.push_within_capacity(1_u64), Ok(()));
+    for granted in 0.. {
+        if with_allocations(granted, || refiller.try_refill()).is_ok() {
+            break;
+        }
+        assert_eq!(writer.push_within_capacity(2), Err(2));
+    }
+    assert_eq!(writer.push_within_capacity(2), Ok(()));
+    assert_eq!(sink.elements(), [1, 2]);
 }
 
 #[test]

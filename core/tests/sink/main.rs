@@ -9,9 +9,9 @@ mod capacity;
 mod conventions;
 mod cursor;
 mod drops;
+mod footprint;
 mod interpreter;
 mod lock_freedom;
-mod memory;
 mod properties;
 mod stress;
 #[cfg(feature = "std")]
@@ -27,6 +27,9 @@ mod sync;
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/hardware.rs"]
 mod hardware;
+#[allow(dead_code)]
+#[path = "../../src/memory.rs"]
+mod memory;
 
 use std::panic;
 use std::sync::mpsc::{self, RecvTimeoutError};

@@ -412,6 +412,22 @@ fn elements_move_out_only_after_the_last_reader() {
 }
 
 #[test]
+fn racing_first_uses_of_an_unread_snapshot_agree() {
+    sink_model(3, |sink, live| {
+        let mut writer = sink.writer();
+        writer.push(live.element(1));
+        let snapshot = Arc::new(sink.into_unread());
+        let shared = Arc::clone(&snapshot);
+        let reader = thread::spawn(move || Vec::from_iter(shared.iter().map(id)));
+        writer.push(live.element(2));
+        let seen = Vec::from_iter(snapshot.iter().map(id));
+        assert_eq!(reader.join().unwrap(), seen);
+        let moved = Arc::into_inner(snapshot).unwrap().try_into_vec().ok().unwrap();
+        assert!(moved.iter().map(id).eq(seen));
+    });
+}
+
+#[test]
 fn a_range_drops_its_neighbours_only_after_the_last_reader() {
     sink_model(4, |sink, live| {
         sink.writer().extend(live.elements([1, 2]));

@@ -2,13 +2,18 @@
 
 mod iter;
 mod slice;
+mod unread;
 
 use alloc::vec::Vec;
+use core::mem;
 
 pub use iter::{SnapshotIntoIter, SnapshotIter};
+use unread::Unread;
 
 use super::claim::{Piece, Run};
 use super::error::{AllocError, reserve};
+use super::shared::Shared;
+use super::storage::Storage;
 
 /// The elements of a [`CollectingSink`](super::CollectingSink) at one time. It acts like a slice.
 ///
@@ -27,7 +32,12 @@ use super::error::{AllocError, reserve};
 /// assert_eq!(elements.iter().sum::<i32>(), 60);
 /// ```
 pub struct Snapshot<T> {
-    pieces: Vec<Piece<T>>,
+    contents: Contents<T>,
+}
+
+enum Contents<T> {
+    Pieces(Vec<Piece<T>>),
+    Unread(Unread<T>),
 }
 
 impl<T> Snapshot<T> {
@@ -42,33 +52,67 @@ impl<T> Snapshot<T> {
             end = end.checked_add(run.len()).ok_or(AllocError::TOO_LARGE)?;
             pieces.push(Piece { run, end });
         }
-        Ok(Self { pieces })
+        Ok(Self::from_pieces(pieces))
     }
 
     fn from_runs(runs: impl ExactSizeIterator<Item = Run<T>>) -> Self {
         Self::try_from_runs(runs).unwrap_or_else(|error| error.raise())
     }
 
+    fn from_pieces(pieces: Vec<Piece<T>>) -> Self {
+        Self { contents: Contents::Pieces(pieces) }
+    }
+
+    /// What `storage` holds when the snapshot is first used. It allocates nothing until then.
+    pub(super) fn unread(storage: Shared<Storage<T>>) -> Self {
+        Self { contents: Contents::Unread(Unread::new(storage)) }
+    }
+
+    #[inline]
+    fn pieces(&self) -> &[Piece<T>] {
+        match &self.contents {
+            Contents::Pieces(pieces) => pieces,
+            Contents::Unread(unread) => unread.pieces(),
+        }
+    }
+
+    fn into_pieces(self) -> Vec<Piece<T>> {
+        self.try_into_pieces().unwrap_or_else(|(error, _)| error.raise())
+    }
+
+    fn try_into_pieces(mut self) -> Result<Vec<Piece<T>>, (AllocError, Self)> {
+        let pieces = match &mut self.contents {
+            Contents::Pieces(pieces) => mem::take(pieces),
+            Contents::Unread(unread) => match unread.take_pieces() {
+                Ok(pieces) => pieces,
+                Err(error) => return Err((error, self)),
+            },
+        };
+        // This can drop elements. If one panicked in `return`, the pieces would leak.
+        drop(self);
+        Ok(pieces)
+    }
+
     /// Has any take from now on keep these elements alive.
     pub(super) fn show(&self) {
-        self.pieces.iter().for_each(|piece| piece.run.show());
+        self.pieces().iter().for_each(|piece| piece.run.show());
     }
 
     /// The number of elements.
     #[must_use]
     pub fn len(&self) -> usize {
-        self.pieces.last().map_or(0, |piece| piece.end)
+        self.pieces().last().map_or(0, |piece| piece.end)
     }
 
     /// Whether there are no elements.
     #[must_use]
     pub fn is_empty(&self) -> bool {
-        self.pieces.is_empty()
+        self.pieces().is_empty()
     }
 
     /// The elements, in the sink's order.
     pub fn iter(&self) -> SnapshotIter<'_, T> {
-        SnapshotIter::new(&self.pieces)
+        SnapshotIter::new(self.pieces())
     }
 
     /// The elements in the same order, as slices of those that are neighbours in memory.
@@ -86,7 +130,7 @@ impl<T> Snapshot<T> {
     /// assert_eq!(bytes, b"text");
     /// ```
     pub fn slices(&self) -> impl Iterator<Item = &[T]> {
-        self.pieces.iter().map(|piece| piece.run.as_slice())
+        self.pieces().iter().map(|piece| piece.run.as_slice())
     }
 
     /// Moves the elements into a vector. They need not be `Clone`.
@@ -105,20 +149,21 @@ impl<T> Snapshot<T> {
     /// Returns the snapshot unchanged if the sink still holds these elements, or another snapshot
     /// shows any that were in the same segment at the same time. A call that another thread is
     /// making on the sink may hold them too, until it returns. Writers and threads that merely
-    /// have pushed are never in the way. It is also returned if there is no memory for the vector.
+    /// have pushed are never in the way. It is also returned if there is not enough memory.
     pub fn try_into_vec(self) -> Result<Vec<T>, Self> {
-        Run::try_into_vec(self.pieces).map_err(|pieces| Self { pieces })
+        let pieces = self.try_into_pieces().map_err(|(_, snapshot)| snapshot)?;
+        Run::try_into_vec(pieces).map_err(Self::from_pieces)
     }
 }
 
 impl<T> Clone for Snapshot<T> {
     fn clone(&self) -> Self {
-        Self::from_runs(self.pieces.iter().map(|piece| piece.run.clone()))
+        Self::from_runs(self.pieces().iter().map(|piece| piece.run.clone()))
     }
 }
 
 impl<T> Default for Snapshot<T> {
     fn default() -> Self {
-        Self { pieces: Vec::new() }
+        Self::from_pieces(Vec::new())
     }
 }

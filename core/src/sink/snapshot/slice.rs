@@ -13,8 +13,8 @@ impl<T> Snapshot<T> {
     /// The element at `index`, found by a binary search over the segments.
     #[must_use]
     pub fn get(&self, index: usize) -> Option<&T> {
-        let before = self.pieces.partition_point(|piece| piece.end <= index);
-        let piece = self.pieces.get(before)?;
+        let before = self.pieces().partition_point(|piece| piece.end <= index);
+        let piece = self.pieces().get(before)?;
         piece.run.as_slice().get(index - piece.start())
     }
 
@@ -60,9 +60,9 @@ impl<T> Snapshot<T> {
         if start == end {
             return Some(Self::default());
         }
-        let first = self.pieces.partition_point(|piece| piece.end <= start);
-        let last = self.pieces.partition_point(|piece| piece.end < end);
-        Some(Self::from_runs(self.pieces[first..=last].iter().map(|piece| {
+        let first = self.pieces().partition_point(|piece| piece.end <= start);
+        let last = self.pieces().partition_point(|piece| piece.end < end);
+        Some(Self::from_runs(self.pieces()[first..=last].iter().map(|piece| {
             let offset = piece.start();
             piece.run.part(start.saturating_sub(offset)..end.min(piece.end) - offset)
         })))
@@ -155,7 +155,7 @@ impl<T> Snapshot<T> {
     pub fn partition_point(&self, mut is_before: impl FnMut(&T) -> bool) -> usize {
         let is_wholly_before =
             |piece: &Piece<T>| piece.run.as_slice().last().is_some_and(&mut is_before);
-        match self.pieces.get(self.pieces.partition_point(is_wholly_before)) {
+        match self.pieces().get(self.pieces().partition_point(is_wholly_before)) {
             Some(piece) => piece.start() + piece.run.as_slice().partition_point(is_before),
             None => self.len(),
         }
@@ -249,7 +249,7 @@ impl<T: Clone> IntoIterator for Snapshot<T> {
     type IntoIter = SnapshotIntoIter<T>;
 
     fn into_iter(self) -> Self::IntoIter {
-        SnapshotIntoIter::new(0..self.len(), self.pieces)
+        SnapshotIntoIter::new(0..self.len(), self.into_pieces())
     }
 }
 
