@@ -47,10 +47,15 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
 
     #[inline(always)]
     pub(crate) fn first(&self) -> Option<K> {
+        self.first_entry().map(|(key, _)| key)
+    }
+
+    #[inline(always)]
+    pub(crate) fn first_entry(&self) -> Option<(K, &V)> {
         match self {
-            Self::Inline(only) => only.as_ref().map(|&(key, _)| key),
-            Self::Flat(flat) => flat.front().map(|&(key, _)| key),
-            Self::Tree(tree) => tree.first_key_value().map(|(&key, _)| key),
+            Self::Inline(only) => only.as_ref().map(|(key, value)| (*key, value)),
+            Self::Flat(flat) => flat.front().map(|(key, value)| (*key, value)),
+            Self::Tree(tree) => tree.first_key_value().map(|(&key, value)| (key, value)),
         }
     }
 
@@ -95,12 +100,19 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
     /// Adds an entry unless its key is there already, and says whether it did.
     #[inline]
     pub(crate) fn insert(&mut self, key: K, value: V) -> bool {
+        self.insert_with(key, || value)
+    }
+
+    /// Like [`insert`](Self::insert). A value that is made of parts is then put together in its
+    /// place. Copying it from the stack would wait for each part to get there.
+    #[inline(always)]
+    pub(crate) fn insert_with(&mut self, key: K, value: impl FnOnce() -> V) -> bool {
         match self {
-            Self::Inline(only @ None) => *only = Some((key, value)),
+            Self::Inline(only @ None) => *only = Some((key, value())),
             Self::Flat(flat) if flat.back().is_none_or(|&(last, _)| last < key) => {
-                flat.push_back((key, value));
+                flat.push_back((key, value()));
             }
-            _ => return self.insert_anywhere(key, value),
+            _ => return self.insert_anywhere(key, value()),
         }
         true
     }

@@ -94,11 +94,11 @@ impl<L, R, S: KeySelector<Either<L, R>>, F: JoinFunction<L, R>> IntervalJoin<L, 
         let place = Place { time, arrival: self.arrivals };
         match record {
             Either::Left(left) => {
-                lefts.insert(place, (left, met));
+                lefts.insert_with(place, || (left, met));
                 self.left.schedule(time, slot);
             }
             Either::Right(right) => {
-                rights.insert(place, (right, met));
+                rights.insert_with(place, || (right, met));
                 self.right.schedule(time, slot);
             }
         }
@@ -129,12 +129,12 @@ impl<L, R, S: KeySelector<Either<L, R>>, F: JoinFunction<L, R>> IntervalJoin<L, 
         while let Some(time) = self.next_expiry().filter(|&time| time <= watermark) {
             let result = if let Some((_, slot)) = self.left.expiries.pop_due(time) {
                 self.note_forgotten(slot);
-                let left = take_if_single(&mut self.keys.value(slot).lefts);
-                left.and_then(|left| self.function.single(Either::Left(&left)))
+                let lefts = &mut self.keys.value(slot).lefts;
+                drop_first(lefts, |left| self.function.single(Either::Left(left)))
             } else if let Some((_, slot)) = self.right.expiries.pop_due(time) {
                 self.note_forgotten(slot);
-                let right = take_if_single(&mut self.keys.value(slot).rights);
-                right.and_then(|right| self.function.single(Either::Right(&right)))
+                let rights = &mut self.keys.value(slot).rights;
+                drop_first(rights, |right| self.function.single(Either::Right(right)))
             } else {
                 unreachable!("one side has that expiry")
             };
@@ -173,11 +173,13 @@ impl<L, R, S: KeySelector<Either<L, R>>, F: JoinFunction<L, R>> IntervalJoin<L, 
     }
 }
 
-/// Removes the first record, and returns it if it has had no partner.
+/// Drops the first record, and gives what `single` makes of it if it has had no partner.
 #[inline(always)]
-fn take_if_single<T>(records: &mut Timeline<Place, (T, impl Met)>) -> Option<T> {
-    let (_, (record, met)) = records.pop_first()?;
-    met.is_single().then_some(record)
+fn drop_first<T, U>(records: &mut Timeline<Place, (T, impl Met)>, single: impl FnOnce(&T) -> Option<U>) -> Option<U> {
+    let (_, (record, met)) = records.first_entry()?;
+    let result = if met.is_single() { single(record) } else { None };
+    records.drop_first();
+    result
 }
 
 impl<L, R, S, F> WaitingRoom<Either<L, R>, F::Out> for IntervalJoin<L, R, S::Key, S, F>
