@@ -11,7 +11,17 @@ use crate::time::{TimeError, TimeUnit};
 /// Ends a list of slots.
 const NONE: u32 = u32::MAX;
 
-/// Knows until when each key's state lives.
+/// `lifetime` in the unit of its `domain`, given that of event time.
+pub(crate) fn count_lifetime(
+    lifetime: Duration,
+    domain: TimeDomain,
+    unit: TimeUnit,
+) -> Result<i64, TimeError> {
+    let unit = if domain == TimeDomain::EventTime { unit } else { TimeUnit::Millis };
+    unit.positive_count("state's lifetime", lifetime)
+}
+
+/// Knows until when each key's state lives, for keys in [`Slots`](super::Slots).
 ///
 /// State that has outlived that is never shown, so what a function sees does not depend on when it
 /// is freed. Keys are looked at for that only once in a lifetime, and all at the same times.
@@ -49,8 +59,7 @@ impl Expiry {
         domain: TimeDomain,
         unit: TimeUnit,
     ) -> Result<Self, TimeError> {
-        let unit = if domain == TimeDomain::EventTime { unit } else { TimeUnit::Millis };
-        let lifetime = unit.positive_count("state's lifetime", lifetime)?;
+        let lifetime = count_lifetime(lifetime, domain, unit)?;
         Ok(Self { lifetime, domain, ..Self::unused() })
     }
 
@@ -70,12 +79,6 @@ impl Expiry {
     #[inline(always)]
     pub(crate) fn has_expired(&self, slot: usize, now: i64) -> bool {
         self.lives.get(slot).is_some_and(|life| life.end < now)
-    }
-
-    /// Whether state that was `written` has expired at `now`, which is no earlier.
-    #[inline(always)]
-    pub(crate) fn is_too_long(&self, written: i64, now: i64) -> bool {
-        now.wrapping_sub(written).cast_unsigned() >= self.lifetime.cast_unsigned()
     }
 
     /// Takes note of a call at `now`, and of whether that left any state. A life is never shortened.
@@ -118,22 +121,15 @@ impl Expiry {
     }
 
     /// Forgets and returns a slot whose state nothing after `passed` can see. The caller asks until
-    /// there is none. If it has not noted every call, `written` gives the time of a slot's latest.
+    /// there is none.
     #[inline(always)]
-    pub(crate) fn pop_expired(
-        &mut self,
-        passed: i64,
-        written: impl Fn(usize) -> Option<i64>,
-    ) -> Option<usize> {
+    pub(crate) fn pop_expired(&mut self, passed: i64) -> Option<usize> {
         loop {
             if self.looking_at == NONE {
                 self.looks.first().filter(|&time| time <= passed)?;
                 self.looking_at = self.looks.pop_first()?.1;
             }
             let slot = self.looking_at as usize;
-            if let Some(written) = written(slot) {
-                self.lives[slot].end = written.saturating_add(self.lifetime - 1);
-            }
             let life = self.lives[slot];
             self.looking_at = life.next;
             if life.end > passed {

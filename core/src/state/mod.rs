@@ -9,6 +9,8 @@ mod expiry;
 mod group;
 mod keyed;
 mod slots;
+mod sweeps;
+mod swept;
 mod table;
 mod timeline;
 
@@ -16,9 +18,10 @@ use alloc::borrow::Cow;
 use core::mem;
 
 pub(crate) use demand::Demand;
-pub(crate) use expiry::Expiry;
+pub(crate) use expiry::{Expiry, count_lifetime};
 pub(crate) use keyed::KeyedState;
 pub(crate) use slots::{Renumbering, Slots};
+pub(crate) use swept::SweptState;
 pub(crate) use table::Table;
 pub(crate) use timeline::Timeline;
 

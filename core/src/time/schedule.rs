@@ -13,9 +13,12 @@ use crate::state::narrow;
 /// may well be scarcer than time.
 const FEW: usize = if cfg!(feature = "std") { 32 } else { 1024 };
 
+/// How many sequences of rising times may interleave, as those of a few senders do, and need no wheel.
+const QUEUES: usize = 2;
+
 /// Pairs of a time and a slot, earliest first. Equal times come in a repeatable order.
 ///
-/// Times that arrive in order pass through a plain queue, and the others through a wheel. A heap
+/// Times that arrive in order pass through plain queues, and the others through a wheel. A heap
 /// has the first few of those, and any that the wheel has already passed.
 ///
 /// Nothing is ever searched for: the owner skips an entry that it no longer wants when it comes
@@ -24,14 +27,14 @@ pub(crate) struct Schedule {
     /// The earliest time, or `i64::MAX`. It is all that most watermarks look at.
     next: i64,
     len: usize,
-    sorted: VecDeque<(i64, u32)>,
+    sorted: [VecDeque<(i64, u32)>; QUEUES],
     wheel: Option<Box<Wheel>>,
     heap: BinaryHeap<Reverse<(i64, u32)>>,
 }
 
 impl Default for Schedule {
     fn default() -> Self {
-        let (sorted, heap) = (VecDeque::new(), BinaryHeap::new());
+        let (sorted, heap) = (Default::default(), BinaryHeap::new());
         Self { next: i64::MAX, len: 0, sorted, wheel: None, heap }
     }
 }
@@ -41,8 +44,10 @@ impl Schedule {
         let slot = narrow(slot);
         self.next = self.next.min(time);
         self.len += 1;
-        if self.sorted.back().is_none_or(|&(last, _)| last <= time) {
-            return self.sorted.push_back((time, slot));
+        for queue in &mut self.sorted {
+            if queue.back().is_none_or(|&(last, _)| last <= time) {
+                return queue.push_back((time, slot));
+            }
         }
         match &mut self.wheel {
             Some(wheel) if wheel.accepts(time) => wheel.push(time, slot),
@@ -80,14 +85,19 @@ impl Schedule {
     /// Removes the earliest entry, and returns its slot.
     fn pop(&mut self) -> u32 {
         let Self { next, len, sorted, wheel, heap } = self;
-        let entry = if sorted.front().is_some_and(|&(time, _)| time == *next) {
-            sorted.pop_front()
+        let starts_now =
+            |queue: &&mut VecDeque<_>| queue.front().is_some_and(|&(time, _)| time == *next);
+        let entry = if let Some(queue) = sorted.iter_mut().find(starts_now) {
+            queue.pop_front()
         } else if heap.peek().is_some_and(|&Reverse((time, _))| time == *next) {
             heap.pop().map(|Reverse(entry)| entry)
         } else {
             wheel.as_mut().and_then(|wheel| wheel.pop())
         };
-        let in_queue = sorted.front().map_or(i64::MAX, |&(time, _)| time);
+        let in_queue = sorted
+            .iter()
+            .filter_map(VecDeque::front)
+            .fold(i64::MAX, |least, &(time, _)| least.min(time));
         let in_wheel = wheel.as_ref().and_then(|wheel| wheel.next()).unwrap_or(i64::MAX);
         let in_heap = heap.peek().map_or(i64::MAX, |&Reverse((time, _))| time);
         *next = in_queue.min(in_wheel).min(in_heap);
@@ -118,12 +128,13 @@ impl Schedule {
         self.refill(kept);
     }
 
-    /// Empties the queue, the wheel and the heap, and lists what is to stay.
+    /// Empties the queues, the wheel and the heap, and lists what is to stay.
     fn take_sorted(
         &mut self,
         renumber: &mut dyn FnMut(i64, usize) -> Option<usize>,
     ) -> Vec<(i64, u32)> {
-        let mut all = Vec::from(mem::take(&mut self.sorted));
+        let mut all = Vec::from(mem::take(&mut self.sorted[0]));
+        self.sorted[1..].iter_mut().for_each(|queue| all.extend(queue.drain(..)));
         self.wheel.iter_mut().for_each(|wheel| wheel.empty_into(&mut all));
         all.extend(self.heap.drain().map(|Reverse(entry)| entry));
         all.retain_mut(|(time, slot)| {
@@ -136,7 +147,7 @@ impl Schedule {
     fn refill(&mut self, sorted: Vec<(i64, u32)>) {
         self.next = sorted.first().map_or(i64::MAX, |&(time, _)| time);
         self.len = sorted.len();
-        self.sorted = sorted.into();
+        self.sorted[0] = sorted.into();
     }
 
     #[cfg(test)]

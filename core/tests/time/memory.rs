@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use catchment_core::ops::window::{self, Options, WindowFunction};
 use catchment_core::ops::{
-    admit_all, as_of_join, emit, expiring_process, interval_join, keyed_process, map,
-    outer_interval_join, refuse_timer, sort_by_time,
+    admit_all, as_of_join, emit, expiring_flat_map, expiring_process, interval_join, keyed_process,
+    map, outer_interval_join, refuse_timer, sort_by_time,
 };
 use catchment_core::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress};
 use catchment_core::process::TimeDomain;
@@ -253,6 +253,12 @@ fn state_that_expires() {
         .unwrap()
     };
     check(expiring, |n| n, |&weight| weight, |key| key + 1, &[MANY_KEYS]);
+
+    let swept = || {
+        let (key, weigh) = (ByValue(|&key: &i64| key), |_: &mut i64, key| [key + 1]);
+        expiring_flat_map(ms(5), TimeDomain::EventTime, Default::default(), key, weigh).unwrap()
+    };
+    check(swept, |n| n, |&weight| weight, |key| key + 1, &[MANY_KEYS]);
 }
 
 #[test]

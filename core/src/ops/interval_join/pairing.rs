@@ -175,7 +175,10 @@ impl<L, R, S: KeySelector<Either<L, R>>, F: JoinFunction<L, R>> IntervalJoin<L, 
 
 /// Drops the first record, and gives what `single` makes of it if it has had no partner.
 #[inline(always)]
-fn drop_first<T, U>(records: &mut Timeline<Place, (T, impl Met)>, single: impl FnOnce(&T) -> Option<U>) -> Option<U> {
+fn drop_first<T, U>(
+    records: &mut Timeline<Place, (T, impl Met)>,
+    single: impl FnOnce(&T) -> Option<U>,
+) -> Option<U> {
     let (_, (record, met)) = records.first_entry()?;
     let result = if met.is_single() { single(record) } else { None };
     records.drop_first();

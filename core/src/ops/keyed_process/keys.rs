@@ -283,7 +283,7 @@ impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
                 self.expiry.clock.min(next_timer).saturating_sub(1)
             }
         };
-        while let Some(slot) = self.expiry.pop_expired(passed, |_| None) {
+        while let Some(slot) = self.expiry.pop_expired(passed) {
             *self.states.value(slot) = None;
             if !self.event_timers.has_any(slot) && !self.clock_timers.has_any(slot) {
                 self.states.release(slot);
