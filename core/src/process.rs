@@ -35,6 +35,34 @@ impl ProcessResult for Result<(), BoxError> {
     }
 }
 
+/// Like [`ProcessResult`], with any error that converts to [`BoxError`]. So a closure that uses `?`
+/// must name its error type.
+#[diagnostic::on_unimplemented(
+    message = "this function must return `()` or `Result<(), E>`, not `{Self}`",
+    note = "emit records with `cx.push(record)`; the error must convert to `BoxError`"
+)]
+pub trait AnyProcessResult {
+    /// The value as a `Result`.
+    ///
+    /// # Errors
+    /// The function's own.
+    fn into_boxed(self) -> Result<(), BoxError>;
+}
+
+impl AnyProcessResult for () {
+    #[inline(always)]
+    fn into_boxed(self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+impl<E: Into<BoxError>> AnyProcessResult for Result<(), E> {
+    #[inline(always)]
+    fn into_boxed(self) -> Result<(), BoxError> {
+        self.map_err(Into::into)
+    }
+}
+
 /// The surroundings of one call of a process function that emits `U`, with broadcast state `B`.
 ///
 /// It is also the [`Output`], whose `timestamp` is that of the record or timer.

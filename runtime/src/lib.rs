@@ -56,7 +56,9 @@ pub use catchment_collect::{
     Buffering, CollectError, CollectIter, Collector, EngineError, Failure, JobError, JobStatus,
     LateRecords, Misuse, Origin,
 };
-pub use catchment_core::process::{KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer};
+pub use catchment_core::process::{
+    AnyProcessResult, KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer,
+};
 pub use catchment_core::time::{
     Clock, Lag, MaxJump, NoWatermarks, PerPartition, TimeError, TimeUnit, WatermarkGenerator,
     Watermarks,

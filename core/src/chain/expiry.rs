@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use super::stage::OnLate;
 use super::{Chain, KeyedChain};
-use crate::process::{KeyedContext, ProcessResult, TimeDomain, Timer};
+use crate::process::{AnyProcessResult, KeyedContext, TimeDomain, Timer};
 use crate::time::Untimed;
 use crate::{KeySelector, ops};
 
@@ -77,7 +77,7 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> ExpiringChain<'a, In, T,
     where
         State: Send + 'a,
         U: Send + 'a,
-        R: ProcessResult + 'a,
+        R: AnyProcessResult + 'a,
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R + Send + 'a,
     {
         self.process_with_timers(function, ops::refuse_timer)
@@ -93,8 +93,8 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> ExpiringChain<'a, In, T,
     where
         State: Send + 'a,
         U: Send + 'a,
-        R: ProcessResult + 'a,
-        Q: ProcessResult + 'a,
+        R: AnyProcessResult + 'a,
+        Q: AnyProcessResult + 'a,
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R + Send + 'a,
         G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U>) -> Q + Send + 'a,
     {

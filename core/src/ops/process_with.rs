@@ -1,7 +1,7 @@
 use super::{admit_all, process};
 use crate::BoxError;
 use crate::plumbing::{Batch, Context, Operator, Outlet, Progress, Resolution};
-use crate::process::{ProcessContext, ProcessResult};
+use crate::process::{AnyProcessResult, ProcessContext};
 
 /// Like `process`, and `function` also gets what `open` gave for the subtask in the first call.
 pub fn process_with<T, U, Resource, E, R>(
@@ -10,11 +10,11 @@ pub fn process_with<T, U, Resource, E, R>(
 ) -> impl Operator<T, U>
 where
     E: Into<BoxError>,
-    R: ProcessResult,
+    R: AnyProcessResult,
 {
     let open = move |subtask, subtasks| -> Result<_, BoxError> {
         let mut resource = open(subtask, subtasks).map_err(Into::into)?;
-        Ok(process(admit_all(), move |record, cx| function(&mut resource, record, cx)))
+        Ok(process(admit_all(), move |record, cx| function(&mut resource, record, cx).into_boxed()))
     };
     ProcessWith { open: Some(open), opened: None }
 }

@@ -7,7 +7,9 @@ use catchment_core::ops;
 
 use super::process;
 use crate::plan::{Stage, Timestamps};
-use crate::{DataStream, KeySelector, KeyedContext, KeyedStream, ProcessResult, TimeDomain, Timer};
+use crate::{
+    AnyProcessResult, DataStream, KeySelector, KeyedContext, KeyedStream, TimeDomain, Timer,
+};
 
 /// A keyed stream whose next operator's state expires, from [`KeyedStream::expire_state`].
 #[derive(Clone)]
@@ -74,7 +76,7 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
     where
         State: Clone + Send + 'static,
         U: Send + 'static,
-        R: ProcessResult + 'static,
+        R: AnyProcessResult + 'static,
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R,
         F: Clone + Send + 'static,
     {
@@ -91,8 +93,8 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
     where
         State: Clone + Send + 'static,
         U: Send + 'static,
-        R: ProcessResult + 'static,
-        Q: ProcessResult + 'static,
+        R: AnyProcessResult + 'static,
+        Q: AnyProcessResult + 'static,
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R,
         F: Clone + Send + 'static,
         G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U>) -> Q,

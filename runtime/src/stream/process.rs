@@ -4,8 +4,8 @@ use catchment_core::ops;
 
 use crate::plan::{Order, Stage};
 use crate::{
-    BoxError, DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult,
-    Timer,
+    AnyProcessResult, BoxError, DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext,
+    ProcessResult, Timer,
 };
 
 impl<T: Send + 'static> DataStream<T> {
@@ -41,7 +41,8 @@ impl<T: Send + 'static> DataStream<T> {
     /// connection or a cache, which need not be `Clone`.
     ///
     /// Each subtask calls `open(subtask, subtasks)` on its own thread when the job starts, and an
-    /// error fails the job. The resource is dropped when the subtask ends, for whatever reason.
+    /// error fails the job. The resource is dropped when the subtask ends, for whatever reason. Both
+    /// functions may fail with any error that converts to [`BoxError`].
     ///
     /// ```
     /// # use catchment::Environment;
@@ -49,10 +50,7 @@ impl<T: Send + 'static> DataStream<T> {
     ///
     /// let heads = Environment::new().from_data([1, 7]).process_with(
     ///     |_subtask, _subtasks| File::open("Cargo.toml"),
-    ///     |file, len, cx| {
-    ///         cx.push(std::io::read_to_string(file.take(len))?);
-    ///         Ok(())
-    ///     },
+    ///     |file, len, cx| std::io::read_to_string(file.take(len)).map(|head| cx.push(head)),
     /// );
     /// assert_eq!(heads.execute_and_collect()?.try_to_vec()?, ["[", "package"]);
     /// # Ok::<(), catchment::BoxError>(())
@@ -64,7 +62,7 @@ impl<T: Send + 'static> DataStream<T> {
         Resource: Send + 'static,
         E: Into<BoxError> + 'static,
         U: Send + 'static,
-        R: ProcessResult + 'static,
+        R: AnyProcessResult + 'static,
         O: FnOnce(usize, usize) -> Result<Resource, E> + Clone + Send + 'static,
         F: FnMut(&mut Resource, T, &mut ProcessContext<'_, U>) -> R + Clone + Send + 'static,
     {

@@ -1,7 +1,9 @@
 //! Errors of other types, default names, and stateless operators on a keyed stream.
 
+use std::time::Duration;
+
 use anyhow::{Context, ensure};
-use catchment::{DataStream, DataStreamSink, Environment};
+use catchment::{DataStream, DataStreamSink, Environment, TimeDomain};
 
 use crate::support::{on_every_engine, sorted};
 
@@ -12,10 +14,18 @@ fn check(n: u8) -> anyhow::Result<u8> {
 
 #[test]
 fn an_anyhow_error_fails_the_job_from_any_function() {
-    let ends: [fn(DataStream<u8>) -> DataStreamSink; 5] = [
+    let ends: [fn(DataStream<u8>) -> DataStreamSink; 7] = [
         |s| s.try_map(check).for_each(drop),
         |s| s.try_for_each(|n| check(n).map(drop)),
         |s| s.process_with(|_, _| check(0), |_, n, cx| cx.push(n)).for_each(drop),
+        |s| s.process_with(|_, _| check(2), |_, n, cx| check(n).map(|n| cx.push(n))).for_each(drop),
+        |s| {
+            let expiring =
+                s.key_by(|&n| n).expire_state(Duration::from_secs(1), TimeDomain::ProcessingTime);
+            expiring
+                .process(|_: &mut Option<()>, n, cx| check(n).map(|n| cx.push(n)))
+                .for_each(drop)
+        },
         |s| s.try_flat_map_into(|n, out| Ok(check(n).map(|n| out.push(n))?)).for_each(drop),
         |s| {
             let checked = s.key_by(|&n| n).process(|last: &mut Option<u8>, n, cx| {

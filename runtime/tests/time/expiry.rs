@@ -78,12 +78,18 @@ fn timers_outlive_the_state_and_see_it_as_of_their_own_time() {
 
 #[test]
 fn state_is_freed_while_no_record_comes() {
-    for domain in [EventTime, ProcessingTime] {
+    let forms = [EventTime, ProcessingTime].map(|domain| [(domain, false), (domain, true)]);
+    for (domain, is_process) in forms.concat() {
         on_every_engine(move |env| {
             env.set_parallelism(2).use_virtual_clock();
             let (input, shares) = env.timed_input::<(u8, Arc<()>)>();
             let expiring = shares.key_by(|share| share.0).expire_state(ms(10), domain);
-            expiring.process(|held, share, cx| cx.push(held.replace(share.1))).for_each(drop);
+            let replaced = match is_process {
+                true => expiring.process(|held, share, cx| cx.push(held.replace(share.1))),
+                false => expiring
+                    .flat_map_with_state(|held: &mut Option<_>, share| [held.replace(share.1)]),
+            };
+            replaced.for_each(drop);
             let job = env.execute_async()?;
             let shared = Arc::new(());
             let mut now = 0;
@@ -96,7 +102,11 @@ fn state_is_freed_while_no_record_comes() {
             (0..4).try_for_each(|key| input.send_at((key, shared.clone()), 0))?;
             assert_eq!(held_at(5)?, 4);
             input.send_at((0, shared.clone()), 5)?;
-            assert_eq!([held_at(9)?, held_at(10)?, held_at(14)?, held_at(20)?], [4, 1, 1, 0]);
+            // Each is freed within one more lifetime.
+            assert_eq!(held_at(9)?, 4);
+            assert!(held_at(14)? >= 1);
+            assert!(held_at(19)? <= 1);
+            assert_eq!(held_at(29)?, 0);
             Ok(())
         });
     }

@@ -9,7 +9,7 @@ use super::{Admit, admit_all};
 use crate::plumbing::{
     Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
 };
-use crate::process::{KeyedContext, ProcessResult, TimeDomain, Timer};
+use crate::process::{AnyProcessResult, KeyedContext, ProcessResult, TimeDomain, Timer};
 use crate::state::Expiry;
 use crate::time::{TimeError, TimeUnit};
 use crate::{BoxError, KeySelector};
@@ -55,11 +55,18 @@ where
     K: KeySelector<T>,
     F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U>) -> R,
     G: FnMut(&mut Option<S>, Timer, &mut KeyedContext<'_, K::Key, U>) -> Q,
-    R: ProcessResult,
-    Q: ProcessResult,
+    R: AnyProcessResult,
+    Q: AnyProcessResult,
 {
     let keys = Keys::<_, _, _, true>::new(Expiry::new(lifetime, domain, unit)?);
+    let (on_record, on_timer) = (boxing_errors(on_record), boxing_errors(on_timer));
     Ok(KeyedProcess { admit: admit_all(), selector, on_record, on_timer, keys })
+}
+
+fn boxing_errors<S, E, K, U, R: AnyProcessResult>(
+    mut function: impl FnMut(&mut Option<S>, E, &mut KeyedContext<'_, K, U>) -> R,
+) -> impl FnMut(&mut Option<S>, E, &mut KeyedContext<'_, K, U>) -> Result<(), BoxError> {
+    move |state, event, cx| function(state, event, cx).into_boxed()
 }
 
 /// The timer function of a process function that was given none.

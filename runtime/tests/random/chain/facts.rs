@@ -119,10 +119,10 @@ impl Facts {
                 Self { time: input.time.min(Time::MayBeLate), ..input }
             }
             Keyed::Window { early: Some(_), .. } => Self { growth: input.growth * 6, ..input },
-            Keyed::Timers { .. } | Keyed::Window { .. } => {
+            Keyed::Timers { .. } | Keyed::SortedTimers { .. } | Keyed::Window { .. } => {
                 Self { growth: input.growth * 3, ..input }
             }
-            Keyed::Reduce | Keyed::Sort { .. } | Keyed::Expiring { .. } => input,
+            Keyed::Map | Keyed::Reduce | Keyed::Sort { .. } | Keyed::Expiring { .. } => input,
         };
         Self { lanes: None, is_keyed: true, ..facts }
     }

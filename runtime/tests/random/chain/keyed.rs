@@ -23,6 +23,11 @@ pub(super) fn add(
 ) -> Vec<Stream> {
     let input = keyed(inputs.remove(0), &agent);
     let stream = match op {
+        Keyed::Map => input.map(move |mut record| {
+            agent.visit(Site::Function);
+            record.row = stir(record.row, 0);
+            record
+        }),
         Keyed::Reduce => input.reduce(folder(agent, in_order)),
         Keyed::CountWindow { size, slide } => {
             input.window(Count::of(size).every(slide)).reduce(folder(agent, in_order))
@@ -54,9 +59,23 @@ pub(super) fn add(
             };
             return with_late(settle(sorted.into_stream(), at), late, agent);
         }
-        Keyed::Expiring { lifetime } => {
+        Keyed::SortedTimers { reads_watermark, late: Late::Dropped } => {
+            timers(input.sort_by_time().drop_late_data().into_keyed(), reads_watermark, agent)
+        }
+        Keyed::SortedTimers { reads_watermark, late } => {
+            let sorted = input.sort_by_time().side_output_late_data(SIDE).into_stream();
+            let sorted = with_late(sorted, late, agent.clone()).remove(0);
+            timers(keyed(sorted, &agent), reads_watermark, agent)
+        }
+        Keyed::Expiring { lifetime, is_process } => {
             let expiring = input.expire_state(agent.length(lifetime), TimeDomain::EventTime);
-            expiring.reduce(folder(agent, in_order))
+            match is_process {
+                false => expiring.reduce(folder(agent, in_order)),
+                true => expiring.process(move |folded: &mut Option<u64>, record, cx| {
+                    cx.push(fold_into(folded, record, 0));
+                    agent.try_visit(Site::Function)
+                }),
+            }
         }
         Keyed::Lookup => {
             let side = keyed(inputs.remove(0).read_first(), &agent);

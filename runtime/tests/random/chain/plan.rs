@@ -93,6 +93,8 @@ pub(super) enum Stateless {
     Assign {
         lag: Option<i64>,
         has_width: bool,
+        /// Whether the watermarks are per partition, with bounded jumps. That only lowers them.
+        is_guarded: bool,
     },
     /// It adds no operator, so the next one has two inputs.
     Union,
@@ -108,6 +110,7 @@ pub(super) enum Stateless {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Keyed {
+    Map,
     Reduce,
     CountWindow {
         size: u64,
@@ -127,9 +130,15 @@ pub(super) enum Keyed {
     Sort {
         late: Late,
     },
-    /// A fold whose state expires in event time.
+    /// A sort that goes on by `into_keyed`, to timers. It drops late records, or else notes them.
+    SortedTimers {
+        reads_watermark: bool,
+        late: Late,
+    },
+    /// A fold whose state expires in event time, as a `reduce` or a process function.
     Expiring {
         lifetime: i64,
+        is_process: bool,
     },
     /// A keyed `connect` whose second input is read first.
     Lookup,
@@ -185,9 +194,11 @@ impl Plan {
         for node in &mut nodes {
             node.width = 1;
             match &mut node.kind {
-                Kind::Keyed(Keyed::Window { late, .. } | Keyed::Sort { late })
-                    if *late != Late::SideOutput =>
-                {
+                Kind::Keyed(
+                    Keyed::Window { late, .. }
+                    | Keyed::Sort { late }
+                    | Keyed::SortedTimers { late, .. },
+                ) if *late != Late::SideOutput => {
                     *late = Late::Noted;
                 }
                 Kind::Source { style: style @ Source::Iter, .. } => *style = Source::Generate,

@@ -110,8 +110,9 @@ impl Planner<'_> {
     fn add_timestamps(&mut self, input: Stream) -> Stream {
         let lag = self.choices.pick(&LAGS);
         let lag = (self.choices.below(8) < 7).then_some(lag);
+        let is_guarded = self.choices.below(4) == 3;
         let has_width = self.choices.below(4) == 3;
-        self.add(Kind::Stateless(Stateless::Assign { lag, has_width }), &[input])
+        self.add(Kind::Stateless(Stateless::Assign { lag, has_width, is_guarded }), &[input])
     }
 
     fn add_stateless(&mut self, input: Stream) -> Stream {
@@ -165,8 +166,8 @@ impl Planner<'_> {
 
     fn add_keyed(&mut self, input: Stream) -> Stream {
         let is_one_lane = input.facts.is_one_lane();
-        let op = match self.choices.below(if input.facts.suits_event_time() { 16 } else { 5 }) {
-            0 => Keyed::Reduce,
+        let op = match self.choices.below(if input.facts.suits_event_time() { 19 } else { 5 }) {
+            0 => self.choices.pick(&[Keyed::Reduce, Keyed::Reduce, Keyed::Map]),
             1 => {
                 let (size, slide) = self.choices.pick(&[(2, 2), (3, 1), (5, 5)]);
                 Keyed::CountWindow { size, slide }
@@ -186,10 +187,23 @@ impl Planner<'_> {
             }
             5 | 6 => Keyed::Timers { reads_watermark: is_one_lane },
             7 | 8 => Keyed::Sort { late: self.late() },
-            9 => Keyed::Expiring { lifetime: self.choices.pick(&[5, 20, 60]) },
+            9 | 10 => Keyed::Expiring {
+                lifetime: self.choices.pick(&[5, 20, 60]),
+                is_process: self.choices.flip(),
+            },
+            11 | 12 => return self.add_sorted_timers(input),
             _ => self.window(is_one_lane),
         };
         self.add(Kind::Keyed(op), &[input])
+    }
+
+    /// The sort has the job's parallelism. With another, the timers are behind a second exchange.
+    fn add_sorted_timers(&mut self, input: Stream) -> Stream {
+        let engine = self.plan.engine;
+        let width = engine.width(&mut self.choices);
+        let reads_watermark = input.facts.is_one_lane() && width == engine.parallelism;
+        let kind = Kind::Keyed(Keyed::SortedTimers { reads_watermark, late: Late::Dropped });
+        self.push(Node { kind, inputs: vec![input.port], width })
     }
 
     fn window(&mut self, is_one_lane: bool) -> Keyed {

@@ -97,13 +97,21 @@ pub(super) fn add(
             let side = main.side_output(SIDE);
             return vec![main, side];
         }
-        Stateless::Assign { lag, has_width } => {
+        Stateless::Assign { lag, has_width, is_guarded } => {
+            let max_jump = agent.length(20);
             let lag = lag.map(|lag| agent.length(lag));
             let time = move |record: &Record| {
                 agent.visit(Site::Function);
                 record.row.1
             };
             let stream = match lag.map(Watermarks::bounded_out_of_orderness) {
+                Some(each) if is_guarded => {
+                    let partition = |record: &Record| key(record.row) % 2;
+                    input.assign_timestamps(
+                        time,
+                        each.with_max_jump(max_jump).per_partition(2, partition),
+                    )
+                }
                 Some(watermarks) => input.assign_timestamps(time, watermarks),
                 None => input.assign_timestamps(time, Watermarks::none()),
             };

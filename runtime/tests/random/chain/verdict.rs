@@ -39,7 +39,7 @@ impl Case<'_> {
     fn windows_with_late(&self, policy: Late) -> impl Iterator<Item = usize> {
         (0..self.plan.nodes.len()).filter(move |&index| {
             let kind = self.plan.nodes[index].kind;
-            matches!(kind, Kind::Keyed(Keyed::Window { late, .. } | Keyed::Sort { late }) if late == policy)
+            matches!(kind, Kind::Keyed(Keyed::Window { late, .. } | Keyed::Sort { late } | Keyed::SortedTimers { late, .. }) if late == policy)
                 && !self.baseline.rows[index].is_empty()
         })
     }

@@ -29,8 +29,11 @@ pub(crate) fn judge_outcome(
         (Some(JobError::Failed(failure)), Some((_, strike))) => {
             assert_eq!(failure.message, PLANNED);
             assert_eq!(failure.error.is_some(), strike.returned_error);
-            let is_blamed = strike.node.is_none_or(|node| *failure.operator.name == name(node))
-                && strike.subtask.is_none_or(|subtask| failure.subtask == subtask);
+            // The sort before an `into_keyed` cannot be given its node's name.
+            let is_unnamed = failure.operator.name.starts_with("sort_by_time");
+            let is_blamed =
+                strike.node.is_none_or(|node| *failure.operator.name == name(node) || is_unnamed)
+                    && strike.subtask.is_none_or(|subtask| failure.subtask == subtask);
             assert!(is_blamed, "{failure}, but the fault was {strike:?}");
             JobStatus::Failed
         }

@@ -128,8 +128,11 @@ pub(super) fn add(
         }
         Op::Timers { keys } => timers(by_value(input, &agent, keys), agent),
         Op::Runs { keys } => {
-            let sorted = by_value(input, &agent, keys).sort_by_time().into_stream();
-            let keyed = by_value(settle(sorted, index, node), &agent, keys);
+            let sorted = by_value(input, &agent, keys).sort_by_time();
+            let keyed = match index % 2 {
+                0 => sorted.into_keyed(),
+                _ => by_value(settle(sorted.into_stream(), index, node), &agent, keys),
+            };
             let expiring = keyed.expire_state(agent.length(RUN_GAP), TimeDomain::EventTime);
             expiring.flat_map_with_state(
                 move |(place, latest): &mut (u64, Option<Record>), record| {
@@ -154,9 +157,19 @@ pub(super) fn add(
                     let join = left.interval_join(right, JOIN_SPAN);
                     join.apply(move |l, r| make(joined(Some(l.row), Some(r.row))))
                 }
-                Join::FullOuter => {
+                Join::Outer { keeps_left, keeps_right } => {
                     let join = left.interval_join(right, JOIN_SPAN);
-                    join.full_outer(move |l, r| make(joined(l.map(row), r.map(row))))
+                    match (keeps_left, keeps_right) {
+                        (true, true) => {
+                            join.full_outer(move |l, r| make(joined(l.map(row), r.map(row))))
+                        }
+                        (true, false) => {
+                            join.left_outer(move |l, r| make(joined(Some(l.row), r.map(row))))
+                        }
+                        (false, _) => {
+                            join.right_outer(move |l, r| make(joined(l.map(row), Some(r.row))))
+                        }
+                    }
                 }
                 Join::AsOf { within } => {
                     let join = within

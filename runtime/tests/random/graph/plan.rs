@@ -109,7 +109,7 @@ pub(super) enum Op {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Join {
     Inner,
-    FullOuter,
+    Outer { keeps_left: bool, keeps_right: bool },
     AsOf { within: Option<i64> },
 }
 
@@ -225,11 +225,13 @@ impl Planner<'_> {
             };
         let window = Op::Window { keys, shape, buffered: self.choices.flip() };
         let [as_of, within] = [None, Some(10)].map(|within| Join::AsOf { within });
+        let outer = |keeps_left, keeps_right| Join::Outer { keeps_left, keeps_right };
         let kind = self.choices.pick(&[
             Join::Inner,
             Join::Inner,
-            Join::FullOuter,
-            Join::FullOuter,
+            outer(true, true),
+            outer(true, false),
+            outer(false, true),
             as_of,
             within,
         ]);

@@ -82,8 +82,9 @@ pub(super) fn emit(index: usize, node: &Node, earlier: &[[Vec<Row>; 2]]) -> [Vec
         Kind::Op(Op::Runs { keys }) => runs(rows.collect(), keys),
         Kind::Op(Op::Join { keys, kind }) => match kind {
             Join::Inner => join(inputs[0], inputs[1], keys),
-            Join::FullOuter => {
-                [join(inputs[0], inputs[1], keys), singles(inputs[0], inputs[1], keys)].concat()
+            Join::Outer { keeps_left, keeps_right } => {
+                let singles = singles(inputs[0], inputs[1], keys, [keeps_left, keeps_right]);
+                [join(inputs[0], inputs[1], keys), singles].concat()
             }
             Join::AsOf { within } => as_of(inputs[0], inputs[1], keys, within),
         },
@@ -149,14 +150,19 @@ fn keys_and_times(rows: &[Row], keys: u64) -> BTreeSet<(u64, i64)> {
     rows.iter().map(|&(value, time)| (value % keys, time)).collect()
 }
 
-fn singles(left: &[Row], right: &[Row], keys: u64) -> Vec<Row> {
+fn singles(
+    left: &[Row],
+    right: &[Row],
+    keys: u64,
+    [keeps_left, keeps_right]: [bool; 2],
+) -> Vec<Row> {
     let [lefts, rights] = [left, right].map(|rows| keys_and_times(rows, keys));
     let (least, most) = JOIN_SPAN.into_inner();
     let has_none = |others: &BTreeSet<_>, (value, time): Row, from, to| {
         others.range((value % keys, time + from)..=(value % keys, time + to)).next().is_none()
     };
-    let left = left.iter().filter(|&&row| has_none(&rights, row, least, most));
-    let right = right.iter().filter(|&&row| has_none(&lefts, row, -most, -least));
+    let left = left.iter().filter(|&&row| keeps_left && has_none(&rights, row, least, most));
+    let right = right.iter().filter(|&&row| keeps_right && has_none(&lefts, row, -most, -least));
     let left = left.map(|&row| joined(Some(row), None));
     left.chain(right.map(|&row| joined(None, Some(row)))).collect()
 }

@@ -1,14 +1,14 @@
 //! A script's job, as it runs.
 
-use catchment::windows::{ProcessingTime, Tumbling, Windowed};
+use catchment::windows::{Early, Every, Firing, Global, ProcessingTime, Tumbling, Windowed};
 use catchment::{
     CollectingSink, DataStream, Input, JobHandle, JobResult, KeySelector, KeyedStream, OutputTag,
     TimeDomain, Watermarks,
 };
 
 use super::plan::{
-    self, CLOCK_DELAY, CLOCK_PERIOD, Consumer, Event, Events, Plan, Record, Step, WINDOW,
-    event_timer_for, has_heartbeat, next_event_timer,
+    self, CLOCK_DELAY, CLOCK_PERIOD, Consumer, EARLY_PERIOD, Event, Events, LIFETIME, Plan, Record,
+    Step, WINDOW, event_timer_for, has_heartbeat, next_event_timer,
 };
 use crate::common::millis;
 
@@ -106,6 +106,21 @@ fn add(
             let counts = windows.count().set_parallelism(width);
             let late = counts.side_output(LATE);
             vec![counts.map(event), late.map(|Record { key, time }| (key, Event::Late { time }))]
+        }
+        Consumer::EarlyTotals => {
+            let early = Early(Global, Every::ProcessingTime(millis(EARLY_PERIOD)));
+            vec![keyed.window(early).count().set_parallelism(width).map(|total| {
+                let is_early = total.window.firing() == Firing::Early;
+                (total.key, Event::Count { count: total.value, is_early })
+            })]
+        }
+        Consumer::ExpiringCounts => {
+            let expiring = keyed.expire_state(millis(LIFETIME), TimeDomain::ProcessingTime);
+            let counts = expiring.flat_map_with_state(|count: &mut u64, record| {
+                *count += 1;
+                [(record.key, Event::Count { count: *count, is_early: false })]
+            });
+            vec![counts.set_parallelism(width)]
         }
         Consumer::ProcessingTimeWindows => {
             vec![keyed.window(ProcessingTime(tumbling)).count().set_parallelism(width).map(event)]

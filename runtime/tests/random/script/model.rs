@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::event_time::EventTime;
 use super::plan::{
-    CLOCK_DELAY, CLOCK_PERIOD, Consumer, Event, Events, Plan, Record, Step, WINDOW,
-    event_timer_for, has_heartbeat, next_event_timer,
+    CLOCK_DELAY, CLOCK_PERIOD, Consumer, EARLY_PERIOD, Event, Events, LIFETIME, Plan, Record, Step,
+    WINDOW, event_timer_for, has_heartbeat, next_event_timer,
 };
 
 /// A time and a key.
@@ -21,6 +21,10 @@ pub(super) struct Model<'a> {
     /// The count of each open window, by its last millisecond.
     event_windows: BTreeMap<Due, u64>,
     clock_windows: BTreeMap<Due, u64>,
+    /// By key, all its records, and whether any has come since its last early result.
+    totals: BTreeMap<u8, (u64, bool)>,
+    /// By key, the count that expires, and when it was last written.
+    expiring: BTreeMap<u8, (u64, i64)>,
     events: Events,
 }
 
@@ -35,6 +39,8 @@ impl<'a> Model<'a> {
             clock_timers: BTreeSet::new(),
             event_windows: BTreeMap::new(),
             clock_windows: BTreeMap::new(),
+            totals: BTreeMap::new(),
+            expiring: BTreeMap::new(),
             events: Events::new(),
         }
     }
@@ -67,6 +73,9 @@ impl<'a> Model<'a> {
         self.is_ending = true;
         self.fire_event_time(i64::MAX);
         self.fire_clock(i64::MAX);
+        for (key, (count, _)) in self.totals.clone() {
+            self.emit(Consumer::EarlyTotals, key, Event::Count { count, is_early: false });
+        }
         if self.has(Consumer::Timers) { self.clock_timers.len() } else { 0 }
     }
 
@@ -87,6 +96,13 @@ impl<'a> Model<'a> {
         self.event_timers.insert((event_timer_for(record, watermark), key));
         self.clock_timers.insert((now + CLOCK_DELAY, key));
 
+        let (total, is_new) = self.totals.entry(key).or_default();
+        (*total, *is_new) = (*total + 1, true);
+        let live = self.expiring.get(&key).filter(|&&(_, written)| now - written < LIFETIME);
+        let count = live.map_or(1, |(count, _)| count + 1);
+        self.expiring.insert(key, (count, now));
+        self.emit(Consumer::ExpiringCounts, key, Event::Count { count, is_early: false });
+
         let last_of_window = |time: i64| time / WINDOW * WINDOW + WINDOW - 1;
         *self.clock_windows.entry((last_of_window(now), key)).or_default() += 1;
         if last_of_window(time) <= watermark {
@@ -101,6 +117,12 @@ impl<'a> Model<'a> {
         self.time.see_clock(self.now);
         self.fire_event_time(self.time.watermark);
         self.fire_clock(self.now);
+        if self.now % EARLY_PERIOD == 0 {
+            for (key, (count, _)) in self.totals.clone().into_iter().filter(|total| total.1.1) {
+                self.totals.insert(key, (count, false));
+                self.emit(Consumer::EarlyTotals, key, Event::Count { count, is_early: true });
+            }
+        }
     }
 
     fn fire_event_time(&mut self, until: i64) {

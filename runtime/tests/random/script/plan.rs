@@ -14,6 +14,10 @@ pub(super) const WINDOW: i64 = 30;
 pub(super) const CLOCK_DELAY: i64 = 25;
 pub(super) const CLOCK_PERIOD: i64 = 20;
 
+/// The period of early results, and the lifetime of state.
+pub(super) const EARLY_PERIOD: i64 = 40;
+pub(super) const LIFETIME: i64 = 30;
+
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub(super) engine: Engine,
@@ -40,6 +44,10 @@ pub(super) enum Consumer {
     Timers,
     EventTimeWindows,
     ProcessingTimeWindows,
+    /// Counts of all records, early by the clock.
+    EarlyTotals,
+    /// Counts that expire by the clock.
+    ExpiringCounts,
 }
 
 #[derive(Debug)]
@@ -64,6 +72,7 @@ pub(super) enum Event {
     ClockTimer { time: i64, is_ending: bool },
     Window { last: i64, count: u64 },
     Late { time: i64 },
+    Count { count: u64, is_early: bool },
 }
 
 /// In order, for each consumer's main or side output and each key.
@@ -86,7 +95,7 @@ pub(super) fn has_heartbeat(key: u8) -> bool {
 
 impl Plan {
     pub(crate) fn new(bytes: &[u8], scope: Scope) -> Self {
-        use Consumer::{EventTimeWindows, ProcessingTimeWindows, Timers};
+        use Consumer::*;
 
         let choices = &mut Choices::new(bytes);
         let engine = Engine::choose(choices, scope);
@@ -99,8 +108,12 @@ impl Plan {
             maps: [maps(choices), maps(choices)],
         });
         let inputs = Vec::from_iter(inputs);
-        let consumers: &[&[Consumer]] =
-            &[&[Timers], &[EventTimeWindows], &[Timers, EventTimeWindows, ProcessingTimeWindows]];
+        let consumers: &[&[Consumer]] = &[
+            &[Timers],
+            &[EventTimeWindows],
+            &[Timers, EventTimeWindows, ProcessingTimeWindows],
+            &[EventTimeWindows, EarlyTotals, ExpiringCounts],
+        ];
         let consumers = choices.pick(consumers).iter().map(|&kind| (kind, engine.width(choices)));
         Self {
             engine,
