@@ -1,10 +1,11 @@
 //! The live iterator over one stream of a job.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
-use std::{fmt, mem};
+use std::{fmt, mem, vec};
+
+use catchment_core::plumbing::into_buffer;
 
 use crate::engine::buffer::{Buffer, unload};
 use crate::engine::demand::Position;
@@ -26,10 +27,11 @@ use crate::{CollectError, JobError, JobStatus};
 #[must_use = "an output that is dropped is closed, and collects nothing"]
 #[doc(alias = "CloseableIterator")]
 pub struct CollectIter<T> {
-    /// Records taken from the queue and not yet handed out.
-    pub(crate) held: VecDeque<T>,
+    /// Records taken from the queue and not yet handed out. A `VecDeque` would cost twice as much to
+    /// read, for wrapping its index round.
+    pub(crate) held: vec::IntoIter<T>,
     /// Kept here so that reading need not ask for `T: 'static`.
-    unload: fn(&mut dyn Buffer, &mut VecDeque<T>),
+    unload: fn(&mut dyn Buffer, &mut vec::IntoIter<T>),
     pub(crate) queue: Arc<Queue>,
     pub(crate) job: JobRef,
     /// It is kept at `taken - held.len()`, which every read changes.
@@ -58,7 +60,7 @@ impl<T> CollectIter<T> {
         T: 'static,
     {
         Self {
-            held: VecDeque::new(),
+            held: vec::IntoIter::default(),
             unload,
             position: queue.position.clone(),
             queue,
@@ -77,7 +79,7 @@ impl<T> CollectIter<T> {
     /// If the stream does not finish. The records before the error can then still be read.
     pub fn try_to_vec(&mut self) -> Result<Vec<T>, CollectError> {
         while self.fill()?? {}
-        Ok(mem::take(&mut self.held).into())
+        Ok(into_buffer(mem::take(&mut self.held)))
     }
 
     /// Takes the records that have arrived, without waiting for more. It does no work for an
@@ -93,7 +95,7 @@ impl<T> CollectIter<T> {
         loop {
             match self.poll_take(&reader, None) {
                 Poll::Ready(Ok(true)) if self.held.len() < wanted => continue,
-                _ if !self.held.is_empty() => {}
+                _ if !self.held.as_slice().is_empty() => {}
                 Poll::Ready(Err(error)) => return Err(error.into()),
                 _ if self.job.outcome().status() == JobStatus::Created => {
                     return Err(CollectError::NotStarted);
@@ -101,14 +103,14 @@ impl<T> CollectIter<T> {
                 Poll::Pending => self.job.outcome().check_poll()?,
                 _ => {}
             }
-            return Ok(mem::take(&mut self.held).into());
+            return Ok(into_buffer(mem::take(&mut self.held)));
         }
     }
 
     /// Drops the unread records and ends the iterator. Operators that fed only this output stop.
     pub fn close(&mut self) {
         self.queue.close();
-        self.held = VecDeque::new();
+        self.held = vec::IntoIter::default();
     }
 
     /// Where the job stands. Asking again and again counts as its reader's waiting on the job.
@@ -156,7 +158,7 @@ impl<T> CollectIter<T> {
 
     #[inline]
     fn pop(&mut self) -> Option<T> {
-        let record = self.held.pop_front()?;
+        let record = self.held.next()?;
         self.position.set(self.taken.wrapping_sub(self.held.len()));
         Some(record)
     }
@@ -225,7 +227,7 @@ impl<T> Iterator for CollectIter<T> {
         while let Some(first) = self.next() {
             folded = f(folded, first);
             let (position, mut read) = (&*self.position, self.taken.wrapping_sub(self.held.len()));
-            for record in self.held.drain(..) {
+            for record in &mut self.held {
                 read = read.wrapping_add(1);
                 position.set(read);
                 folded = f(folded, Ok(record));

@@ -2,8 +2,9 @@
 //! once and not once per type.
 
 use std::any::Any;
-use std::collections::VecDeque;
-use std::mem;
+use std::{mem, vec};
+
+use catchment_core::plumbing::into_buffer;
 
 /// The methods of `Vec`. Where one takes a second buffer, that must have the same record type.
 pub(crate) trait Buffer: Any + Send {
@@ -52,12 +53,14 @@ impl<T: Send + 'static> Buffer for Vec<T> {
 }
 
 /// Empties a buffer onto the end of `held`, by trading allocations if that is empty.
-pub(crate) fn unload<T: 'static>(buffer: &mut dyn Buffer, held: &mut VecDeque<T>) {
+pub(crate) fn unload<T: 'static>(buffer: &mut dyn Buffer, held: &mut vec::IntoIter<T>) {
     let batch = typed(buffer);
-    if held.is_empty() {
-        *batch = mem::replace(held, mem::take(batch).into()).into();
+    let mut records = into_buffer(mem::take(held));
+    if records.is_empty() {
+        mem::swap(&mut records, batch);
     } else {
         // Into fresh pages, this is a tenth quicker than the `memcpy` of `append`.
-        held.extend(batch.drain(..));
+        records.extend(batch.drain(..));
     }
+    *held = records.into_iter();
 }

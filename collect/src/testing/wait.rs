@@ -97,7 +97,7 @@ impl<T: Debug> CollectIter<T> {
     /// If they do not come.
     pub fn wait_for(&mut self, count: usize) -> Result<Vec<T>, WaitError> {
         self.hold_until(&records(count), |held| held.len() >= count)?;
-        Ok(self.held.drain(..count).collect())
+        Ok(self.held.by_ref().take(count).collect())
     }
 
     /// Waits until the unread records meet `condition`, and takes them all.
@@ -106,7 +106,7 @@ impl<T: Debug> CollectIter<T> {
     /// If they do not come to meet it.
     pub fn wait_until(&mut self, condition: impl FnMut(&[T]) -> bool) -> Result<Vec<T>, WaitError> {
         self.hold_until("a condition", condition)?;
-        Ok(self.held.drain(..).collect())
+        Ok(self.held.by_ref().collect())
     }
 
     fn hold_until(
@@ -117,7 +117,7 @@ impl<T: Debug> CollectIter<T> {
         let start = Instant::now();
         let timeout = self.job.host().wait_timeout();
         let mut left = Some(timeout);
-        while !condition(self.held.make_contiguous()) {
+        while !condition(self.held.as_slice()) {
             let waited = left.map_or(Ok(None), |left| self.fill_within(Some(left)));
             let kind = match classify(waited) {
                 Ok(Ok(true)) => {
@@ -128,7 +128,12 @@ impl<T: Debug> CollectIter<T> {
                 Ok(Err(error)) => WaitErrorKind::Failed(error),
                 Err(kind) => kind,
             };
-            return Err(WaitError::with_records(&self.job, wanted, kind, self.held.iter()));
+            return Err(WaitError::with_records(
+                &self.job,
+                wanted,
+                kind,
+                self.held.as_slice().iter(),
+            ));
         }
         Ok(())
     }

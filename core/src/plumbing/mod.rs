@@ -40,5 +40,5 @@ pub use outlet::Outlet;
 pub use resolution::Resolution;
 pub use route::{Broadcast, ByKey, InTurn, Route};
 pub use spread::Spread;
-pub use stretch::Stretch;
+pub use stretch::{Stretch, into_buffer};
 pub use time_limit::TimeLimit;

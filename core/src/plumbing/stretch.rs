@@ -78,7 +78,7 @@ fn visit_next<T, E>(
 
 /// The records that are left, at the front of the buffer that they are in.
 #[inline]
-pub(super) fn into_buffer<T>(unread: IntoIter<T>) -> Vec<T> {
+pub fn into_buffer<T>(unread: IntoIter<T>) -> Vec<T> {
     // Both conversions keep the buffer, however much of it has been read.
     Vec::from(VecDeque::from_iter(unread))
 }
