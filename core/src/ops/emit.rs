@@ -23,12 +23,10 @@ where
     ) -> Result<Progress, BoxError> {
         let mut elements = input.drain();
         loop {
-            while let Some((record, time)) = elements.next_record() {
-                (self.0)(record, &mut out.at(time))?;
-                if out.is_full() {
-                    drop(elements);
-                    return Ok(if input.is_empty() { Progress::Done } else { Progress::Paused });
-                }
+            let visit = |record, mut out: Output<'_, U>| (self.0)(record, &mut out);
+            if out.fill_from(&mut elements, visit)? == Progress::Paused {
+                drop(elements);
+                return Ok(if input.is_empty() { Progress::Done } else { Progress::Paused });
             }
             let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
             out.mark(mark);

@@ -35,14 +35,14 @@ where
     ) -> Result<Progress, BoxError> {
         let mut elements = input.drain();
         loop {
-            while let Some((input, time)) = elements.next_record() {
-                let Some(record) = self.admit.admit(&mut self.broadcast, input) else { continue };
-                let mut context =
-                    ProcessContext::new(out.at(time), self.watermark, &self.broadcast, cx);
-                (self.function)(record, &mut context).into_result()?;
-                if out.is_full() {
-                    return Ok(Progress::Paused);
-                }
+            let Self { admit, function, broadcast, watermark } = self;
+            let progress = out.fill_from(&mut elements, |input, output| {
+                let Some(record) = admit.admit(broadcast, input) else { return Ok(()) };
+                let mut context = ProcessContext::new(output, *watermark, broadcast, cx);
+                function(record, &mut context).into_result()
+            })?;
+            if progress == Progress::Paused {
+                return Ok(progress);
             }
             let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
             if let Mark::Watermark(watermark) = mark {

@@ -3,12 +3,12 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::any::Any;
-use core::{fmt, ptr};
+use core::fmt;
 
 use crossbeam_utils::CachePadded;
 
-use super::{Batch, LegalMarks, Mark, Progress, Resolution, Stretch};
-use crate::{Output, OutputTag};
+use super::{Batch, Drain, LegalMarks, Mark, Progress, Resolution, Stretch};
+use crate::{BoxError, Output, OutputTag};
 
 /// An operator's main output batch, and one batch for each side output that has a reader.
 pub struct Outlet<T> {
@@ -49,6 +49,15 @@ impl Side {
                 batch.downcast_mut::<SideBatch<S>>().expect("it has its tag's type").mark(mark);
             },
         }
+    }
+
+    /// Its batch, if it is the output of `tag`.
+    #[inline(always)]
+    fn batch_of<S: 'static>(&mut self, tag: OutputTag<S>) -> Option<&mut Batch<S>> {
+        if self.name != tag.name() {
+            return None;
+        }
+        self.batch.downcast_mut::<SideBatch<S>>().map(|batch| &mut **batch)
     }
 }
 
@@ -112,6 +121,48 @@ impl<T> Outlet<T> {
                 return progress;
             }
         }
+    }
+
+    /// Passes the records before the next mark to `visit`, and pauses once the outlet is full.
+    #[inline(always)]
+    pub(crate) fn fill_from<In>(
+        &mut self,
+        elements: &mut Drain<'_, In>,
+        mut visit: impl FnMut(In, Output<'_, T>) -> Result<(), BoxError>,
+    ) -> Result<Progress, BoxError> {
+        loop {
+            self.fill_spare_room(elements, &mut visit)?;
+            if self.is_full() {
+                return Ok(Progress::Paused);
+            }
+            if elements.records_before_mark() == 0 {
+                return Ok(Progress::Done);
+            }
+            self.batch.make_spare_room(elements.is_timed());
+        }
+    }
+
+    /// The loop checks for room just as a push does. The first push of each call then needs no code to
+    /// grow the batch, so a function that pushes once has a plain loop, with its state in registers.
+    ///
+    /// Two things keep that so. `visit` is called in one place only, or user code is not inlined. And
+    /// this is not `inline(always)`, which would lose the knowledge that nothing else points to `self`.
+    #[inline]
+    fn fill_spare_room<In>(
+        &mut self,
+        elements: &mut Drain<'_, In>,
+        visit: &mut impl FnMut(In, Output<'_, T>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        let is_timed = elements.is_timed();
+        while self.batch.has_spare_room(is_timed)
+            && let Some((record, time)) = elements.next_record()
+        {
+            visit(record, self.at(time))?;
+            if self.is_full() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// The main output.
@@ -211,12 +262,17 @@ impl<T> Outlet<T> {
         true
     }
 
-    #[inline]
+    /// Most operators have one side output, so only the first is tried in line.
+    #[inline(always)]
     fn find<S: 'static>(&mut self, tag: OutputTag<S>) -> Option<&mut Batch<S>> {
-        let is_named = |name: &str| ptr::eq(name, tag.name()) || name == tag.name();
-        let mut named = self.sides.iter_mut().filter(|side| is_named(side.name));
-        named.find_map(|side| side.batch.downcast_mut::<SideBatch<S>>()).map(|batch| &mut **batch)
+        let (first, others) = self.sides.split_first_mut()?;
+        first.batch_of(tag).or_else(|| find_among(others, tag))
     }
+}
+
+#[inline(never)]
+fn find_among<S: 'static>(sides: &mut [Side], tag: OutputTag<S>) -> Option<&mut Batch<S>> {
+    sides.iter_mut().find_map(|side| side.batch_of(tag))
 }
 
 /// A copy of `resolution`, if it lets any watermark be skipped.

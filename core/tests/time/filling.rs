@@ -1,11 +1,12 @@
-//! The loops that write to a batch's buffers directly: routing, mapping in place and `flat_map`.
+//! The loops that write to a batch's buffers directly: routing, mapping in place, `flat_map` and
+//! functions that push.
 
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use catchment_core::ByValue;
-use catchment_core::ops::{flat_map, try_filter_map};
+use catchment_core::ops::{emit, flat_map, try_filter_map};
 use catchment_core::plumbing::{
     Batch, ByKey, Context, Element, InTurn, Mark, Operator, Outlet, Resolution, Route, Spread,
 };
@@ -135,4 +136,28 @@ fn a_panic_in_a_function_keeps_what_it_emitted_before() {
     let expected = Vec::from_iter((0..700).map(text));
     assert_eq!(emitted(flat_map(|n| [text(n)])), expected);
     assert_eq!(emitted(try_filter_map(|n| Ok::<_, &str>(Some(text(n))))), expected);
+}
+
+#[test]
+fn a_function_that_pushes_is_paused_as_soon_as_the_outlet_is_full() {
+    for (limit, is_timed) in [1, 5, 64, 5000].into_iter().flat_map(|n| [(n, false), (n, true)]) {
+        let elements = elements(is_timed, |n| n);
+        let copies = |element: &Element<i64>| match *element {
+            Element::Record(n, _) => vec![element.clone(); n as usize % 3],
+            Element::Mark(_) => vec![element.clone()],
+        };
+        let expected = Vec::from_iter(elements.iter().flat_map(copies));
+        let mut operator = emit(|n: i64, out| {
+            (0..n % 3).for_each(|_| out.push(n));
+            Ok(())
+        });
+        let (mut input, mut out, mut emitted) = (batch(elements), Outlet::new(limit), Vec::new());
+        while !input.is_empty() {
+            operator.process(&mut input, &mut out, &Context::default()).unwrap();
+            assert!(out.is_full() || input.is_empty());
+            assert!(out.batch().records().len() <= limit + 1);
+            emitted.extend(out.batch().drain());
+        }
+        assert_eq!(emitted, expected);
+    }
 }

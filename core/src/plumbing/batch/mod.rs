@@ -139,6 +139,21 @@ impl<T> Batch<T> {
         }
     }
 
+    /// Whether [`push`](Self::push) has room for a record, and if it `is_timed` for its timestamp.
+    #[inline(always)]
+    pub(super) fn has_spare_room(&self, is_timed: bool) -> bool {
+        self.records.len() != self.records.capacity()
+            && (!is_timed || self.times.len() != self.times.capacity())
+    }
+
+    /// Makes [that room](Self::has_spare_room), as a push would.
+    #[cold]
+    pub(super) fn make_spare_room(&mut self, is_timed: bool) {
+        self.rewind();
+        self.records.reserve(1);
+        self.times.reserve(usize::from(is_timed));
+    }
+
     /// Appends records that share a timestamp.
     #[inline(always)]
     pub(crate) fn extend(&mut self, records: impl Iterator<Item = T>, time: Option<i64>) {
