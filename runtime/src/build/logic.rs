@@ -3,11 +3,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use catchment_collect::{Failure, JobError};
-use catchment_core::plumbing::{InTurn, Resolution};
+use catchment_core::plumbing::Resolution;
 
 use super::Placement;
 use crate::driver::Feeder;
-use crate::exchange::BoxedRouter;
+use crate::exchange::{BoxedRouter, rotating_router};
 use crate::job::{Control, Report, StageId};
 use crate::plan::{Edge, Exchange, Factory, Graph, Node, Plan, Role, Setup};
 use crate::task::{BoxedOperator, BoxedSink, BoxedSource, Place};
@@ -111,7 +111,7 @@ fn senders(graph: &Graph, placement: &Placement, id: StageId) -> Vec<Vec<Sending
             _ if edge.exchange == Exchange::Deal => None,
             (&[only], _) if placement.worker(id, only) == worker => return Sending::Direct(only),
             (_, Some(routing)) => Some(routing.router(sender)),
-            _ => Some((graph.port(edge.from).records.rotating_router)(InTurn(sender))),
+            _ => Some(rotating_router(sender, graph.port(edge.from).records.new_batch)),
         };
         Sending::Outbox { receivers, router }
     };

@@ -76,7 +76,7 @@ impl Edge {
 pub(crate) enum Exchange {
     /// Subtask `i` feeds subtask `i`.
     Pointwise,
-    /// Each feeds all, record by record: by the edge's routing, or else in rotation.
+    /// Each feeds all: by the edge's routing, or else runs of records in rotation.
     Routed,
     /// Each feeds a group of its own, in turns.
     Deal,

@@ -6,12 +6,10 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use catchment_collect::Origin;
-use catchment_core::plumbing::InTurn;
 use catchment_core::time::Clock;
 
 use super::Graph;
 use crate::driver::Feeder;
-use crate::exchange::{BoxedRouter, router};
 use crate::job::{Losses, StageId};
 use crate::settings::Settings;
 use crate::task::{BoxedOperator, BoxedSink, BoxedSource, Place};
@@ -57,7 +55,6 @@ impl Setup<'_> {
 pub(crate) struct RecordType {
     pub(crate) id: TypeId,
     pub(crate) new_batch: fn() -> BoxedBatch,
-    pub(crate) rotating_router: fn(InTurn) -> BoxedRouter,
     size: usize,
     /// Whether a record may own memory that its size does not show.
     pub(crate) owns_heap: bool,
@@ -65,15 +62,9 @@ pub(crate) struct RecordType {
 
 impl RecordType {
     pub(crate) fn of<T: Send + 'static>() -> Self {
-        Self { rotating_router: |route| router::<T>(route), ..Self::always_routed::<T>() }
-    }
-
-    /// For a stream that has a routing of its own, so that no other is compiled.
-    pub(crate) fn always_routed<T: Send + 'static>() -> Self {
         Self {
             id: TypeId::of::<T>(),
             new_batch: new_batch::<T>,
-            rotating_router: no_router,
             size: mem::size_of::<T>(),
             owns_heap: mem::needs_drop::<T>(),
         }
@@ -89,8 +80,4 @@ impl RecordType {
         };
         settings.batch_size.unwrap_or(((64 << 10) / self.size.max(1)).clamp(1, most))
     }
-}
-
-fn no_router(_: InTurn) -> BoxedRouter {
-    unreachable!("the stream has a routing of its own")
 }

@@ -249,7 +249,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
                 }
             }
         };
-        Halves::new(RecordType::always_routed::<PartOf<T, S, F>>(), routing, Box::new(make))
+        Halves::new(RecordType::of::<PartOf<T, S, F>>(), routing, Box::new(make))
     }
 
     /// Adds the window operator. `make` gives the function of each subtask.

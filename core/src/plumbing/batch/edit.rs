@@ -33,17 +33,7 @@ impl<T> Batch<T> {
     pub fn squash_trailing_marks(&mut self) {
         self.rewind();
         let end = self.records.len();
-        let start = self.marks.partition_point(|mark| mark.at() < end);
-        let [first, .., last] = self.marks[start..] else { return };
-        let was_idle = first.mark() == Mark::Active;
-        let is_idle = last.mark() == Mark::Idle;
-        let mut trailing = self.marks[start..].iter().map(|placed| placed.mark());
-        let watermark = trailing.rfind(|mark| matches!(mark, Mark::Watermark(_)));
-        self.marks.truncate(start);
-        if watermark.is_some() || was_idle != is_idle {
-            let run = [was_idle.then_some(Mark::Active), watermark, is_idle.then_some(Mark::Idle)];
-            run.into_iter().flatten().for_each(|mark| self.mark(mark));
-        }
+        self.timing().squash_marks_from(end);
     }
 
     /// Trades the marks for `marks`: empty ones, for a caller that then [puts in](Self::mark_at) new

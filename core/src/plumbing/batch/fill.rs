@@ -179,14 +179,26 @@ fn make_room<T, const MOST: usize>(
 impl<T, const MOST: usize> Drop for Ends<'_, T, MOST> {
     #[inline(always)]
     fn drop(&mut self) {
-        let ends = self.records.into_iter().zip(self.times);
-        for ((records_end, times_end), target) in ends.zip(&mut *self.targets) {
-            let Batch { records, times, .. } = target;
-            // SAFETY: each end is in its buffer, just past what has been written.
-            unsafe {
-                records.set_len(records_end.offset_from_unsigned(records.as_ptr()));
-                times.set_len(times_end.offset_from_unsigned(times.as_ptr()));
-            }
+        // Copies go to the call, so that two ends can stay in registers until then.
+        let (records, times) = (self.records, self.times);
+        // SAFETY: `make_room` gave the ends, and only `write_at` has moved them.
+        unsafe { set_lengths(self.targets, &records, &times) };
+    }
+}
+
+/// Has each target end where it was last written to.
+///
+/// # Safety
+/// Each end must be in its target's buffer, just past what has been written.
+#[inline(never)]
+unsafe fn set_lengths<T>(targets: &mut [Batch<T>], records: &[*mut T], times: &[*mut i64]) {
+    for (Batch { records, times, .. }, (records_end, times_end)) in
+        targets.iter_mut().zip(records.iter().zip(times))
+    {
+        // SAFETY: the caller's promise.
+        unsafe {
+            records.set_len(records_end.offset_from_unsigned(records.as_ptr()));
+            times.set_len(times_end.offset_from_unsigned(times.as_ptr()));
         }
     }
 }

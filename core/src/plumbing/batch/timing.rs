@@ -51,6 +51,21 @@ impl Timing<'_> {
         self.marks.retain(|mark| mark.at() <= records);
     }
 
+    /// Squashes the marks that follow the first `end` records, which must be all.
+    pub(super) fn squash_marks_from(self, end: usize) {
+        let start = self.marks.partition_point(|mark| mark.at() < end);
+        let [first, .., last] = self.marks[start..] else { return };
+        let was_idle = first.mark() == Mark::Active;
+        let is_idle = last.mark() == Mark::Idle;
+        let mut trailing = self.marks[start..].iter().map(|placed| placed.mark());
+        let watermark = trailing.rfind(|mark| matches!(mark, Mark::Watermark(_)));
+        self.marks.truncate(start);
+        if watermark.is_some() || was_idle != is_idle {
+            let run = [was_idle.then_some(Mark::Active), watermark, is_idle.then_some(Mark::Idle)];
+            self.marks.extend(run.into_iter().flatten().map(|mark| Placed::new(end, mark)));
+        }
+    }
+
     /// Gives `time` to those of the first `records` that have no timestamp.
     pub(super) fn stamp_rest(self, records: usize, time: i64) {
         self.times.resize(records, time);
