@@ -28,7 +28,8 @@
 pub use crate::windows::buffered::process;
 pub use crate::windows::function::WindowFunction;
 pub use crate::windows::halves::{
-    Part, PartKey, PartOf, early_half, global_early_half, global_merging_half, merging_half,
+    AsRecords, InParts, Packing, Part, PartKey, PartOf, early_half, global_early_half,
+    global_merging_half, merging_half,
 };
 pub use crate::windows::incremental::{aggregate, extreme, reduce};
 pub use crate::windows::operator::Options;

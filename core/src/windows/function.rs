@@ -12,9 +12,9 @@ pub trait WindowFunction<T, K>: Send + 'static {
     /// What is emitted.
     type Out;
 
-    /// Whether the first of equal records wins, so that even [`any_order`](Self::any_order) needs
-    /// to know which that was.
-    const HAS_TIES: bool = false;
+    /// Set if the function picks one record, which then stands for all those of its accumulator. The
+    /// first of equals wins, so even [`any_order`](Self::any_order) needs to know which that was.
+    const WINNER: Option<fn(Self::Acc) -> T> = None;
 
     /// An accumulator of a record that other windows need too.
     fn start_ref(&mut self, record: &T) -> Self::Acc;
@@ -40,12 +40,6 @@ pub trait WindowFunction<T, K>: Send + 'static {
     fn add_or_restart(&mut self, acc: &mut Self::Acc, record: T) -> Option<(T, Self::Acc)> {
         self.add(acc, record);
         None
-    }
-
-    /// Takes over an accumulator from another subtask's function, as if its records came now.
-    #[inline(always)]
-    fn adopt(&mut self, acc: Self::Acc) -> Self::Acc {
-        acc
     }
 
     /// Starts loading the memory that `acc` owns, which will soon be added to or emitted.

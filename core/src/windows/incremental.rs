@@ -169,7 +169,7 @@ where
     type Acc = Best<T>;
     type Out = T;
 
-    const HAS_TIES: bool = true;
+    const WINNER: Option<fn(Best<T>) -> T> = Some(|best| best.record);
 
     #[inline(always)]
     fn start_ref(&mut self, record: &T) -> Best<T> {
@@ -193,11 +193,6 @@ where
         if self.beats(&record, &acc.record) {
             *acc = self.numbered(record);
         }
-    }
-
-    #[inline(always)]
-    fn adopt(&mut self, acc: Best<T>) -> Best<T> {
-        self.numbered(acc.record)
     }
 
     fn merge(&mut self, acc: &mut Best<T>, other: Best<T>) {

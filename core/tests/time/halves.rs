@@ -6,7 +6,8 @@ use std::iter;
 use std::time::Duration;
 
 use catchment_core::ops::window::{
-    Options, Part, WindowFunction, early_half, extreme, merging_half, reduce, sum,
+    AsRecords, InParts, Options, Packing, Part, WindowFunction, early_half, extreme, merging_half,
+    reduce, sum,
 };
 use catchment_core::plumbing::{
     Batch, Context, Element, Frontier, LateRecord, LegalMarks, Mark, Operator, Outlet, Progress,
@@ -85,34 +86,47 @@ impl Case {
         self.receive(window, |elements| elements)
     }
 
-    /// Also says how many partial results were sent.
+    /// Also says how many records were spared the exchange.
     fn in_halves<F: WindowFunction<Record, u8>>(
         &self,
         function: impl Fn() -> F,
     ) -> (Seen<F::Out>, usize) {
-        let (mut rng, mut partials) = (Rng::with_seed(self.seed), 0);
+        let Self { windows, options, .. } = *self;
+        if F::WINNER.is_some() {
+            let window = windows.operator(by_key(), function(), options).unwrap();
+            return self.after_early_half(AsRecords, function(), window);
+        }
+        let merging = merging_half::<_, _, _, true>(windows, by_key(), function(), options);
+        self.after_early_half(InParts, function(), merging.unwrap())
+    }
+
+    fn after_early_half<F: WindowFunction<Record, u8>, P: Packing<Record, u8, F>>(
+        &self,
+        packing: P,
+        function: F,
+        window: impl Operator<P::Packed, F::Out>,
+    ) -> (Seen<F::Out>, usize) {
+        let (mut rng, mut spared) = (Rng::with_seed(self.seed), 0);
         let most = 1 << rng.u32(1..20);
         let mut early =
-            early_half(self.windows, self.options.unit, by_key(), function(), most).unwrap();
-        let merging =
-            merging_half::<_, _, _, true>(self.windows, by_key(), function(), self.options)
-                .unwrap();
-        let seen = self.receive(merging, |elements| {
+            early_half(packing, self.windows, self.options.unit, by_key(), function, most).unwrap();
+        let seen = self.receive(window, |elements| {
             let mut parts = Vec::new();
             let mut out = Outlet::new(rng.usize(1..20));
             let mut input = batch(elements);
+            spared += input.records().len();
             loop {
                 let progress = early.process(&mut input, &mut out, &Context::default()).unwrap();
+                spared -= out.batch().records().len();
                 parts.extend(out.batch().drain());
                 early.learn_cost(1, ms(rng.u64(0..2)));
                 if progress == Progress::Done && !(rng.u8(0..4) == 0 && early.flush()) {
                     break;
                 }
             }
-            partials += parts.iter().filter(|part| is_partial(part)).count();
             parts
         });
-        (seen, partials)
+        (seen, spared)
     }
 
     fn receive<T, U>(
@@ -146,19 +160,15 @@ impl Case {
     }
 }
 
-fn is_partial<T, K, A>(element: &Element<Part<T, K, A>>) -> bool {
-    matches!(element, Element::Record(Part::Partial(..), _))
-}
-
 fn check<F: WindowFunction<Record, u8, Out: Debug + PartialEq>>(function: impl Fn() -> F) {
-    let (mut partials, mut late) = (0, 0);
+    let (mut spared, mut late) = (0, 0);
     for case in (0..SEEDS).map(Case::new) {
-        let (seen, sent) = case.in_halves(&function);
+        let (seen, folded) = case.in_halves(&function);
         assert_eq!(seen, case.whole(function()), "seed {}", case.seed);
-        partials += sent as u64;
+        spared += folded as u64;
         late += seen.dropped.0;
     }
-    assert!(partials > 10 * SEEDS && late > SEEDS, "{partials} partial results, {late} late");
+    assert!(spared > 5 * SEEDS && late > SEEDS, "{spared} records spared, {late} late");
 }
 
 #[test]
@@ -211,11 +221,16 @@ fn halves_add_no_overflow_and_hide_none_behind_a_wrong_sum() {
 
 const MOST: usize = 256;
 
+fn is_partial<T, K, A>(element: &Element<Part<T, K, A>>) -> bool {
+    matches!(element, Element::Record(Part::Partial(..), _))
+}
+
 /// The early half of a count, with each number as its key.
 macro_rules! counting {
     () => {{
         let windows = Sliding::of(ms(10), ms(10));
         early_half(
+            InParts,
             windows,
             Default::default(),
             ByValue(|key: &u64| *key),

@@ -24,22 +24,28 @@ pub(crate) enum Half {
     Merging,
 }
 
-/// Makes an early half that holds so many partial results, or else a merging one.
-type MakeHalf = Box<dyn Fn(Option<usize>) -> BoxedOperator + Send>;
+/// Makes an early half that holds so many partial results.
+type MakeEarly = Box<dyn Fn(usize) -> BoxedOperator + Send>;
+type MakeMerging = Box<dyn Fn() -> BoxedOperator + Send>;
 
-/// How a window can run in halves.
+/// How a window can run in halves. The locks are there because a function need not be `Sync`.
 #[derive(Clone)]
 pub(crate) struct Halves {
-    /// What travels between them, and how.
+    /// What travels between them.
     parts: RecordType,
-    routing: Routing,
-    /// The lock is there because a function need not be `Sync`.
-    make: Arc<Mutex<MakeHalf>>,
+    early: Arc<Mutex<MakeEarly>>,
+    /// What takes the place of the window's routing and operator, unless the parts are plain records.
+    merging: Option<(Routing, Arc<Mutex<MakeMerging>>)>,
 }
 
 impl Halves {
-    pub(crate) fn new(parts: RecordType, routing: Routing, make: MakeHalf) -> Self {
-        Self { parts, routing, make: Arc::new(Mutex::new(make)) }
+    pub(crate) fn new(
+        parts: RecordType,
+        early: MakeEarly,
+        merging: Option<(Routing, MakeMerging)>,
+    ) -> Self {
+        let merging = merging.map(|(routing, make)| (routing, Arc::new(Mutex::new(make))));
+        Self { parts, early: Arc::new(Mutex::new(early)), merging }
     }
 }
 
@@ -47,7 +53,8 @@ impl Node {
     /// The routing of one of its inputs.
     pub(crate) fn routing<'a>(&'a self, edge: &'a Edge) -> Option<&'a Routing> {
         let halves = self.halves.as_ref().filter(|_| self.half == Some(Half::Merging));
-        halves.map_or(edge.routing.as_ref(), |halves| Some(&halves.routing))
+        let merging = halves.and_then(|halves| halves.merging.as_ref());
+        merging.map_or(edge.routing.as_ref(), |(routing, _)| Some(routing))
     }
 }
 
@@ -66,14 +73,14 @@ impl Graph {
         }
     }
 
-    /// Makes the operator of a stage that is one half of a window.
+    /// Makes the operator of a stage that is one half of a window, unless its factory is to.
     pub(crate) fn make_half(&self, id: StageId, settings: &Settings) -> Option<BoxedOperator> {
         let most = if settings.mode.is_simulated() { SIMULATED_PARTIALS } else { MAX_PARTIALS };
-        let (window, most) = match self.nodes[id].half? {
-            Half::Early(window) => (window, Some(most)),
-            Half::Merging => (id, None),
-        };
-        Some((self.nodes[window].halves.as_ref()?.make.lock())(most))
+        let halves = |window: StageId| self.nodes[window].halves.as_ref();
+        Some(match self.nodes[id].half? {
+            Half::Early(window) => (halves(window)?.early.lock())(most),
+            Half::Merging => (halves(id)?.merging.as_ref()?.1.lock())(),
+        })
     }
 
     /// Folding takes a little longer than routing, so fewer senders than receivers had better route,

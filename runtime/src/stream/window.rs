@@ -6,19 +6,22 @@ use std::time::Duration;
 
 use catchment_core::ByValue;
 use catchment_core::ops::window::{
-    Options, PartKey, PartOf, WindowFunction, early_half, global_early_half, global_merging_half,
-    merging_half,
+    AsRecords, InParts, Options, Packing, PartKey, PartOf, WindowFunction, early_half,
+    global_early_half, global_merging_half, merging_half,
 };
 use catchment_core::plumbing::ByKey;
 
 use crate::plan::{Halves, Late, Order, RecordType, RouteKind, Routing, Stage, Timestamps};
-use crate::task::box_operator;
+use crate::task::{BoxedOperator, box_operator};
 use crate::windows::{Assigner, Count};
 use crate::{DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain};
 
 /// How much more room than a record a partial result may take. A record that is not folded travels
 /// in as much.
 const MAX_PART_GROWTH: usize = 64;
+
+const IS_VALID: &str = "a job with a bad argument is never built";
+const HAS_HALVES: &str = "only global and aligned windows have halves";
 
 /// A stream that is grouped into windows, from [`KeyedStream::window`] or
 /// [`DataStream::window_all`]. It becomes a stream again by a function such as
@@ -205,7 +208,8 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         let mut halves = None;
         if const {
             (A::IS_ALIGNED || A::IS_GLOBAL)
-                && size_of::<PartOf<T, S, F>>() <= size_of::<T>() + MAX_PART_GROWTH
+                && (F::WINNER.is_some()
+                    || size_of::<PartOf<T, S, F>>() <= size_of::<T>() + MAX_PART_GROWTH)
         } && make().any_order(self.options.any_order)
         {
             halves = Some(self.halves(make.clone()));
@@ -215,41 +219,58 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
         stream
     }
 
-    fn halves<F>(&self, make: impl Fn() -> F + Send + 'static) -> Halves
+    fn halves<F>(&self, make: impl Fn() -> F + Clone + Send + 'static) -> Halves
     where
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
     {
-        const IS_VALID: &str = "a job with a bad argument is never built";
+        if const { F::WINNER.is_some() } {
+            return Halves::new(RecordType::of::<T>(), self.early(AsRecords, make), None);
+        }
+        let early = self.early(InParts, make.clone());
         let (selector, options) = (self.keyed.selector.clone(), self.options);
         let aligned = self.assigner.aligned();
         let route = ByKey(PartKey(selector.clone()));
         let routing = Routing::new::<PartOf<T, S, F>, _>(RouteKind::Hash, move |_| route.clone());
-        let make = move |most| {
+        let merging = move || {
             let (selector, function) = (selector.clone(), make());
             if const { A::IS_GLOBAL } {
-                return match most {
-                    Some(most) => box_operator(global_early_half(selector, function, most)),
-                    None => box_operator(
-                        global_merging_half(selector, function, options).expect(IS_VALID),
-                    ),
-                };
+                let half = global_merging_half(selector, function, options);
+                return box_operator(half.expect(IS_VALID));
             }
-            let windows = aligned.expect("only global and aligned windows have halves");
-            match most {
-                Some(most) => box_operator(
-                    early_half(windows, options.unit, selector, function, most).expect(IS_VALID),
-                ),
-                None if A::SLIDES => {
-                    let half = merging_half::<_, _, _, true>(windows, selector, function, options);
-                    box_operator(half.expect(IS_VALID))
-                }
-                None => {
-                    let half = merging_half::<_, _, _, false>(windows, selector, function, options);
-                    box_operator(half.expect(IS_VALID))
-                }
+            let windows = aligned.expect(HAS_HALVES);
+            if const { A::SLIDES } {
+                let half = merging_half::<_, _, _, true>(windows, selector, function, options);
+                box_operator(half.expect(IS_VALID))
+            } else {
+                let half = merging_half::<_, _, _, false>(windows, selector, function, options);
+                box_operator(half.expect(IS_VALID))
             }
         };
-        Halves::new(RecordType::of::<PartOf<T, S, F>>(), routing, Box::new(make))
+        Halves::new(RecordType::of::<PartOf<T, S, F>>(), early, Some((routing, Box::new(merging))))
+    }
+
+    /// What makes the early half, given how many partial results it may hold.
+    fn early<F, P>(
+        &self,
+        packing: P,
+        make: impl Fn() -> F + Send + 'static,
+    ) -> Box<dyn Fn(usize) -> BoxedOperator + Send>
+    where
+        F: WindowFunction<T, S::Key>,
+        P: Packing<T, S::Key, F, Packed: Send + 'static> + Copy + Send + 'static,
+    {
+        let (selector, unit) = (self.keyed.selector.clone(), self.options.unit);
+        let aligned = self.assigner.aligned();
+        Box::new(move |most| {
+            let (selector, function) = (selector.clone(), make());
+            if const { A::IS_GLOBAL } {
+                return box_operator(global_early_half(packing, selector, function, most));
+            }
+            let windows = aligned.expect(HAS_HALVES);
+            box_operator(
+                early_half(packing, windows, unit, selector, function, most).expect(IS_VALID),
+            )
+        })
     }
 
     /// Adds the window operator. `make` gives the function of each subtask.

@@ -1,12 +1,13 @@
 //! The half of a window that runs before the exchange.
 
 use alloc::collections::VecDeque;
+use core::marker::PhantomData;
 use core::mem;
 use core::time::Duration;
 
+use super::Packing;
 use super::gate::{Gate, Way};
 use super::payoff::Payoff;
-use super::{Part, PartOf};
 use crate::plumbing::{Batch, Context, Drain, Element, Gauges, Operator, Outlet, Progress};
 use crate::state::Demand;
 use crate::time::{TimeError, TimeUnit, required};
@@ -22,34 +23,38 @@ use crate::{BoxError, KeySelector, Output};
 ///
 /// # Errors
 /// If a duration in `windows` is not valid.
-pub fn early_half<T, S, F>(
+pub fn early_half<T, S, F, P>(
+    packing: P,
     windows: Sliding,
     unit: TimeUnit,
     selector: S,
     function: F,
     most: usize,
-) -> Result<impl Operator<T, PartOf<T, S, F>>, TimeError>
+) -> Result<impl Operator<T, P::Packed>, TimeError>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
+    P: Packing<T, S::Key, F>,
 {
-    Ok(early_half_on(windows.grid(unit)?, selector, function, most))
+    Ok(early_half_on(packing, windows.grid(unit)?, selector, function, most))
 }
 
-pub(super) fn early_half_on<T, S, F>(
+pub(super) fn early_half_on<T, S, F, P>(
+    _: P,
     grid: Grid,
     selector: S,
     function: F,
     most: usize,
-) -> impl Operator<T, PartOf<T, S, F>>
+) -> impl Operator<T, P::Packed>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
+    P: Packing<T, S::Key, F>,
 {
     let payoff = Payoff::new(most.div_ceil(16), mem::needs_drop::<T>());
     let function = Unbounded { function, selector: selector.clone(), full: VecDeque::new() };
     Early {
-        gate: Gate::new(grid, F::HAS_TIES, payoff),
+        gate: Gate::new(grid, F::WINNER.is_some(), payoff),
         cx: StoreContext { selector, function, time: WindowTime::START },
         tables: Tables::new(),
         most,
@@ -59,10 +64,11 @@ where
         sending_time: 0,
         is_sending: false,
         waiting: None,
+        packing: PhantomData::<fn(P)>,
     }
 }
 
-struct Early<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
+struct Early<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, P> {
     gate: Gate,
     cx: StoreContext<S, Unbounded<S, F, S::Key, F::Acc>>,
     /// One for each held pane, under its first timestamp.
@@ -78,17 +84,20 @@ struct Early<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> {
     is_sending: bool,
     /// An element that was taken, and must follow it.
     waiting: Option<Element<T>>,
+    packing: PhantomData<fn(P)>,
 }
 
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Early<T, S, F> {
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, P: Packing<T, S::Key, F>>
+    Early<T, S, F, P>
+{
     /// Emits the partial results that are due.
     #[inline(never)]
-    fn send(&mut self, out: &mut Outlet<PartOf<T, S, F>>) -> Progress {
+    fn send(&mut self, out: &mut Outlet<P::Packed>) -> Progress {
         loop {
             while !out.is_full()
                 && let Some((key, acc)) = self.sending.pop_front()
             {
-                out.batch.push(Part::Partial(key, acc), Some(self.sending_time));
+                out.batch.push(P::partial(key, acc), Some(self.sending_time));
             }
             if out.is_full() {
                 return Progress::Paused;
@@ -133,11 +142,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Early<T, S, F> {
 
     /// Handles one element, or gives it back if something must be sent first.
     #[inline(always)]
-    fn take(
-        &mut self,
-        element: Element<T>,
-        out: &mut Outlet<PartOf<T, S, F>>,
-    ) -> Option<Element<T>> {
+    fn take(&mut self, element: Element<T>, out: &mut Outlet<P::Packed>) -> Option<Element<T>> {
         let (record, time) = match element {
             Element::Record(record, time) => (record, required(time)),
             Element::Mark(mark) => {
@@ -159,7 +164,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Early<T, S, F> {
                     *self.current.insert((pane, slot))
                 }
                 Way::Pass => {
-                    out.batch.push(Part::Record(record), Some(time));
+                    out.batch.push(P::record(record), Some(time));
                     self.is_sending = out.is_full() || self.gate.has_due();
                     return None;
                 }
@@ -172,13 +177,13 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Early<T, S, F> {
     }
 }
 
-impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Operator<T, PartOf<T, S, F>>
-    for Early<T, S, F>
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, P: Packing<T, S::Key, F>>
+    Operator<T, P::Packed> for Early<T, S, F, P>
 {
     fn process(
         &mut self,
         input: &mut Batch<T>,
-        out: &mut Outlet<PartOf<T, S, F>>,
+        out: &mut Outlet<P::Packed>,
         _: &Context<'_>,
     ) -> Result<Progress, BoxError> {
         let mut elements = input.drain();
@@ -210,15 +215,11 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Operator<T, PartOf<T, S
         input.marks().for_each(|mark| _ = self.gate.follow(mark));
         self.gate.payoff.count_passed(input.records().len());
         out.catch_up();
-        out.batch.append_mapped(input, Part::Record);
+        P::batch(input, &mut out.batch);
         Ok(Progress::Done)
     }
 
-    fn end(
-        &mut self,
-        out: &mut Outlet<PartOf<T, S, F>>,
-        _: &Context<'_>,
-    ) -> Result<Progress, BoxError> {
+    fn end(&mut self, out: &mut Outlet<P::Packed>, _: &Context<'_>) -> Result<Progress, BoxError> {
         self.gate.flush();
         Ok(self.send(out))
     }

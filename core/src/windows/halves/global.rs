@@ -2,9 +2,9 @@
 
 use core::time::Duration;
 
-use super::PartOf;
 use super::early::early_half_on;
 use super::merging::merging_half_on;
+use super::{Packing, PartOf};
 use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress};
 use crate::time::TimeError;
 use crate::windows::function::WindowFunction;
@@ -21,20 +21,23 @@ const START: i64 = 1;
 const MORE_ROOM: usize = 4;
 
 /// Like [`early_half`](super::early_half), for a [`Global`](crate::windows::Global) window.
-pub fn global_early_half<T, S, F>(
+pub fn global_early_half<T, S, F, P>(
+    packing: P,
     selector: S,
     function: F,
     most: usize,
-) -> impl Operator<T, PartOf<T, S, F>>
+) -> impl Operator<T, P::Packed>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
+    P: Packing<T, S::Key, F>,
 {
     let grid = Grid::new(i64::MAX, i64::MAX, START);
-    InOneWindow { early: early_half_on(grid, selector, function, MORE_ROOM * most), is_timed: None }
+    let early = early_half_on(packing, grid, selector, function, MORE_ROOM * most);
+    InOneWindow { early, is_timed: None }
 }
 
-/// The window operator, for the output of [`global_early_half`].
+/// The window operator, for what a [`global_early_half`] sends [in parts](super::InParts).
 ///
 /// # Errors
 /// If a duration is not valid.

@@ -10,8 +10,8 @@ use crate::windows::store::Store;
 use crate::windows::{Sliding, Windowed};
 use crate::{BoxError, KeySelector, Output};
 
-/// The window operator, for the output of [`early_half`](super::early_half). Unless
-/// `SLIDES`, the windows must not overlap.
+/// The window operator, for what an [`early_half`](super::early_half) sends [in parts](super::InParts).
+/// Unless `SLIDES`, the windows must not overlap.
 ///
 /// # Errors
 /// If a duration is not valid.
@@ -57,17 +57,14 @@ impl<T, K, F: WindowFunction<T, K>> WindowFunction<Part<T, K, F::Acc>, K> for Me
     fn start_ref(&mut self, part: &Part<T, K, F::Acc>) -> F::Acc {
         match part {
             Part::Record(record) => self.0.start_ref(record),
-            Part::Partial(_, partial) => self.0.adopt(partial.clone()),
+            Part::Partial(_, partial) => partial.clone(),
         }
     }
 
     fn add_ref(&mut self, acc: &mut F::Acc, part: &Part<T, K, F::Acc>) {
         match part {
             Part::Record(record) => self.0.add_ref(acc, record),
-            Part::Partial(_, partial) => {
-                let partial = self.0.adopt(partial.clone());
-                self.0.merge(acc, partial);
-            }
+            Part::Partial(_, partial) => self.0.merge(acc, partial.clone()),
         }
     }
 
@@ -75,7 +72,7 @@ impl<T, K, F: WindowFunction<T, K>> WindowFunction<Part<T, K, F::Acc>, K> for Me
     fn start(&mut self, part: Part<T, K, F::Acc>) -> F::Acc {
         match part {
             Part::Record(record) => self.0.start(record),
-            Part::Partial(_, partial) => self.0.adopt(partial),
+            Part::Partial(_, partial) => partial,
         }
     }
 
@@ -83,10 +80,7 @@ impl<T, K, F: WindowFunction<T, K>> WindowFunction<Part<T, K, F::Acc>, K> for Me
     fn add(&mut self, acc: &mut F::Acc, part: Part<T, K, F::Acc>) {
         match part {
             Part::Record(record) => self.0.add(acc, record),
-            Part::Partial(_, partial) => {
-                let partial = self.0.adopt(partial);
-                self.0.merge(acc, partial);
-            }
+            Part::Partial(_, partial) => self.0.merge(acc, partial),
         }
     }
 

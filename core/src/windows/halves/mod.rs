@@ -3,11 +3,13 @@
 //! Each sender runs the *early* half, which folds its records into a partial result per key and
 //! pane. The *merging* half is the ordinary window, and adds those to its own accumulators. Together
 //! they emit what the window would alone, if its function may fold records in any grouping.
+//! Where a partial result is itself a record, the ordinary window needs no change to take it.
 
 mod early;
 mod gate;
 mod global;
 mod merging;
+mod packing;
 mod payoff;
 
 use alloc::borrow::{Borrow, Cow};
@@ -15,6 +17,7 @@ use alloc::borrow::{Borrow, Cow};
 pub use self::early::early_half;
 pub use self::global::{global_early_half, global_merging_half};
 pub use self::merging::merging_half;
+pub use self::packing::{AsRecords, InParts, Packing};
 use super::function::WindowFunction;
 use crate::KeySelector;
 
