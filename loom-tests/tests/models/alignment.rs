@@ -41,7 +41,7 @@ fn run(source: &mut AlignedWorker, nap: Duration) {
 fn is_released_by<Kept: 'static>(release: fn(AlignedGenerator, HeldEntries) -> Kept) {
     model(3, move || {
         let (mut source, behind, [mut held, _]) = far_ahead();
-        held.report(PILE);
+        held.report(PILE, Cost::ZERO);
         // loom does not see this flag, so it orders nothing.
         let has_begun = Arc::new(AtomicBool::new(false));
         let flag = has_begun.clone();
@@ -79,7 +79,7 @@ fn a_paused_source_goes_on_when_the_other_has_finished() {
 #[test]
 fn a_paused_source_goes_on_when_the_operator_holds_less() {
     is_released_by(|behind, mut held| {
-        held.report(PILE / 2);
+        held.report(PILE / 2, Cost::ZERO);
         (behind, held)
     });
 }
@@ -93,7 +93,7 @@ fn a_paused_source_goes_on_when_the_operator_has_finished() {
 fn a_paused_source_goes_on_when_the_other_stops_rising() {
     model(3, || {
         let (mut source, mut behind, [mut held, _]) = far_ahead();
-        held.report(PILE);
+        held.report(PILE, Cost::ZERO);
         assert!(source.run_until_idle().is_some(), "it did not pause");
         let rising = thread::spawn(move || {
             behind.report(1, Cost::ZERO, Some(1), Some(1));
@@ -110,14 +110,14 @@ fn the_entries_of_two_operators_add_up() {
         let (mut source, _behind, shares) = far_ahead();
         let reporting = shares.map(|mut held| {
             thread::spawn(move || {
-                held.report(PILE);
-                held.report(PILE / 2);
+                held.report(PILE, Cost::ZERO);
+                held.report(PILE / 2, Cost::ZERO);
                 held
             })
         });
         let [mut first, _second] = reporting.map(|thread| thread.join().unwrap());
         assert!(source.run_until_idle().is_some(), "it did not pause");
-        first.report(PILE / 2 - 100);
+        first.report(PILE / 2 - 100, Cost::ZERO);
         assert_eq!(source.run_until_idle(), None);
     });
 }

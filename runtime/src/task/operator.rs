@@ -199,7 +199,7 @@ impl OperatorTask {
             drops.report(gauges.late, first, earlier_generator.or(latest_generator));
         }
         if let Some((held, count)) = &mut self.time.held_entries {
-            held.report(count(gauges));
+            held.report(count(gauges), links[self.input.link].history.cost);
         }
         self.marks = *marks;
         self.generator = latest_generator;

@@ -38,6 +38,11 @@ const PASSES_TO_GIVE: usize = 16;
 const RISING: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_millis(1);
 
+/// A change in what a subtask holds is small if it is below both of these. The second is there because
+/// costly records may be large, and what all the subtasks keep back adds up.
+const SMALL_CHANGE: usize = 16;
+const SMALL_WORK: Cost = Cost::of(1, Duration::from_micros(50));
+
 /// What the generators whose watermarks meet, and the operators that they meet in, share.
 #[derive(Debug)]
 pub struct Alignment {
@@ -70,9 +75,11 @@ impl HeldEntries {
         Self { alignment, reported: 0 }
     }
 
-    /// Small changes are kept back, since all the subtasks write to one counter.
-    pub fn report(&mut self, entries: usize) {
-        if entries.abs_diff(self.reported) >= 16 {
+    /// The subtask holds `entries`, and its latest records have cost `cost` each to make. Small changes
+    /// are kept back, since all the subtasks write to one counter.
+    pub fn report(&mut self, entries: usize, cost: Cost) {
+        let change = entries.abs_diff(self.reported);
+        if change >= SMALL_CHANGE || cost * change as f32 >= SMALL_WORK {
             // Wrapping makes a fall an addition too.
             self.alignment.held.fetch_add(entries.wrapping_sub(self.reported), Ordering::Relaxed);
             self.reported = entries;
