@@ -57,7 +57,8 @@ impl Pace {
             return Stretch { len: PLAIN_STRETCH, must_pause: is_halted };
         }
         let share = UNNOTICED_RECORDS / place.subtasks;
-        Stretch { len: share.clamp(16, 64), must_pause: out_of_time }
+        // The rest of a batch that was cut short may be far longer than the limit is now.
+        Stretch { len: share.clamp(16, 64).min(self.limit), must_pause: out_of_time }
     }
 
     /// Whether an input of `len` records must be taken in parts. At full speed, one that is a
@@ -201,6 +202,15 @@ mod tests {
         assert_eq!([(); 4].map(|()| run(Duration::from_nanos(5))), [8, 64, 512, 1000]);
         assert_eq!(run(Duration::from_micros(10)), 50);
         assert_eq!(run(Duration::from_millis(1)), 1);
+    }
+
+    #[test]
+    fn once_records_have_turned_large_a_call_may_pause_after_each() {
+        let mut pace = Pace { limit: 512, ..Pace::new(512, false, true) };
+        let place = Place { subtask: 0, subtasks: 4 };
+        assert_eq!(pace.stretch(place, &|| true, &|| false).len, 32);
+        pace.adapt(32, Cost::of(1, Duration::from_micros(100)));
+        assert_eq!(pace.stretch(place, &|| true, &|| false).len, 1);
     }
 
     #[test]

@@ -209,3 +209,18 @@ impl Drop for AlignedGenerator {
         self.alignment.watermarks[self.index].store(i64::MAX);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn subtasks_keep_back_a_few_cheap_entries_and_no_costly_one() {
+        for (nanos, counted) in [(100.0, 0), (100_000.0, 32)] {
+            let alignment = Alignment::new(2);
+            let mut shares = [(); 32].map(|()| HeldEntries::new(alignment.clone()));
+            shares.iter_mut().for_each(|share| share.report(1, Cost::from_nanos(nanos)));
+            assert_eq!(alignment.held.load(Ordering::Relaxed), counted);
+        }
+    }
+}
