@@ -16,9 +16,9 @@ use self::caller::CallerWaker;
 use self::simulation::Simulation;
 pub use self::spawn::JobThread;
 pub(crate) use self::spawn::Spawner;
-use crate::job::{Control, Driver};
+use crate::job::{Control, Driver, StageId};
 use crate::parker::Parker;
-use crate::worker::WorkerParts;
+use crate::worker::{Chooser, WorkerParts};
 
 /// Whose threads step the workers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,12 @@ pub(crate) enum Mode {
 impl Mode {
     pub(crate) fn is_simulated(self) -> bool {
         matches!(self, Self::Simulated { .. })
+    }
+
+    /// That of one subtask of a stage, in a simulation.
+    pub(crate) fn chooser(self, stage: StageId, subtask: usize) -> Option<Chooser> {
+        let Self::Simulated { seed } = self else { return None };
+        Some(simulation::chooser(seed, stage, subtask))
     }
 }
 

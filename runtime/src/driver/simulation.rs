@@ -5,7 +5,8 @@ use std::time::Duration;
 use catchment_collect::engine::sync::Instant;
 use fastrand::Rng;
 
-use crate::worker::Choices;
+use crate::job::StageId;
+use crate::worker::{Choices, Chooser};
 
 /// How much time passes in a simulation whenever a worker asks for it.
 const TICK: Duration = Duration::from_micros(25);
@@ -40,6 +41,15 @@ impl Simulation {
         let skip_chances = (0..tasks).map(|_| [0, 2, 4, 7][rng.usize(..4)]).collect();
         Box::new(Seeded { rng, skip_chances, uptime: Duration::ZERO })
     }
+}
+
+/// The [`Chooser`] of one subtask of a stage.
+pub(super) fn chooser(seed: u64, stage: StageId, subtask: usize) -> Chooser {
+    let mut rng = Rng::with_seed(seed ^ ((stage as u64) << 48 | (subtask as u64) << 32));
+    Box::new(move |ready| {
+        rng.shuffle(ready);
+        rng.usize(1..=ready.len())
+    })
 }
 
 struct Seeded {

@@ -40,8 +40,15 @@ struct Workers {
     left: usize,
     /// The first cause of failure.
     cause: Option<JobError>,
-    /// The processing time that each waited for when it last ran out of work.
-    next_timers: Vec<Option<i64>>,
+    /// What each waited for when it last ran out of work.
+    awaited: Vec<Awaited>,
+}
+
+/// The earliest times that a worker's timers and windows wait for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Awaited {
+    pub(crate) processing_time: Option<i64>,
+    pub(crate) watermark: Option<i64>,
 }
 
 /// A flag that is only ever raised.
@@ -66,7 +73,8 @@ impl Control {
     /// The control of as many workers as there are `wakers`.
     pub fn new(supervisor: Arc<dyn Supervisor>, clock: Arc<dyn Clock>, wakers: Vec<Waker>) -> Self {
         let count = wakers.len();
-        let workers = Workers { left: count, cause: None, next_timers: vec![None; count] };
+        let workers =
+            Workers { left: count, cause: None, awaited: vec![Awaited::default(); count] };
         Self {
             supervisor,
             clock,
@@ -165,14 +173,20 @@ impl Control {
         self.supervisor.progressed();
     }
 
-    /// Notes the processing time that a worker without work waits for.
-    pub fn set_next_timer(&self, worker: usize, time: Option<i64>) {
-        self.workers.lock().next_timers[worker] = time;
+    /// Notes what a worker without work waits for.
+    pub(crate) fn set_awaited(&self, worker: usize, awaited: Awaited) {
+        self.workers.lock().awaited[worker] = awaited;
     }
 
     /// The earliest processing time that a worker waits for. It is exact after a barrier.
     pub fn next_timer(&self) -> Option<i64> {
-        self.workers.lock().next_timers.iter().flatten().copied().min()
+        self.workers.lock().awaited.iter().filter_map(|awaited| awaited.processing_time).min()
+    }
+
+    /// Likewise the least watermark.
+    #[cfg(feature = "timely")]
+    pub(crate) fn next_due(&self) -> Option<i64> {
+        self.workers.lock().awaited.iter().filter_map(|awaited| awaited.watermark).min()
     }
 
     /// How many workers have not stopped.
@@ -183,7 +197,7 @@ impl Control {
     /// Reports that a worker has stopped. The last one ends the attempt.
     pub fn worker_stopped(&self, worker: usize) {
         let mut workers = self.workers.lock();
-        workers.next_timers[worker] = None;
+        workers.awaited[worker] = Awaited::default();
         workers.left -= 1;
         let left = workers.left;
         let has_failed = workers.cause.is_some();

@@ -20,6 +20,7 @@ use catchment_collect::engine::sync::{Instant, Mutex};
 use catchment_collect::engine::{DEFAULT_WAIT_TIMEOUT, Host, JobRef, Outcome};
 
 pub(crate) use self::clock::{ClockChoice, JobClock};
+pub(crate) use self::control::Awaited;
 pub use self::control::{Control, Supervisor};
 pub(crate) use self::losses::{Generator, GeneratorId, LateDrops, Losses};
 pub(crate) use self::metrics::StageMetrics;

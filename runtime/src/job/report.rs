@@ -34,13 +34,6 @@ impl Report {
         visible.or_else(|| halves.find(|half| half.id == id)).expect("the stage has tasks")
     }
 
-    /// The least watermark that a timer or window waits for. It is exact after a barrier.
-    #[cfg(feature = "timely")]
-    pub(crate) fn next_due(&self) -> Option<i64> {
-        let readings = self.stages.iter().flat_map(StageMetrics::readings);
-        readings.filter(|reading| !reading.finished).filter_map(|r| r.gauges.next_due).min()
-    }
-
     /// The result of a job that has finished.
     pub(crate) fn result(&self) -> JobResult {
         JobResult::new(self.duration.get().copied().unwrap_or_default(), &self.stages)

@@ -13,12 +13,12 @@ use catchment_core::plumbing::{
     Batch, Context, Element, Gauges, Operator, Outlet, Progress, Resolution, Wait,
 };
 use catchment_core::time::{Clock, TimeError, TimeUnit};
-use fastrand::Rng;
 
 use self::order::Ticket;
 pub(crate) use self::order::{AnyOrder, InOrder, Order};
 use self::pending::Pending;
 use self::wakers::Wakers;
+use crate::worker::Chooser;
 
 /// A subtask that has had room for more lookups than this gives it back when it has none.
 const MAX_SPARE_ROOM: usize = 4096;
@@ -47,7 +47,7 @@ pub(crate) struct Surroundings {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) is_clock_virtual: bool,
     /// Set in a simulation, where it chooses which lookup goes on next.
-    pub(crate) chooser: Option<Rng>,
+    pub(crate) chooser: Option<Chooser>,
 }
 
 pub(crate) struct Lookups<F, Fut, O> {

@@ -8,9 +8,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use catchment_core::time::{Clock, TimeError};
-use fastrand::Rng;
 
 use super::{MAX_SPARE_ROOM, Ticket, Wakers};
+use crate::worker::Chooser;
 
 /// What a lookup is taken to last until one has answered, so that a job starts with short queues.
 const FIRST_GUESS_MILLIS: f32 = 10.0;
@@ -33,7 +33,7 @@ pub(super) struct Pending<Fut> {
     /// No lookup is overdue before this.
     next_deadline: i64,
     durations: Mean,
-    chooser: Option<Rng>,
+    chooser: Option<Chooser>,
 }
 
 /// It is used again, so a steady subtask allocates nothing.
@@ -46,7 +46,7 @@ struct Slot<Fut> {
 }
 
 impl<Fut> Pending<Fut> {
-    pub(super) fn new(wakers: Wakers, timeout: Option<i64>, chooser: Option<Rng>) -> Self {
+    pub(super) fn new(wakers: Wakers, timeout: Option<i64>, chooser: Option<Chooser>) -> Self {
         Self {
             slots: Vec::new(),
             free: Vec::new(),
@@ -87,10 +87,7 @@ impl<Fut> Pending<Fut> {
             self.runnable.reverse();
         }
         match (&mut self.chooser, self.runnable.len()) {
-            (Some(chooser), count @ 1..) => {
-                chooser.shuffle(&mut self.runnable);
-                chooser.usize(1..=count)
-            }
+            (Some(choose), 1..) => choose(&mut self.runnable),
             (_, count) => count,
         }
     }

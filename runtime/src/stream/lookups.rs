@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use catchment_collect::Misuse;
-use fastrand::Rng;
 
-use crate::driver::Mode;
 use crate::job::ClockChoice;
 use crate::lookups::{self, AnyOrder, InOrder, Limits, Lookups, Surroundings};
 use crate::plan::{Factory, Order, Parallelism, Setup, Stage, Yield};
@@ -119,14 +117,10 @@ impl<T: Send + 'static> DataStream<T> {
 }
 
 fn surroundings(setup: &Setup<'_>) -> Surroundings {
-    let subtask = (setup.stage as u64) << 48 | (setup.place.subtask as u64) << 32;
     Surroundings {
         worker: setup.waker.clone(),
         clock: setup.clock.clone(),
         is_clock_virtual: matches!(setup.settings.clock, ClockChoice::Virtual),
-        chooser: match setup.settings.mode {
-            Mode::Simulated { seed } => Some(Rng::with_seed(seed ^ subtask)),
-            Mode::Threads | Mode::Inline => None,
-        },
+        chooser: setup.settings.mode.chooser(setup.stage, setup.place.subtask),
     }
 }

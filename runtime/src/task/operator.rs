@@ -49,6 +49,8 @@ pub(crate) struct OperatorTask {
     /// What the last call said.
     progress: Progress,
     next_timer: Option<i64>,
+    /// The least watermark that it waits for.
+    next_due: Option<i64>,
     /// The marks of its output.
     marks: LegalMarks,
     /// Whose watermark that is.
@@ -90,6 +92,7 @@ impl OperatorTask {
             // Every operator is called once, even with no input, so that it can open itself.
             progress: Progress::Paused,
             next_timer: None,
+            next_due: None,
             marks: LegalMarks::new(),
             generator: None,
             ending: Ending::NotBegun,
@@ -155,6 +158,7 @@ impl OperatorTask {
         }
         let status = self.operator.status(self.marks);
         self.next_timer = status.wake_at;
+        self.next_due = status.gauges.next_due;
         self.meter.set(|r| &mut r.unread_side_records, status.unread);
         if (self.progress == Progress::Waiting || self.wait > Cost::ZERO)
             && let Some(step) = self.note_wait(taken != Taken::default(), pass)
@@ -289,6 +293,9 @@ impl Task for OperatorTask {
     fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
         if self.is_aborted || self.outputs.iter().all(|output| links[output.link].is_closed()) {
             return Ok(self.finish(links));
+        }
+        if pass.is_thorough {
+            pass.await_watermark(self.next_due);
         }
         let mut step = if !self.is_due(links, pass) {
             TaskStep::Idle

@@ -107,7 +107,7 @@ impl<T: Send + 'static, U: Send + 'static, F: FnMut(&T) -> i64> Share<T, U, F> {
         if self.next_clock_timer().is_some() {
             return Some(time);
         }
-        self.job.execution().report.next_due().map(|due| due.max(time))
+        self.job.attempt().control.next_due().map(|due| due.max(time))
     }
 
     /// The processing time at which the job must run again, and how long that is from now.

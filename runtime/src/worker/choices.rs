@@ -30,6 +30,10 @@ pub(crate) trait Choices: Send {
     fn first_input(&mut self, next: usize, count: usize) -> usize;
 }
 
+/// A simulation's choice among things that are ready inside an operator, which must be some. It puts
+/// them in any order, and says how many go on now.
+pub(crate) type Chooser = Box<dyn FnMut(&mut [usize]) -> usize + Send>;
+
 /// The choices of a job that is not simulated.
 pub(crate) struct RealTime {
     started: Instant,

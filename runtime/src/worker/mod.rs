@@ -18,11 +18,11 @@ use catchment_collect::{Failure, JobError, Origin};
 use catchment_core::BoxError;
 
 pub(crate) use self::any_batch::{AnyBatch, BoxedBatch, new_batch};
-pub(crate) use self::choices::{Choices, RealTime};
+pub(crate) use self::choices::{Choices, Chooser, RealTime};
 pub(crate) use self::link::{BATCH_TIME, History, Link, LinkId, Links, UNTRIED_COST};
 pub(crate) use self::skipped::{SkipLog, Skipped};
 pub(crate) use self::task::{Pass, Task, TaskStep};
-use crate::job::Control;
+use crate::job::{Awaited, Control};
 use crate::util::{Padded, earlier, ignoring_panic};
 
 /// How long the records from before a failure may take to reach the sinks.
@@ -96,8 +96,8 @@ pub(crate) struct Worker {
     choices: Box<dyn Choices>,
     /// The index of the task that is running.
     current: usize,
-    /// The timer that `control` was last told of.
-    next_timer: Option<i64>,
+    /// What `control` was last told that it waits for.
+    awaited: Awaited,
     /// Set in the worker that failed first: the uptime at which it halts the others.
     drain_deadline: Option<Duration>,
 }
@@ -113,8 +113,8 @@ impl Worker {
         if !choices.is_real_time() {
             links.make_records_free();
         }
-        let (next_timer, drain_deadline) = (None, None);
-        Self { index, slots, links, control, choices, current: 0, next_timer, drain_deadline }
+        let (awaited, drain_deadline) = (Awaited::default(), None);
+        Self { index, slots, links, control, choices, current: 0, awaited, drain_deadline }
     }
 
     /// The calling thread is the one that will step the worker.
@@ -148,7 +148,7 @@ impl Worker {
             choices: &mut *self.choices,
             flush: kind == PassKind::Thorough || is_overdue,
             is_thorough: kind == PassKind::Thorough,
-            timer: None,
+            awaited: Awaited::default(),
             retry: None,
             previous_call_ended: None,
             // The first task shares this reading.
@@ -178,7 +178,7 @@ impl Worker {
             }
             alive |= slot.task.is_some();
         }
-        let Pass { timer, retry, is_real_time, .. } = pass;
+        let Pass { awaited, retry, is_real_time, .. } = pass;
         // A simulation's driver reports after each step.
         if is_overdue && is_real_time {
             self.control.report_progress();
@@ -192,7 +192,7 @@ impl Worker {
         }
         let timeout = match kind {
             PassKind::Ordinary => None,
-            PassKind::Thorough => earlier(retry, self.time_until(timer)),
+            PassKind::Thorough => earlier(retry, self.time_until(awaited)),
         };
         Ok(WorkerStep::Idle { timeout, settled })
     }
@@ -204,12 +204,12 @@ impl Worker {
         }
     }
 
-    /// How long the worker may sleep before the job's clock reaches `timer`.
-    fn time_until(&mut self, timer: Option<i64>) -> Option<Duration> {
-        if std::mem::replace(&mut self.next_timer, timer) != timer {
-            self.control.set_next_timer(self.index, timer);
+    /// How long the worker may sleep before the job's clock reaches the time that is `awaited`.
+    fn time_until(&mut self, awaited: Awaited) -> Option<Duration> {
+        if std::mem::replace(&mut self.awaited, awaited) != awaited {
+            self.control.set_awaited(self.index, awaited);
         }
-        let timer = timer?;
+        let timer = awaited.processing_time?;
         let clock = self.control.clock();
         clock.wake_on_jump(self.control.waker(self.index));
         let left = timer.saturating_sub(clock.now());

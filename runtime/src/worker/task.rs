@@ -7,7 +7,7 @@ use catchment_collect::engine::sync::Instant;
 use catchment_core::BoxError;
 
 use super::{BATCH_TIME, Choices, Links};
-use crate::job::Control;
+use crate::job::{Awaited, Control};
 use crate::util::{Padded, earlier};
 
 /// One subtask of a source, an operator or a sink, or a piece of the exchange between two.
@@ -61,8 +61,8 @@ pub(crate) struct Pass<'a> {
     pub(crate) flush: bool,
     /// Whether the worker may sleep if this pass moves nothing.
     pub(crate) is_thorough: bool,
-    /// The earliest processing time that a task waits for.
-    pub(super) timer: Option<i64>,
+    /// The earliest times that a task waits for.
+    pub(super) awaited: Awaited,
     /// The shortest real time after which a task wants another try.
     pub(super) retry: Option<Duration>,
     /// When an earlier task ended a call, if the worker has done next to nothing since.
@@ -91,7 +91,12 @@ impl<'a> Pass<'a> {
 
     /// Asks for a pass when the job's clock reaches `time`.
     pub(crate) fn wake_at(&mut self, time: i64) {
-        self.timer = earlier(self.timer, Some(time));
+        self.awaited.processing_time = earlier(self.awaited.processing_time, Some(time));
+    }
+
+    /// Says that the task has something due at this watermark, if it is some.
+    pub(crate) fn await_watermark(&mut self, time: Option<i64>) {
+        self.awaited.watermark = earlier(self.awaited.watermark, time);
     }
 
     /// Asks for a pass after this much real time, if it is some.
