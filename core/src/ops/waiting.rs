@@ -120,7 +120,12 @@ impl<T: 'static, U, R: WaitingRoom<T, U>> Operator<T, U> for Waiting<T, R> {
     }
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
-        if R::FIRES { downstream.clone().with_timers() } else { downstream.clone().at_records() }
+        match downstream.clone() {
+            // Freeing a record later changes no result, and no watermark overtakes one.
+            coarse if !coarse.is_at_records() => coarse.at_late_records(),
+            fine if R::FIRES => fine.with_timers(),
+            fine => fine.at_records(),
+        }
     }
 
     fn gauges(&self) -> Gauges {
