@@ -5,7 +5,7 @@ use core::fmt;
 use core::hash::Hash;
 
 use super::Chain;
-use crate::process::{KeyedContext, ProcessResult, Timer};
+use crate::process::{AnyProcessResult, KeyedContext, Timer};
 use crate::time::Untimed;
 use crate::{ByRef, ByValue, KeySelector, ops};
 
@@ -105,7 +105,7 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> KeyedChain<'a, In, T, S,
     where
         State: Send + 'a,
         U: Send + 'a,
-        R: ProcessResult + 'a,
+        R: AnyProcessResult + 'a,
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R + Send + 'a,
     {
         self.process_with_timers(function, ops::refuse_timer)
@@ -151,11 +151,12 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> KeyedChain<'a, In, T, S,
     where
         State: Send + 'a,
         U: Send + 'a,
-        R: ProcessResult + 'a,
-        Q: ProcessResult + 'a,
+        R: AnyProcessResult + 'a,
+        Q: AnyProcessResult + 'a,
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R + Send + 'a,
         G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U>) -> Q + Send + 'a,
     {
+        let (on_record, on_timer) = (ops::boxing_errors(on_record), ops::boxing_errors(on_timer));
         let operator = ops::keyed_process(ops::admit_all(), self.selector, on_record, on_timer);
         self.chain.apply(operator).with_side_outputs()
     }

@@ -3,7 +3,7 @@
 use core::convert::Infallible;
 
 use super::Chain;
-use crate::process::{ProcessContext, ProcessResult};
+use crate::process::{AnyProcessResult, ProcessContext};
 use crate::{BoxError, Output, ops};
 
 impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
@@ -90,7 +90,7 @@ impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
     {
         self.try_flat_map_into(move |record, out| {
             function(record, out);
-            Ok(())
+            Ok::<_, BoxError>(())
         })
     }
 
@@ -105,7 +105,7 @@ impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
     ///         for word in line.split(' ') {
     ///             out.push(word.parse::<u8>()?);
     ///         }
-    ///         Ok(())
+    ///         Ok::<_, core::num::ParseIntError>(())
     ///     })
     ///     .sink_to(&numbers)?;
     /// assert!(pipeline.push("1 2 x 4").is_err());
@@ -113,12 +113,14 @@ impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
     /// # Ok::<(), catchment_core::BoxError>(())
     /// ```
     #[track_caller]
-    pub fn try_flat_map_into<U, F>(self, function: F) -> Chain<'a, In, U, Time>
+    pub fn try_flat_map_into<U, E, F>(self, mut function: F) -> Chain<'a, In, U, Time>
     where
         U: Send + 'a,
-        F: FnMut(T, &mut Output<'_, U>) -> Result<(), BoxError> + Send + 'a,
+        E: Into<BoxError> + 'a,
+        F: FnMut(T, &mut Output<'_, U>) -> Result<(), E> + Send + 'a,
     {
-        self.apply(ops::emit(function)).with_side_outputs()
+        self.apply(ops::emit(move |record, out| function(record, out).map_err(Into::into)))
+            .with_side_outputs()
     }
 
     /// Shows each record to `function`, and passes it on. See [`map`](Self::map) for an example.
@@ -134,7 +136,7 @@ impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
 
     /// Calls `function` with each record and a context, through which it reads the time and emits
     /// to the main and [side](Self::side_output) outputs. It may return a
-    /// `Result<(), BoxError>`, whose error fails the pipeline.
+    /// `Result<(), E>`, whose error fails the pipeline.
     ///
     /// ```
     /// # use catchment_core::{CollectingSink, chain::Chain};
@@ -147,12 +149,15 @@ impl<'a, In: 'a, T: Send + 'a, Time> Chain<'a, In, T, Time> {
     /// # Ok::<(), catchment_core::BoxError>(())
     /// ```
     #[track_caller]
-    pub fn process<U, R, F>(self, function: F) -> Chain<'a, In, U, Time>
+    pub fn process<U, R, F>(self, mut function: F) -> Chain<'a, In, U, Time>
     where
         U: Send + 'a,
-        R: ProcessResult + 'a,
+        R: AnyProcessResult + 'a,
         F: FnMut(T, &mut ProcessContext<'_, U>) -> R + Send + 'a,
     {
-        self.apply(ops::process(ops::admit_all(), function)).with_side_outputs()
+        self.apply(ops::process(ops::admit_all(), move |record, cx| {
+            function(record, cx).into_boxed()
+        }))
+        .with_side_outputs()
     }
 }

@@ -30,6 +30,7 @@ pub use filter::filter;
 pub use filter_map::try_filter_map;
 pub use flat_map::{flat_map, flat_map_with_state, fold};
 pub use interval_join::{interval_join, outer_interval_join};
+pub(crate) use keyed_process::boxing_errors;
 pub use keyed_process::{expiring_process, keyed_process, refuse_timer};
 pub use map::map;
 pub use process::process;

@@ -63,7 +63,8 @@ where
     Ok(KeyedProcess { admit: admit_all(), selector, on_record, on_timer, keys })
 }
 
-fn boxing_errors<S, E, K, U, R: AnyProcessResult>(
+/// `function`, with its error as a [`BoxError`].
+pub(crate) fn boxing_errors<S, E, K, U, R: AnyProcessResult>(
     mut function: impl FnMut(&mut Option<S>, E, &mut KeyedContext<'_, K, U>) -> R,
 ) -> impl FnMut(&mut Option<S>, E, &mut KeyedContext<'_, K, U>) -> Result<(), BoxError> {
     move |state, event, cx| function(state, event, cx).into_boxed()
