@@ -40,8 +40,8 @@ pub(crate) struct Node {
     /// How many ordered streams they carry. If that is fewer, they take turns: subtask `i` at stream
     /// `i % sequences`.
     pub(crate) sequences: usize,
-    /// Set for a window that can run in halves.
-    pub(crate) halves: Option<Halves>,
+    /// Set for a window that can run in halves. It is boxed since large nodes show in a simulation.
+    pub(crate) halves: Option<Box<Halves>>,
     /// Set for the halves of one that does.
     pub(crate) half: Option<Half>,
 }

@@ -74,7 +74,7 @@ impl Untyped {
     /// Tells the producer, which is a window, how it can run in halves.
     pub(super) fn set_halves(self, mut halves: Option<Halves>) {
         self.visit_producer("window", &mut |_, node| {
-            node.halves = halves.take();
+            node.halves = halves.take().map(Box::new);
             Ok(())
         });
     }

@@ -94,6 +94,8 @@ pub(crate) struct Worker {
     links: Links,
     control: Arc<Control>,
     choices: Box<dyn Choices>,
+    /// As `choices` says.
+    is_real_time: bool,
     /// The index of the task that is running.
     current: usize,
     /// What `control` was last told that it waits for.
@@ -110,11 +112,22 @@ impl Worker {
         choices: Box<dyn Choices>,
     ) -> Self {
         let WorkerParts { slots, mut links, .. } = parts;
-        if !choices.is_real_time() {
+        let is_real_time = choices.is_real_time();
+        if !is_real_time {
             links.make_records_free();
         }
         let (awaited, drain_deadline) = (Awaited::default(), None);
-        Self { index, slots, links, control, choices, current: 0, awaited, drain_deadline }
+        Self {
+            index,
+            slots,
+            links,
+            control,
+            choices,
+            is_real_time,
+            current: 0,
+            awaited,
+            drain_deadline,
+        }
     }
 
     /// The calling thread is the one that will step the worker.
@@ -144,7 +157,7 @@ impl Worker {
         let mut pass = Pass {
             control: &self.control,
             waker: self.control.waker(self.index),
-            is_real_time: self.choices.is_real_time(),
+            is_real_time: self.is_real_time,
             choices: &mut *self.choices,
             flush: kind == PassKind::Thorough || is_overdue,
             is_thorough: kind == PassKind::Thorough,
@@ -198,7 +211,7 @@ impl Worker {
     }
 
     fn pass_costs_back(&mut self) {
-        if self.choices.is_real_time() {
+        if self.is_real_time {
             let tasks = self.slots.iter_mut().rev().filter_map(|slot| slot.task.as_mut());
             tasks.for_each(|task| task.pass_cost_back(&mut self.links));
         }
@@ -260,7 +273,7 @@ impl Worker {
         let is_last = step == WorkerStep::Done && self.control.workers_left() == 1;
         if is_last || self.control.is_halted() {
             WorkerStep::Done
-        } else if step == WorkerStep::Worked || !self.choices.is_real_time() {
+        } else if step == WorkerStep::Worked || !self.is_real_time {
             WorkerStep::Worked
         } else {
             WorkerStep::Idle { timeout: Some(left), settled: false }
