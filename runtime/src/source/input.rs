@@ -82,7 +82,8 @@ impl Environment {
 /// to start the job, or in the job's own operators and sinks.
 ///
 /// Clones feed the same stream, which ends when one is [closed](Self::close) or the last is
-/// dropped. If a thread panics while it holds one, the job fails.
+/// dropped. So a job whose own function holds a clone lives until that is closed, or the job is
+/// stopped or cancelled. If a thread panics while it holds one, the job fails.
 pub struct Input<T, Time = Untimed> {
     senders: Arc<Senders<T>>,
     time: PhantomData<fn() -> Time>,
