@@ -29,8 +29,7 @@ where
             let count = elements.records_before_mark().min(left);
             left -= count;
             let mut tail = out.batch.tail(count, elements.is_timed() && out.needs_timestamps);
-            let visited = elements.try_visit_run::<E>(
-                count,
+            let visited = elements.run(count).try_visit::<E>(
                 #[inline(always)]
                 |record, time| {
                     if let Some(record) = (self.0)(record)? {

@@ -1,6 +1,5 @@
 //! Splitting a batch among the subtasks of the next operator.
 
-use core::convert::Infallible;
 use core::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
@@ -98,14 +97,9 @@ fn scatter<T>(
         while may_share && elements.records_before_mark() >= LONG_RUN {
             share_run(&mut elements, targets, &mut pick);
         }
-        let Ok(()) = elements.try_visit_run::<Infallible>(
-            elements.records_before_mark(),
-            #[inline(always)]
-            |record, time| {
-                targets[pick(&record)].push(record, time);
-                Ok(())
-            },
-        );
+        while let Some((record, time)) = elements.next_record() {
+            targets[pick(&record)].push(record, time);
+        }
         let Some(mark) = elements.next_mark() else { return };
         targets.iter_mut().for_each(|target| target.mark(mark));
     }

@@ -110,8 +110,7 @@ pub(in crate::plumbing) fn share_out<T, const MOST: usize>(
     let (used, is_timed) = (targets.len(), elements.is_timed());
     let (records, times) = make_room(targets, count, is_timed);
     let mut ends = Ends::<T, MOST> { targets, records, times };
-    let Ok(()) = elements.try_visit_run::<Infallible>(
-        count,
+    let Ok(()) = elements.run(count).try_visit::<Infallible>(
         #[inline(always)]
         |record, time| {
             let index = pick(&record);

@@ -150,23 +150,6 @@ impl<T> Drain<'_, T> {
         Some((record, self.is_timed.then(|| self.batch.times[self.records_read - 1])))
     }
 
-    /// Passes the next `count` records to `visit` with their timestamps, in loops that are tighter
-    /// than one over [`next_record`](Self::next_record). After an error the batch is of no more use.
-    #[inline(always)]
-    pub(crate) fn try_visit_run<E>(
-        &mut self,
-        count: usize,
-        mut visit: impl FnMut(T, Option<i64>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let run = self.records_read..self.records_read + count;
-        self.records_read = run.end;
-        let mut record = |time| visit(next(&mut self.unread), time);
-        match self.batch.times.get(run) {
-            Some(times) => times.iter().try_for_each(|&time| record(Some(time))),
-            None => (0..count).try_for_each(|_| record(None)),
-        }
-    }
-
     /// Whether the records have timestamps.
     #[inline(always)]
     pub(crate) fn is_timed(&self) -> bool {
@@ -236,6 +219,21 @@ impl<T> Run<'_, T> {
     pub(crate) fn peek(&self) -> Option<(&T, Option<i64>)> {
         let record = self.unread.as_slice().first().filter(|_| self.read != self.end)?;
         Some((record, self.times.get(self.read).copied()))
+    }
+
+    /// Passes its records to `visit` with their timestamps, in one loop for those that have them and
+    /// another for those that do not. After an error the batch is of no more use.
+    #[inline(always)]
+    pub(crate) fn try_visit<E>(
+        mut self,
+        mut visit: impl FnMut(T, Option<i64>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let places = mem::replace(&mut self.read, self.end)..self.end;
+        let mut record = |time| visit(next(&mut self.unread), time);
+        match self.times.get(places.clone()) {
+            Some(times) => times.iter().try_for_each(|&time| record(Some(time))),
+            None => places.into_iter().try_for_each(|_| record(None)),
+        }
     }
 
     /// The timestamp of the record that was taken last.
