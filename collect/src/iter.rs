@@ -5,8 +5,6 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{fmt, mem, vec};
 
-use catchment_core::plumbing::into_buffer;
-
 use crate::engine::buffer::{Buffer, unload};
 use crate::engine::demand::Position;
 use crate::engine::party::Party;
@@ -79,7 +77,7 @@ impl<T> CollectIter<T> {
     /// If the stream does not finish. The records before the error can then still be read.
     pub fn try_to_vec(&mut self) -> Result<Vec<T>, CollectError> {
         while self.fill()?? {}
-        Ok(into_buffer(mem::take(&mut self.held)))
+        Ok(mem::take(&mut self.held).collect())
     }
 
     /// Takes the records that have arrived, without waiting for more. It does no work for an
@@ -103,7 +101,7 @@ impl<T> CollectIter<T> {
                 Poll::Pending => self.job.outcome().check_poll()?,
                 _ => {}
             }
-            return Ok(into_buffer(mem::take(&mut self.held)));
+            return Ok(mem::take(&mut self.held).collect());
         }
     }
 

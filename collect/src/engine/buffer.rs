@@ -55,10 +55,12 @@ impl<T: Send + 'static> Buffer for Vec<T> {
 /// Empties a buffer onto the end of `held`, by trading allocations if that is empty.
 pub(crate) fn unload<T: 'static>(buffer: &mut dyn Buffer, held: &mut vec::IntoIter<T>) {
     let batch = typed(buffer);
-    let mut records = into_buffer(mem::take(held));
-    if records.is_empty() {
-        mem::swap(&mut records, batch);
+    let mut records;
+    if held.len() == 0 {
+        records = mem::replace(batch, into_buffer(mem::take(held)));
     } else {
+        // This moves nothing if none of them has been read, as while they pile up.
+        records = Vec::from_iter(mem::take(held));
         // Into fresh pages, this is a tenth quicker than the `memcpy` of `append`.
         records.extend(batch.drain(..));
     }

@@ -4,7 +4,6 @@
 //! So an operator is called for a stretch at a time, and asked between those whether to go on. The
 //! loops here do the same for code that takes a whole batch at once.
 
-use alloc::collections::VecDeque;
 use alloc::vec::{IntoIter, Vec};
 use core::{fmt, mem};
 
@@ -76,11 +75,11 @@ fn visit_next<T, E>(
     (0..count).try_for_each(|_| visit(next(unread)))
 }
 
-/// The records that are left, at the front of the buffer that they are in.
+/// The records that are left, moved one by one to the front of the buffer that they are in.
 #[inline]
 pub fn into_buffer<T>(unread: IntoIter<T>) -> Vec<T> {
-    // Both conversions keep the buffer, however much of it has been read.
-    Vec::from(VecDeque::from_iter(unread))
+    // Collecting through an adapter keeps the buffer, however much of it has been read.
+    unread.filter(|_| true).collect()
 }
 
 /// The next of records that are known to be there.

@@ -90,7 +90,13 @@ impl<T: Send + 'static> DataStream<T> {
         U: Send + 'static,
         O: Operator<T, U> + Send + 'static,
     {
-        let (stage, factory) = checked(stage, Box::new(move || make().map(box_operator)));
+        let (stage, factory) = checked(
+            stage,
+            Box::new(
+                #[inline(never)]
+                move || make().map(box_operator),
+            ),
+        );
         self.add_stage(stage, factory)
     }
 }
