@@ -62,6 +62,7 @@ pub(crate) fn unload<T: 'static>(buffer: &mut dyn Buffer, held: &mut vec::IntoIt
         // This moves nothing if none of them has been read, as while they pile up.
         records = Vec::from_iter(mem::take(held));
         // Into fresh pages, this is a tenth quicker than the `memcpy` of `append`.
+        #[expect(clippy::extend_with_drain)]
         records.extend(batch.drain(..));
     }
     *held = records.into_iter();
