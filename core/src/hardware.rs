@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-pub(crate) use pages::{HAS_HUGE_PAGES, Mapping, prefault};
+pub(crate) use pages::{HAS_HUGE_PAGES, Mapping, is_resident, prefault};
 
 pub(crate) const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -16,12 +16,22 @@ mod pages {
 
     pub(crate) const HAS_HUGE_PAGES: bool = true;
 
+    /// A multiple of every base page in common use.
+    const PAGE_BYTES: usize = 64 << 10;
+
+    /// Whether the page around `address` can be written without the kernel having to supply it.
+    pub(crate) fn is_resident(address: *mut u8) -> bool {
+        let page = address.map_addr(|address| address / PAGE_BYTES * PAGE_BYTES);
+        let mut state = 0;
+        // SAFETY: it accesses no memory but `state`, in which it describes one page.
+        unsafe { libc::mincore(page.cast(), 1, &raw mut state) };
+        state & 1 == 1
+    }
+
     /// Has the kernel supply a block's pages at once, which costs less than a fault for each. As
     /// with writing to them, no advice remains.
     pub(crate) fn prefault(start: *mut u8, len: usize) {
         const MADV_POPULATE_WRITE: libc::c_int = 23;
-        /// A multiple of every base page in common use.
-        const PAGE_BYTES: usize = 64 << 10;
         let skipped = start.addr().next_multiple_of(PAGE_BYTES) - start.addr();
         let (start, len) = (start.wrapping_add(skipped), len.saturating_sub(skipped));
         // SAFETY: it changes no contents or permissions, whatever the range. An old kernel declines.
@@ -94,6 +104,10 @@ mod pages {
     use core::ptr::NonNull;
 
     pub(crate) const HAS_HUGE_PAGES: bool = false;
+
+    pub(crate) fn is_resident(_: *mut u8) -> bool {
+        true
+    }
 
     pub(crate) fn prefault(_: *mut u8, _: usize) {}
 

@@ -7,7 +7,7 @@ use alloc::boxed::Box;
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 
-use crate::hardware::{HUGE_PAGE_BYTES, Mapping, prefault};
+use crate::hardware::{HUGE_PAGE_BYTES, Mapping, is_resident, prefault};
 
 /// A block of memory, or a dangling pointer if the layout is empty.
 pub(crate) struct Memory {
@@ -23,18 +23,50 @@ unsafe impl Send for Memory {}
 unsafe impl Sync for Memory {}
 
 impl Memory {
-    /// A block from the global allocator. The pages of a large one are supplied at once.
+    /// A block from the global allocator. If it could be a huge page, its small ones are supplied
+    /// at once, which makes filling it a fifth quicker.
     pub(crate) fn allocate(layout: Layout) -> Option<Self> {
+        let block = Self::from_allocator(layout)?;
+        if suits_a_huge_page(layout) && block.is_fresh() {
+            prefault(block.as_ptr(), block.size());
+        }
+        Some(block)
+    }
+
+    /// Whichever is quickest to fill: memory that the allocator has used before, or else a huge page
+    /// if the block nearly fills one, or else fresh memory from the allocator.
+    ///
+    /// A huge page has to be zeroed, and perhaps got back from a hypervisor. Without the first choice,
+    /// `push/10m/threads=8` takes up to ten times as long in a process that has freed much memory.
+    pub(crate) fn quickest(layout: Layout, spare: &mut SparePages) -> Option<Self> {
+        if !suits_a_huge_page(layout) {
+            return Self::from_allocator(layout);
+        }
+        // While pages are left, the allocator would most likely offer the block that we last refused.
+        if let Some(page) = spare.take(layout) {
+            return Some(page);
+        }
+        let block = Self::from_allocator(layout)?;
+        if block.is_fresh() {
+            spare.0 = Mapping::new(SparePages::MAPPED_AT_ONCE * HUGE_PAGE_BYTES);
+        }
+        spare.take(layout).or(Some(block))
+    }
+
+    fn from_allocator(layout: Layout) -> Option<Self> {
         let start = NonNull::new(if layout.size() == 0 {
             ptr::without_provenance_mut(layout.align())
         } else {
             // SAFETY: the layout is not empty.
             unsafe { alloc(layout) }
         })?;
-        if suits_a_huge_page(layout) {
-            prefault(start.as_ptr(), layout.size());
-        }
         Some(Self { start, layout, mapping: None })
+    }
+
+    /// Whether the allocator has not used it before.
+    fn is_fresh(&self) -> bool {
+        // The middle, since an allocator may have written at either end.
+        !is_resident(self.as_ptr().wrapping_add(self.size() / 2))
     }
 
     /// A block in huge pages of its own, if it is large enough and they can be had.
@@ -79,15 +111,9 @@ pub(crate) struct SparePages(Option<Mapping>);
 impl SparePages {
     const MAPPED_AT_ONCE: usize = 8;
 
-    /// A block in a huge page, if it nearly fills one and one can be had. It calls no allocator.
-    pub(crate) fn take(&mut self, layout: Layout) -> Option<Memory> {
-        if !suits_a_huge_page(layout) {
-            return None;
-        }
-        let page = self.0.as_mut().and_then(Mapping::split_off_page).or_else(|| {
-            self.0 = Mapping::new(Self::MAPPED_AT_ONCE * HUGE_PAGE_BYTES);
-            self.0.as_mut()?.split_off_page()
-        })?;
+    /// The next page, for a layout that suits one.
+    fn take(&mut self, layout: Layout) -> Option<Memory> {
+        let page = self.0.as_mut()?.split_off_page()?;
         Some(Memory { start: page.start(), layout, mapping: Some(page) })
     }
 }

@@ -60,15 +60,15 @@ fn a_large_table_of_keys_is_in_huge_pages(advised_before: usize) {
 #[test]
 fn resident_memory_follows_the_elements_and_no_advice_outlives_them() {
     let advised = advised_mappings();
+    // First, while the allocator has nothing to use again.
+    a_lane_goes_early_to_huge_pages_only_while_its_sink_is_large();
     let before = resident_mib();
     for _ in 0..12 {
         let sink = CollectingSink::new();
         sink.writer().extend((0..HELD_MIB * 256).map(|_| [1_u8; 4096]));
         let grown = resident_mib().saturating_sub(before);
         assert!(grown <= HELD_MIB + HELD_MIB / 4 + 2, "{grown} MiB for {HELD_MIB}");
-        assert!(sink.elements().slices().any(is_huge_page));
     }
-    a_lane_goes_early_to_huge_pages_only_while_its_sink_is_large();
     a_large_table_of_keys_is_in_huge_pages(advised);
     assert_eq!(advised_mappings(), advised);
 }

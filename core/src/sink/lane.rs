@@ -147,12 +147,12 @@ impl<T> Lane<T> {
     pub(super) unsafe fn next_extension(&self, needed: usize) -> Extension<T> {
         // SAFETY: the caller's promise.
         let capacity = self.growth.adjust::<T>(unsafe { self.next_capacity() }).max(needed);
-        let supply = |layout| {
-            // SAFETY: the caller's promise. Taking a page calls no allocator.
-            let page = unsafe { self.with_tail(|tail| tail.pages.take(layout)) };
-            page.or_else(|| Memory::allocate(layout))
-        };
-        let extension = Segment::empty(capacity, supply).and_then(Extension::new);
+        // SAFETY: the caller's promise. The pages leave the tail while the allocator runs.
+        let mut pages = unsafe { self.with_tail(|tail| mem::take(&mut tail.pages)) };
+        let segment = Segment::empty(capacity, |layout| Memory::quickest(layout, &mut pages));
+        // SAFETY: the caller's promise. Pages do not go back to the allocator.
+        unsafe { self.with_tail(|tail| tail.pages = pages) };
+        let extension = segment.and_then(Extension::new);
         extension.unwrap_or_else(|error| error.raise())
     }
 }

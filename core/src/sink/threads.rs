@@ -18,7 +18,8 @@ use super::shared::{Ref, Shared};
 use super::storage::Storage;
 use crate::sync::const_thread_local;
 
-/// How many sinks a thread can push to in turn without a hash lookup.
+/// How many sinks a thread can push to in turn without a hash lookup, which would make each
+/// push more than twice as slow.
 const RECENT_SINKS: usize = 4;
 
 const_thread_local! {

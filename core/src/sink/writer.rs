@@ -42,7 +42,7 @@ pub struct SinkWriter<T> {
 }
 
 /// Passes the fields on by value. Dropping them in place would take the writer's address, and so
-/// keep the pen in memory, which makes each push a fifth slower.
+/// keep the pen in memory, which makes each push take up to half as long again.
 impl<T> Drop for SinkWriter<T> {
     #[inline(always)]
     fn drop(&mut self) {
