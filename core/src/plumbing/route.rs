@@ -94,7 +94,7 @@ fn scatter<T>(
     let may_share = size_of::<T>() > 0 && targets.len() <= FEW_TARGETS;
     let mut elements = input.drain();
     loop {
-        while may_share && elements.records_before_mark() >= LONG_RUN {
+        while may_share && elements.records().len() >= LONG_RUN {
             share_run(&mut elements, targets, &mut pick);
         }
         while let Some((record, time)) = elements.next_record() {
@@ -105,14 +105,14 @@ fn scatter<T>(
     }
 }
 
-/// Routes the next records of a long run, in two thirds of the time of pushing.
+/// Routes the next of many records, and the marks between them, in two thirds of the time of pushing.
 #[inline(always)]
 fn share_run<T>(
     elements: &mut Drain<'_, T>,
     targets: &mut [Batch<T>],
     pick: &mut impl FnMut(&T) -> usize,
 ) {
-    let count = elements.records_before_mark().min(MOST_SHARED);
+    let count = elements.records().len().min(MOST_SHARED);
     match targets.len() {
         2 => share_out::<T, 2>(elements, count, targets, pick),
         _ => share_out::<T, FEW_TARGETS>(elements, count, targets, pick),

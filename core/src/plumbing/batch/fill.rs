@@ -12,7 +12,7 @@ use core::hint::select_unpredictable;
 use core::mem::{self, ManuallyDrop};
 use core::ptr;
 
-use super::{Batch, Drain, move_all};
+use super::{Batch, Drain, Placed, move_all};
 
 /// Room at the end of a buffer.
 pub(super) struct Reserved<'a, T> {
@@ -96,7 +96,8 @@ impl<T> Tail<'_, T> {
     }
 }
 
-/// Moves the next `count` records to the `targets` that `pick` names.
+/// Moves the next `count` records to the `targets` that `pick` names, and the marks between them
+/// to all.
 ///
 /// # Panics
 /// If there are more than `MOST` targets, or `T` has no size.
@@ -110,22 +111,35 @@ pub(in crate::plumbing) fn share_out<T, const MOST: usize>(
     let (used, is_timed) = (targets.len(), elements.is_timed());
     let (records, times) = make_room(targets, count, is_timed);
     let mut ends = Ends::<T, MOST> { targets, records, times };
-    let Ok(()) = elements.run(count).try_visit::<Infallible>(
-        #[inline(always)]
-        |record, time| {
-            let index = pick(&record);
-            assert!(index < used);
-            // SAFETY: each of the first `used` pointers began with room for `count` records, and has
-            // moved on only as those were written. So did those for timestamps, if there are any.
-            unsafe {
-                write_at(&mut ends.records, index, record);
-                if let Some(time) = time.filter(|_| is_timed) {
-                    write_at(&mut ends.times, index, time);
+    let mut left = count;
+    loop {
+        let run = elements.records_before_mark().min(left);
+        let Ok(()) = elements.run(run).try_visit::<Infallible>(
+            #[inline(always)]
+            |record, time| {
+                let index = pick(&record);
+                assert!(index < used);
+                // SAFETY: each of the first `used` pointers began with room for `count` records, and has
+                // moved on only as those were written. So did those for timestamps, if there are any.
+                unsafe {
+                    write_at(&mut ends.records, index, record);
+                    if let Some(time) = time.filter(|_| is_timed) {
+                        write_at(&mut ends.times, index, time);
+                    }
                 }
-            }
-            Ok(())
-        },
-    );
+                Ok(())
+            },
+        );
+        left -= run;
+        if left == 0 {
+            return;
+        }
+        let mark = elements.next_mark().expect("only a mark ends a run early");
+        for (target, end) in ends.targets.iter_mut().zip(ends.records) {
+            let at = (end.addr() - target.records.as_ptr().addr()) / size_of::<T>();
+            target.marks.push(Placed::new(at, mark));
+        }
+    }
 }
 
 /// Writes to one of the `ends`, and moves that on.
