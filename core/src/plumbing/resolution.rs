@@ -45,7 +45,8 @@ impl Resolution {
         Self { at_timely_records: true, ..self.at_late_records() }
     }
 
-    /// Adds the watermark that a record meets, if that has reached the record's timestamp.
+    /// Adds the watermark that a record meets, if that has reached the record's timestamp, and then
+    /// also the next.
     #[must_use]
     pub(crate) fn at_late_records(self) -> Self {
         Self { at_records: true, at_timers: true, ..self }

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use catchment::testing::assert_that;
-use catchment::windows::{Session, Tumbling};
+use catchment::windows::{Early, Every, Session, Tumbling};
 use catchment::{DataStream, Environment, Watermarks};
 
 use crate::ms;
@@ -152,6 +152,34 @@ fn operators_that_mind_only_late_records_answer_as_with_every_watermark() {
             assert!(sparse.len() > 50);
             assert_eq!(sparse, dense.try_to_vec()?);
         }
+        Ok(())
+    });
+}
+
+/// With many keys, a window's first record is often late, and it then fires at the next rise.
+#[test]
+fn early_results_by_event_time_are_as_with_every_watermark() {
+    on_every_engine(|env| {
+        let [mut sparse, mut dense] = [false, true].map(|is_dense| {
+            // A late record is followed by one of its key that raises the watermark, and one more.
+            let events = (0..3000).flat_map(|n| match (n % 23, n as u64 % 97) {
+                (0, key) => vec![(key, n - 40), (key, n), (key, n)],
+                (_, key) => vec![(key, n)],
+            });
+            let events = env.from_data(Vec::<Event>::from_iter(events));
+            let mut events = events.assign_timestamps(|event| event.1, Watermarks::monotonic());
+            if is_dense {
+                events = events.process(|event, cx| cx.push(event));
+            }
+            let early = Early(Tumbling::of(ms(200)), Every::EventTime(ms(30)));
+            let windows = events.key_by(|event| event.0).window(early).allowed_lateness(ms(50));
+            let counts = windows.count();
+            counts.map(|count| (count.key, count.window.start(), count.value)).collect_async()
+        });
+        env.execute()?;
+        let sparse = sorted(sparse.try_to_vec()?);
+        assert!(sparse.len() > 3000);
+        assert_that(sparse).equals(sorted(dense.try_to_vec()?));
         Ok(())
     });
 }

@@ -6,7 +6,7 @@ use core::ops::RangeInclusive;
 
 use super::key::{Earliness, Live, Span};
 use super::{Trigger, Triggered};
-use crate::plumbing::{Outlet, Progress, Run, TimeLimit};
+use crate::plumbing::{Drain, Outlet, Progress, TimeLimit};
 use crate::windows::function::WindowFunction;
 use crate::windows::layout::Layout;
 use crate::windows::store::{Added, StoreContext, WindowTime};
@@ -77,6 +77,10 @@ impl<K: Hash + Eq + Clone, A, L> Triggered<K, A, L> {
             Trigger::Watermark(period) => tick_after(timestamp, period).max(time.watermark + 1),
         };
         earliness.due = Some(due);
+        // The window is complete by then.
+        if matches!(self.trigger, Trigger::Watermark(_)) && due >= span.last {
+            return is_changed;
+        }
         windows.early.insert((due, span), ());
         true
     }
@@ -134,22 +138,29 @@ impl<K: Hash + Eq + Clone, A, L> Triggered<K, A, L> {
     }
 
     /// Takes records while they have these `times`, find their `window` there already, and change
-    /// nothing of its schedule. Most are like that.
+    /// nothing of its schedule. Most are like that. Only a trigger that `COUNTS` can fire here, so the
+    /// others get a loop that calls nothing.
     #[inline(never)]
-    pub(super) fn add_to_known<T, S: KeySelector<T, Key = K>, F: WindowFunction<T, K, Acc = A>>(
+    pub(super) fn add_to_known<T, S, F, const COUNTS: bool>(
         &mut self,
         (window, times): (Window, RangeInclusive<i64>),
-        mut records: Run<'_, T>,
+        elements: &mut Drain<'_, T>,
         cx: &mut StoreContext<S, F>,
         out: &mut Outlet<F::Out>,
         limit: &mut TimeLimit<'_>,
     ) -> Result<Progress, BoxError>
     where
+        S: KeySelector<T, Key = K>,
+        F: WindowFunction<T, K, Acc = A>,
         K: Borrow<S::Borrowed>,
     {
         let (span, trigger, is_timed) = (Span::from(window), self.trigger, self.is_timed);
+        // This spares the loop a look at the kind of trigger.
+        assert!(COUNTS == matches!(trigger, Trigger::Records(_)));
+        let mut records = elements.run(elements.records_before_mark());
+        let (from, to) = times.into_inner();
         while let Some((record, Some(timestamp))) = records.peek()
-            && times.contains(&timestamp)
+            && (from..=to).contains(&timestamp)
             && let Some(slot) = { self.keys.find(&*cx.selector.key(record)) }
             && let (key, windows) = self.keys.get(slot)
             && let Some(live) = windows.get(span)

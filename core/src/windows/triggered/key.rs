@@ -31,7 +31,8 @@ impl From<Window> for Span {
     }
 }
 
-/// A window that has not expired.
+/// A window that has not expired. Its fields stay in order, so that a record touches few cache lines.
+#[repr(C)]
 pub(super) struct Live<A> {
     pub(super) acc: A,
     pub(super) earliness: Earliness,
@@ -39,11 +40,12 @@ pub(super) struct Live<A> {
 
 /// How near a window is to firing early.
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub(super) struct Earliness {
-    /// The records since it last did, if it goes by those.
-    pub(super) records: u64,
     /// When it next does, if it goes by time and has had a record since.
     pub(super) due: Option<i64>,
+    /// The records since it last did, if it goes by those.
+    pub(super) records: u64,
     pub(super) has_fired: bool,
 }
 
@@ -84,7 +86,7 @@ pub(super) struct KeyWindows<A> {
     latest: Option<(Span, Live<A>)>,
     /// The other live windows.
     others: Timeline<Span, Live<A>>,
-    /// An entry for each of them whose [`Earliness::due`] is set.
+    /// An entry for each of them whose [`Earliness::due`] is set, unless it will be complete first.
     pub(super) early: Timeline<(i64, Span), ()>,
     /// The windows before this have fired on time, and linger.
     pub(super) unfired_from: Span,
@@ -100,22 +102,27 @@ impl<A> Default for KeyWindows<A> {
 impl<A> KeyWindows<A> {
     #[inline(always)]
     pub(super) fn get(&mut self, span: Span) -> Option<&mut Live<A>> {
-        match &mut self.latest {
-            Some((latest, live)) if *latest == span => Some(live),
-            _ => self
-                .others
-                .at_or_after(span)
-                .filter(|(found, _)| *found == span)
-                .map(|(_, live)| live),
+        if let Some((latest, live)) = &mut self.latest
+            && *latest == span
+        {
+            return Some(live);
         }
+        // An input that lags is nearly always in the window before.
+        if self.others.flat_last().is_some_and(|(last, _)| *last == span) {
+            return self.others.flat_last().map(|(_, live)| live);
+        }
+        self.others.at_or_after(span).filter(|(found, _)| *found == span).map(|(_, live)| live)
     }
 
     /// The first live window at or after `span`.
+    #[inline(always)]
     fn first_from(&mut self, span: Span) -> Option<Span> {
-        let others = self.others.at_or_after(span).map(|(found, _)| found);
-        let latest =
-            self.latest.as_ref().map(|&(latest, _)| latest).filter(|&latest| latest >= span);
-        others.into_iter().chain(latest).min()
+        let others = Some(&mut self.others).filter(|others| !others.is_empty());
+        let other = others.and_then(|others| others.at_or_after(span)).map(|(found, _)| found);
+        match self.latest {
+            Some((latest, _)) if latest >= span => Some(other.map_or(latest, |o| o.min(latest))),
+            _ => other,
+        }
     }
 
     pub(super) fn insert(&mut self, span: Span, live: Live<A>) {
@@ -155,21 +162,23 @@ impl<A> KeyWindows<A> {
     }
 
     /// The next thing that the watermark brings about, if there is any window.
+    #[inline(always)]
     pub(super) fn next_step(
         &mut self,
         time: WindowTime,
         fires_early: bool,
     ) -> Option<(i64, Step, Span)> {
-        let lingering = self
-            .first_from(Span::first_ending_at(i64::MIN))
-            .filter(|&first| first < self.unfired_from);
-        let unfired = self.first_from(self.unfired_from);
-        let early = self.early.first().filter(|_| fires_early);
-        let steps = [
-            unfired.map(|span| (span.last, Step::Complete, span)),
-            lingering.map(|span| (time.expiry(span.last), Step::Expire, span)),
-            early.map(|(due, span)| (due, Step::FireEarly, span)),
-        ];
-        steps.into_iter().flatten().min()
+        let first = self.first_from(Span::first_ending_at(i64::MIN))?;
+        let complete = |span: Span| (span.last, Step::Complete, span);
+        let next = if first < self.unfired_from {
+            let expire = (time.expiry(first.last), Step::Expire, first);
+            self.first_from(self.unfired_from).map_or(expire, |span| expire.min(complete(span)))
+        } else {
+            complete(first)
+        };
+        match self.early.first() {
+            Some((due, span)) if fires_early && due < next.0 => Some((due, Step::FireEarly, span)),
+            _ => Some(next),
+        }
     }
 }

@@ -100,7 +100,11 @@ where
         let count = elements.records_before_mark();
         match self.layout.last_window(&self.assigned) {
             Some(last) if count > 0 && !cx.time.is_due(last.0.last) => {
-                self.add_to_known(last, elements.run(count), cx, out, limit)
+                if let Trigger::Records(_) = self.trigger {
+                    self.add_to_known::<T, S, F, true>(last, elements, cx, out, limit)
+                } else {
+                    self.add_to_known::<T, S, F, false>(last, elements, cx, out, limit)
+                }
             }
             _ => Ok(Progress::Done),
         }
@@ -174,7 +178,12 @@ where
     }
 
     fn resolution(&self, lateness: i64) -> Resolution {
-        if self.goes_by_watermark() { Resolution::all() } else { self.layout.resolution(lateness) }
+        let ends = self.layout.resolution(lateness);
+        match self.trigger {
+            // A window whose first record is late may fire at the watermark's next rise.
+            Trigger::Watermark(period) => ends.with_boundaries(period, 0).at_late_records(),
+            Trigger::Records(_) | Trigger::Clock(_) => ends,
+        }
     }
 
     fn timestamp_resolution(&self) -> Option<Resolution> {
