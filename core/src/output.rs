@@ -11,13 +11,15 @@ use crate::plumbing::Outlet;
 pub struct Output<'a, T> {
     pub(crate) outlet: &'a mut Outlet<T>,
     pub(crate) time: Option<i64>,
+    /// Whether the records of the main output are given that.
+    pub(crate) stamps: bool,
 }
 
 impl<T> Output<'_, T> {
     /// Emits a record.
     #[inline]
     pub fn push(&mut self, record: T) {
-        self.outlet.batch.push(record, self.time);
+        self.outlet.batch.push(record, self.time.filter(|_| self.stamps));
     }
 
     /// Emits a record to a side output. If the job does not read that output, it is dropped.
@@ -38,7 +40,7 @@ impl<T> Output<'_, T> {
 impl<T> Extend<T> for Output<'_, T> {
     #[inline]
     fn extend<I: IntoIterator<Item = T>>(&mut self, records: I) {
-        self.outlet.batch.extend(records.into_iter(), self.time);
+        self.outlet.batch.extend(records.into_iter(), self.time.filter(|_| self.stamps));
     }
 }
 

@@ -71,7 +71,8 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> ExpiringChain<'a, In, T,
         chain.apply_checked(operator, OnLate::Fail)
     }
 
-    /// Like [`KeyedChain::process`]. State that has expired is `None`.
+    /// Like [`KeyedChain::process`]. State that has expired is `None`, and setting a timer is an
+    /// error at once.
     #[track_caller]
     pub fn process<State, U, R, F>(self, function: F) -> Chain<'a, In, U, Time>
     where
@@ -80,7 +81,10 @@ impl<'a, In: 'a, T: Send + 'a, S: KeySelector<T>, Time> ExpiringChain<'a, In, T,
         R: AnyProcessResult + 'a,
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R + Send + 'a,
     {
-        self.process_with_timers(function, ops::refuse_timer)
+        let Self { keyed: KeyedChain { chain, selector }, lifetime, domain } = self.checked();
+        let operator =
+            ops::expiring_process_without_timers(lifetime, domain, chain.unit, selector, function);
+        chain.apply_checked(operator, OnLate::Fail).with_side_outputs()
     }
 
     /// Like [`KeyedChain::process_with_timers`]. State that has expired is `None`.

@@ -174,7 +174,7 @@ impl<T> Outlet<T> {
     /// The view that user code emits through, which stamps every record with `time`.
     #[inline]
     pub fn at(&mut self, time: Option<i64>) -> Output<'_, T> {
-        Output { outlet: self, time }
+        Output { outlet: self, time, stamps: true }
     }
 
     /// Has [`mark`](Self::mark) skip the watermarks that make no difference at this resolution.

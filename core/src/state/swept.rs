@@ -6,6 +6,7 @@ use core::mem;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use hashbrown::hash_table::OccupiedEntry;
 
 use super::sweeps::Sweeps;
 use super::{Demand, look_ahead};
@@ -29,6 +30,22 @@ struct Entry<K, V> {
     key: K,
     written: i64,
     value: V,
+}
+
+/// A key and its value, while that is being written.
+pub(crate) struct Writing<'a, K, V>(OccupiedEntry<'a, Entry<K, V>>);
+
+impl<K, V> Writing<'_, K, V> {
+    #[inline(always)]
+    pub(crate) fn get(&mut self) -> (&K, &mut V) {
+        let Entry { key, value, .. } = self.0.get_mut();
+        (key, value)
+    }
+
+    #[inline(always)]
+    pub(crate) fn remove(self) {
+        self.0.remove();
+    }
 }
 
 /// The table alone would leak the other entries if dropping one panicked.
@@ -62,22 +79,23 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
     /// The value of `key`, for a write at `now`. It is the default if it is new or has expired. A
     /// life is never shortened.
     #[inline(always)]
-    pub(crate) fn write<Q>(&mut self, key: Cow<'_, Q>, now: i64) -> &mut V
+    pub(crate) fn write<Q>(&mut self, key: Cow<'_, Q>, now: i64) -> Writing<'_, K, V>
     where
         Q: ToOwned<Owned = K> + Hash + Eq + ?Sized,
         K: Borrow<Q>,
     {
         let hash = self.hasher.hash_one(&*key);
-        let entry = match self.table.find_entry(hash, |entry| entry.key.borrow() == &*key) {
-            Ok(entry) => entry.into_mut(),
+        let mut found = match self.table.find_entry(hash, |entry| entry.key.borrow() == &*key) {
+            Ok(found) => found,
             Err(absent) => insert(absent.into_table(), &self.hasher, hash, key.into_owned(), now),
         };
+        let entry = found.get_mut();
         let now = now.max(entry.written);
         let age = now.wrapping_sub(mem::replace(&mut entry.written, now)).cast_unsigned();
         if age >= self.lifetime.cast_unsigned() {
             entry.value = V::default();
         }
-        &mut entry.value
+        Writing(found)
     }
 
     /// Takes note that no write will happen at `passed` or before.
@@ -121,7 +139,7 @@ fn insert<'a, K: Hash, V: Default>(
     hash: u64,
     key: K,
     written: i64,
-) -> &'a mut Entry<K, V> {
+) -> OccupiedEntry<'a, Entry<K, V>> {
     let entry = Entry { key, written, value: V::default() };
-    table.insert_unique(hash, entry, |entry| hasher.hash_one(&entry.key)).into_mut()
+    table.insert_unique(hash, entry, |entry| hasher.hash_one(&entry.key))
 }

@@ -76,7 +76,7 @@ pub enum TimeError {
         /// What the function gave for that.
         other: Range<i64>,
     },
-    /// A timer fired in a process function that has no function for timers.
+    /// A timer was set in a process function that has no function for timers.
     NoTimerFunction,
     /// Event-time timers kept setting others after the input had ended.
     EndlessTimers {
@@ -131,7 +131,7 @@ impl fmt::Display for TimeError {
                  all timestamps in a window must get that window"
             ),
             Self::NoTimerFunction => f.write_str(
-                "a timer fired, and there is no function for it: use process_with_timers",
+                "a timer was set, and there is no function for it: use process_with_timers",
             ),
             Self::EndlessTimers { rounds } => write!(
                 f,

@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use catchment_core::ops::window::{self, Options, WindowFunction};
 use catchment_core::ops::{
-    admit_all, as_of_join, emit, expiring_flat_map, expiring_process, interval_join, keyed_process,
-    map, outer_interval_join, refuse_timer, sort_by_time,
+    admit_all, as_of_join, emit, expiring_flat_map, expiring_process,
+    expiring_process_without_timers, interval_join, keyed_process, map, outer_interval_join,
+    refuse_timer, sort_by_time,
 };
 use catchment_core::plumbing::{Batch, Context, Element, Mark, Operator, Outlet, Progress};
 use catchment_core::process::TimeDomain;
@@ -253,6 +254,21 @@ fn state_that_expires() {
         .unwrap()
     };
     check(expiring, |n| n, |&weight| weight, |key| key + 1, &[MANY_KEYS]);
+
+    let without_timers = || {
+        let (key, unit) = (ByValue(|&key: &i64| key), Default::default());
+        expiring_process_without_timers(
+            ms(5),
+            TimeDomain::EventTime,
+            unit,
+            key,
+            |state, key, cx| {
+                cx.push(*state.insert(key) + 1);
+            },
+        )
+        .unwrap()
+    };
+    check(without_timers, |n| n, |&weight| weight, |key| key + 1, &[MANY_KEYS]);
 
     let swept = || {
         let (key, weigh) = (ByValue(|&key: &i64| key), |_: &mut i64, key| [key + 1]);

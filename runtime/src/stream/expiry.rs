@@ -70,7 +70,8 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
         self.flat_map(Stage::new("flat_map_with_state"), function)
     }
 
-    /// Like [`KeyedStream::process`]. State that has expired is `None`.
+    /// Like [`KeyedStream::process`]. State that has expired is `None`, and setting a timer fails
+    /// the job at once.
     #[track_caller]
     pub fn process<State, U, R, F>(self, function: F) -> DataStream<U>
     where
@@ -80,7 +81,12 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
         F: FnMut(&mut Option<State>, T, &mut KeyedContext<'_, S::Key, U>) -> R,
         F: Clone + Send + 'static,
     {
-        self.process_with_timers(function, ops::refuse_timer)
+        let stage = self.with_needs(process::stage());
+        let Self { keyed, lifetime, domain } = self;
+        let unit = keyed.stream.env.use_time_unit();
+        keyed.try_apply(stage, move |key| {
+            ops::expiring_process_without_timers(lifetime, domain, unit, key, function.clone())
+        })
     }
 
     /// Like [`KeyedStream::process_with_timers`]. State that has expired is `None`.

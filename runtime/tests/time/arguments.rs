@@ -146,6 +146,16 @@ fn a_timer_without_a_function_fails_the_job() {
     let error = error_of(stream);
     assert_eq!(error.downcast_ref(), Some(&TimeError::NoTimerFunction));
     assert!(error.to_string().contains("use process_with_timers"));
+
+    for domain in [TimeDomain::EventTime, TimeDomain::ProcessingTime] {
+        let expiring = timed(Watermarks::monotonic()).key_by(|&n| n).expire_state(ms(1), domain);
+        let stream: DataStream<()> =
+            expiring.process(move |_: &mut Option<()>, time, cx| match domain {
+                TimeDomain::EventTime => cx.register_event_time_timer(time),
+                TimeDomain::ProcessingTime => cx.register_processing_time_timer(time),
+            });
+        assert_eq!(error_of(stream).downcast_ref(), Some(&TimeError::NoTimerFunction));
+    }
 }
 
 #[test]

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use catchment::TimeDomain::{EventTime, ProcessingTime};
-use catchment::Watermarks;
+use catchment::{KeyedContext, Watermarks};
 
 use crate::ms;
-use crate::support::on_every_engine;
+use crate::support::{on_every_engine, sorted};
 
 #[test]
 fn what_a_record_finds_does_not_depend_on_the_watermark() {
@@ -40,6 +40,31 @@ fn a_late_record_writes_at_the_watermark_and_shortens_no_life() {
                 [*count]
             });
         assert_eq!(counts.execute_and_collect()?.try_to_vec()?, [1, 1, 2, 2, 3, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_process_function_sees_the_same_with_a_timer_function_as_without() {
+    type Seen = (u8, Option<i64>, i64, Option<i64>);
+    fn step(held: &mut Option<i64>, (_, time): (u8, i64), cx: &mut KeyedContext<'_, u8, Seen>) {
+        let found = std::mem::replace(held, (time % 5 != 0).then_some(time));
+        cx.push((*cx.key(), cx.timestamp(), cx.current_watermark(), found));
+    }
+    on_every_engine(|env| {
+        let mut random = fastrand::Rng::with_seed(3);
+        let events = Vec::from_iter((0..2000).map(|n| (random.u8(..9), n - random.i64(0..15))));
+        let [mut plain, mut timed] = [false, true].map(|has_timers| {
+            let events = env.set_parallelism(2).from_data(events.clone());
+            let events = events.assign_timestamps(|event| event.1, Watermarks::monotonic());
+            let expiring = events.key_by(|event| event.0).expire_state(ms(10), EventTime);
+            match has_timers {
+                false => expiring.process(step).collect_async(),
+                true => expiring.process_with_timers(step, |_, _, _| {}).collect_async(),
+            }
+        });
+        env.execute()?;
+        assert_eq!(sorted(plain.try_to_vec()?), sorted(timed.try_to_vec()?));
         Ok(())
     });
 }

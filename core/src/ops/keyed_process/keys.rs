@@ -238,7 +238,7 @@ impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
             *value = None;
         }
         // Borrowed anew, for no longer than the rest of the context.
-        let output = Output { outlet: output.outlet, time: output.time };
+        let output = output.outlet.at(output.time);
         let mut context = ProcessContext::new(output, self.watermark, &self.broadcast, cx);
         context.reached = reached;
         let mut context = KeyedContext { context, key, slot, event_timers, clock_timers };
