@@ -1,9 +1,9 @@
 //! Operators that look back over a key's records.
 
 use catchment::windows::Global;
-use catchment::{TimeDomain, Watermarks};
+use catchment::{ExpiringStream, KeySelector, TimeDomain, Watermarks};
 use catchment_peers::data::{Event, Load};
-use catchment_peers::hand::{self, ExpiringCounts, Sorted, shuffle};
+use catchment_peers::hand::{self, ExpiringCounts, ExpiringProcess, Sorted, shuffle};
 
 use super::{total, twins};
 use crate::streams::{by_key, digest, environment, events, millis};
@@ -14,12 +14,14 @@ pub(super) fn section(load: Load) -> Section {
         title: "A key's history",
         method: "Four million events under 1,000 keys, unless the name says otherwise. The twin of \
                  `totals` sums on each thread and then merges. Sorting undoes up to a second of \
-                 disorder. State expires after 200 ms.",
+                 disorder. State expires after 200 ms, and `expiring_process` also removes it at one \
+                 event in 16.",
         workloads: vec![
             totals("totals", load),
             totals("totals_of_a_million_keys", Load { keys: 1_000_000, ..load }),
             sort(load),
             expiry(load),
+            expiring_process(load),
         ],
     }
 }
@@ -50,19 +52,26 @@ fn sort(load: Load) -> Workload {
     })
 }
 
+const LIFETIME: i64 = 200;
+
+/// What a key finds depends on the order of its events, so they all come from one subtask.
+fn own_events(load: Load, subtask: usize) -> impl Iterator<Item = Event> {
+    let keys = load.keys / load.parallelism as u64;
+    let own = move |event: Event| Event { key: event.key + keys * subtask as u64, ..event };
+    Load { keys, ..load }.events(subtask).map(own)
+}
+
+fn expiring(
+    load: Load,
+) -> ExpiringStream<Event, impl KeySelector<Event, Key = u64, Borrowed = u64>> {
+    let events = environment(load).generate(move |subtask, _| own_events(load, subtask));
+    let keyed = by_key(events.assign_timestamps(|event| event.time, Watermarks::monotonic()));
+    keyed.expire_state(millis(LIFETIME), TimeDomain::EventTime)
+}
+
 fn expiry(load: Load) -> Workload {
-    const LIFETIME: i64 = 200;
-    /// What a key finds depends on the order of its events, so they all come from one subtask.
-    fn own_events(load: Load, subtask: usize) -> impl Iterator<Item = Event> {
-        let keys = load.keys / load.parallelism as u64;
-        let own = move |event: Event| Event { key: event.key + keys * subtask as u64, ..event };
-        Load { keys, ..load }.events(subtask).map(own)
-    }
     let job = |load| {
-        let events = environment(load).generate(move |subtask, _| own_events(load, subtask));
-        let keyed = by_key(events.assign_timestamps(|event| event.time, Watermarks::monotonic()));
-        let expiring = keyed.expire_state(millis(LIFETIME), TimeDomain::EventTime);
-        digest(expiring.flat_map_with_state(|count: &mut u64, event| {
+        digest(expiring(load).flat_map_with_state(|count: &mut u64, event| {
             *count += 1;
             [(event.key, *count)]
         }))
@@ -70,5 +79,19 @@ fn expiry(load: Load) -> Workload {
     twins("history/expiry", load, job, |load| {
         let (source, stage) = (|thread| own_events(load, thread), || ExpiringCounts::new(LIFETIME));
         total(shuffle(load.parallelism, source, |e| e.key, |e| e.time, stage))
+    })
+}
+
+/// Counts a key's events until it falls silent, or one of them ends its visit.
+fn expiring_process(load: Load) -> Workload {
+    fn count(visit: &mut Option<u64>, event: Event) -> (u64, u64) {
+        let count = visit.unwrap_or(0) + 1;
+        *visit = (!event.value.is_multiple_of(16)).then_some(count);
+        (event.key, count)
+    }
+    let job = |load| digest(expiring(load).process(|visit, e, cx| cx.push(count(visit, e))));
+    twins("history/expiring_process", load, job, |load| {
+        let stage = || ExpiringProcess::new(LIFETIME, count);
+        total(shuffle(load.parallelism, |t| own_events(load, t), |e| e.key, |e| e.time, stage))
     })
 }

@@ -33,6 +33,8 @@ pub(super) fn section(load: Load) -> Section {
                 },
                 || IntervalJoin::new(REACH),
             ),
+            left_outer(load),
+            right_outer(load),
             full_outer(load),
             as_of(load),
             window_join(sparse),
@@ -81,15 +83,43 @@ fn connect(load: Load) -> Workload {
     )
 }
 
+fn values(sides: [Option<&Event>; 2]) -> [Option<u64>; 2] {
+    sides.map(|side| side.map(|event| event.value))
+}
+
+fn left_outer(load: Load) -> Workload {
+    join(
+        "left_outer",
+        load,
+        |left, right| {
+            let pairs = by_key(left).interval_join(by_key(right), -REACH..=REACH);
+            pairs.left_outer(|l, r| values([Some(l), r]))
+        },
+        || OuterJoin::new(REACH, [true, false]),
+    )
+}
+
+fn right_outer(load: Load) -> Workload {
+    join(
+        "right_outer",
+        load,
+        |left, right| {
+            let pairs = by_key(left).interval_join(by_key(right), -REACH..=REACH);
+            pairs.right_outer(|l, r| values([l, Some(r)]))
+        },
+        || OuterJoin::new(REACH, [false, true]),
+    )
+}
+
 fn full_outer(load: Load) -> Workload {
     join(
         "full_outer",
         load,
         |left, right| {
             let pairs = by_key(left).interval_join(by_key(right), -REACH..=REACH);
-            pairs.full_outer(|l, r| [l, r].map(|side| side.map(|event| event.value)))
+            pairs.full_outer(|l, r| values([l, r]))
         },
-        || OuterJoin::new(REACH),
+        || OuterJoin::new(REACH, [true, true]),
     )
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::hash::Hash;
+use std::hint::black_box;
+use std::time::Instant;
 
 use catchment::windows::{
     Aggregate, Count, Early, Every, Firing, ProcessingTime, Session, Sliding, Tumbling,
@@ -11,7 +13,7 @@ use catchment_peers::data::{Event, Load, WINDOW};
 use catchment_peers::digest::Digest;
 use catchment_peers::hand::{
     self, AllSums, ClockSums, EarlyCounts, PerKey, SessionSums, SlidingFolds, SlidingSums, Stage,
-    shuffle, window_sums,
+    periodic_counts, shuffle, window_sums,
 };
 
 use super::{total, twins};
@@ -22,7 +24,9 @@ use crate::{Section, Workload};
 
 pub(super) fn section(load: Load) -> Section {
     let mut workloads = tumbling(load);
-    workloads.extend([disordered(load), early(load), over_all(load), processing_time(load)]);
+    workloads.extend([disordered(load), early(load)]);
+    workloads.extend(early_by_time(load));
+    workloads.extend([over_all(load), processing_time(load)]);
     workloads.extend([2, 10, 100].into_iter().flat_map(|panes| sliding(load, panes)));
     workloads.extend(sessions(load));
     workloads.extend(counted(load));
@@ -31,7 +35,8 @@ pub(super) fn section(load: Load) -> Section {
         method: "Four million events under 1,000 keys, 16 to the millisecond, in windows of ten \
                  seconds. `panes` is size over slide. The sliding twin subtracts the pane that \
                  leaves, which a `reduce` cannot; `reduce_in_order` and its twin fold each \
-                 record into each of its windows. Sessions close after about 200 ms, and disorder is up to a second.",
+                 record into each of its windows. Sessions close after about 200 ms, and disorder is up to a second. \
+                 Early results come every ten records, 2.5 s of event time, or millisecond of the clock.",
         workloads,
     }
 }
@@ -148,12 +153,47 @@ fn disordered(load: Load) -> Workload {
 /// Emits the count so far after every ten events of a key, and when the window is complete.
 fn early(load: Load) -> Workload {
     const EVERY: u64 = 10;
-    let job = |load| {
-        let counts =
-            by_key(timed_events(load)).window(Early(TUMBLING, Every::Records(EVERY))).count();
-        counts.map(|count| (count.window.firing() == Firing::Early, as_event(count)))
-    };
+    let job = |load| early_counts(load, Every::Records(EVERY));
     window("tumbling/early", load, job, || EarlyCounts::new(EVERY))
+}
+
+/// Each count, with whether it is early.
+fn early_counts(load: Load, every: Every) -> DataStream<(bool, Event)> {
+    let counts = by_key(timed_events(load)).window(Early(TUMBLING, every)).count();
+    counts.map(|count| (count.window.firing() == Firing::Early, as_event(count)))
+}
+
+/// What an early count includes depends on how the subtasks race, so only the others are compared.
+fn early_by_time(load: Load) -> [Workload; 2] {
+    /// The twin's time advances more often than this, so it fires as often as catchment.
+    const PERIOD: i64 = WINDOW / 4;
+    let job = |every| move |load| digest(early_counts(load, every).filter_map(on_time));
+    let sum = |parts: Vec<OnTime>| parts.into_iter().map(|part| part.0).sum();
+    let by_event_time = move |load| sum(hand::by_key(load, || periodic_counts(|t| t / PERIOD)));
+    let by_clock = move |load| {
+        let start = Instant::now();
+        sum(hand::by_key(load, || periodic_counts(|_| start.elapsed().as_millis() as i64)))
+    };
+    let (event_time, clock) = (Every::EventTime(millis(PERIOD)), Every::ProcessingTime(millis(1)));
+    [
+        twins("window/tumbling/early_by_event_time", load, job(event_time), by_event_time),
+        twins("window/tumbling/early_by_clock", load, job(clock), by_clock),
+    ]
+}
+
+fn on_time(result: (bool, Event)) -> Option<Event> {
+    let (is_early, count) = black_box(result);
+    (!is_early).then_some(count)
+}
+
+/// The digest of the results that are [`on_time`].
+#[derive(Default)]
+struct OnTime(Digest);
+
+impl Extend<(bool, Event)> for OnTime {
+    fn extend<I: IntoIterator<Item = (bool, Event)>>(&mut self, results: I) {
+        self.0.extend(results.into_iter().filter_map(on_time));
+    }
 }
 
 fn over_all(load: Load) -> Workload {

@@ -45,18 +45,20 @@ impl Stage<Event> for IntervalJoin {
     }
 }
 
-/// Like [`IntervalJoin`], and it also emits each event that has had no partner.
+/// Like [`IntervalJoin`], and it also emits events that have had no partner.
 #[derive(Debug)]
 pub struct OuterJoin {
     reach: i64,
+    is_outer: [bool; 2],
     /// Each key's left and right events, in order of time, and whether each has had a partner.
     kept: HashMap<u64, [Vec<(Event, bool)>; 2]>,
 }
 
 impl OuterJoin {
-    /// A join of events that are at most `reach` milliseconds apart.
-    pub fn new(reach: i64) -> Self {
-        Self { reach, kept: HashMap::default() }
+    /// A join of events that are at most `reach` milliseconds apart. `is_outer` says whether left
+    /// events, and right ones, are emitted without a partner.
+    pub fn new(reach: i64, is_outer: [bool; 2]) -> Self {
+        Self { reach, is_outer, kept: HashMap::default() }
     }
 }
 
@@ -87,12 +89,13 @@ impl Stage<Event> for OuterJoin {
 
     fn advance(&mut self, time: i64, out: &mut impl Extend<Self::Out>) {
         self.kept.retain(|_, sides| {
-            for side in &mut *sides {
+            for (side, is_outer) in sides.iter_mut().zip(self.is_outer) {
                 let gone =
                     side.drain(..side.partition_point(|kept| kept.0.time + self.reach < time));
-                out.extend(
-                    gone.filter(|(_, has_met)| !has_met).map(|(event, _)| sided(&event, None)),
-                );
+                if is_outer {
+                    let alone = gone.filter(|(_, has_met)| !has_met);
+                    out.extend(alone.map(|(event, _)| sided(&event, None)));
+                }
             }
             sides.iter().any(|side| !side.is_empty())
         });

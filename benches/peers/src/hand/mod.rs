@@ -18,7 +18,7 @@ mod windows;
 use std::thread;
 
 pub use self::feeds::{MAX_JUMP, partitioned_sums};
-pub use self::history::{ExpiringCounts, Sorted};
+pub use self::history::{ExpiringCounts, ExpiringProcess, Sorted};
 pub use self::join::{AsOfJoin, CoGroups, Group, IntervalJoin, OuterJoin};
 pub use self::lookups::{IN_FLIGHT, look_up, lookups};
 pub use self::passes::added_by;
@@ -30,7 +30,7 @@ pub use self::sliding::{SlidingFolds, SlidingSums};
 pub use self::state::PerKey;
 pub use self::timers::{ClockSums, Reminders, Timeouts};
 pub use self::totals::totals;
-pub use self::windows::{AllSums, EarlyCounts, Tumbling, sums_of, window_sums};
+pub use self::windows::{AllSums, EarlyCounts, Tumbling, periodic_counts, sums_of, window_sums};
 use crate::data::{Event, Load, ROUND, keep, mix, roll};
 
 /// What a thread does with the records that are routed to it.

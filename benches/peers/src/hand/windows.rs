@@ -111,6 +111,51 @@ impl Stage<Event> for EarlyCounts {
     }
 }
 
+/// [`Tumbling`] counts, each with whether it has changed since it was last emitted.
+struct PeriodicCounts<Add, Fire, Period> {
+    windows: Tumbling<(u64, bool), Add, Fire>,
+    period_at: Period,
+    period: i64,
+}
+
+/// Each key's count in each window, with whether it is early. Those that have changed are emitted
+/// early whenever `period_at`, which is given the event time, returns a new number.
+pub fn periodic_counts(period_at: impl Fn(i64) -> i64) -> impl Stage<Event, Out = (bool, Event)> {
+    let windows = Tumbling::new(
+        |held: &mut (u64, bool), _| *held = (held.0 + 1, true),
+        |key, time, (value, _)| [(false, Event { key, time, value })],
+    );
+    PeriodicCounts { windows, period_at, period: 0 }
+}
+
+impl<Add, Fire, Period> Stage<Event> for PeriodicCounts<Add, Fire, Period>
+where
+    Tumbling<(u64, bool), Add, Fire>: Stage<Event, Out = (bool, Event)>,
+    Period: Fn(i64) -> i64,
+{
+    type Out = (bool, Event);
+
+    #[inline]
+    fn record(&mut self, event: Event, out: &mut impl Extend<Self::Out>) {
+        self.windows.record(event, out);
+    }
+
+    fn advance(&mut self, time: i64, out: &mut impl Extend<Self::Out>) {
+        self.windows.advance(time, out);
+        let period = (self.period_at)(time);
+        if std::mem::replace(&mut self.period, period) == period {
+            return;
+        }
+        for (counts, window) in self.windows.tables.iter_mut().zip(self.windows.first..) {
+            for (&key, (value, has_changed)) in counts {
+                if std::mem::take(has_changed) {
+                    out.extend([(true, Event { key, time: window * WINDOW, value: *value })]);
+                }
+            }
+        }
+    }
+}
+
 /// The start and sum of each window, over all keys.
 #[derive(Debug, Default)]
 pub struct AllSums {
