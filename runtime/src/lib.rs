@@ -26,6 +26,8 @@
 )]
 
 mod build;
+#[cfg_attr(not(feature = "checkpoints"), allow(dead_code, unused_imports))]
+mod checkpoint;
 mod driver;
 mod environment;
 mod exchange;
@@ -73,9 +75,11 @@ pub use handle::JobHandle;
 pub use job::{JobResult, OperatorMetrics};
 pub use sink::{DataStreamSink, Sink};
 pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, TimeKind, Timed, Untimed};
+#[cfg(feature = "checkpoints")]
+pub use stream::Persisted;
 pub use stream::{
-    AsOfJoin, BroadcastConnected, DataStream, ExpiringStream, IntervalJoin, KeyedStream,
-    SortedStream, WindowedStream,
+    AsOfJoin, BroadcastConnected, DataStream, ExpiringStream, IntervalJoin, KeyedStream, Persists,
+    SortedStream, Transient, WindowedStream,
 };
 
 /// Compiles and runs the examples in the README and the manual.

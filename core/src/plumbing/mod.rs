@@ -21,6 +21,8 @@
 //! ```
 
 mod batch;
+#[cfg(feature = "checkpoints")]
+pub mod encoding;
 mod frontier;
 mod legal_marks;
 mod operator;
@@ -28,6 +30,7 @@ mod outlet;
 mod resolution;
 mod route;
 mod spread;
+mod stateful;
 mod stretch;
 mod time_limit;
 
@@ -38,7 +41,8 @@ pub use legal_marks::LegalMarks;
 pub use operator::{Context, Gauges, LateRecord, Operator, Progress, Wait};
 pub use outlet::Outlet;
 pub use resolution::Resolution;
-pub use route::{Broadcast, ByKey, InTurn, Route};
+pub use route::{Broadcast, ByKey, InTurn, Route, owner_of};
 pub use spread::Spread;
+pub use stateful::{Loader, Malformed, Saver, Stateful};
 pub use stretch::{Stretch, into_buffer};
 pub use time_limit::TimeLimit;

@@ -1,6 +1,6 @@
 //! Splitting a batch among the subtasks of the next operator.
 
-use core::hash::BuildHasher;
+use core::hash::{BuildHasher, Hash};
 
 use foldhash::fast::FixedState;
 
@@ -57,12 +57,18 @@ impl<S> ByKey<S> {
     where
         S: KeySelector<T>,
     {
-        let hash = FixedState::with_seed(0).hash_one(&*self.0.key(record));
-        // The top bits pick the owner, and those of small integers' hashes lie close together. An
-        // odd multiplier carries all the other bits into them.
-        let mixed = hash.wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        (((mixed >> 32) * subtasks as u64) >> 32) as usize
+        owner_of(&*self.0.key(record), subtasks)
     }
+}
+
+/// Which of so many subtasks owns `key`. A key has the same owner however it is borrowed.
+#[inline(always)]
+pub fn owner_of(key: &(impl Hash + ?Sized), subtasks: usize) -> usize {
+    let hash = FixedState::with_seed(0).hash_one(key);
+    // The top bits pick the owner, and those of small integers' hashes lie close together. An odd
+    // multiplier carries all the other bits into them.
+    let mixed = hash.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    (((mixed >> 32) * subtasks as u64) >> 32) as usize
 }
 
 /// Sends every record to every subtask.

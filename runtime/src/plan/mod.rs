@@ -24,7 +24,7 @@ pub(crate) use self::edge::{Edge, Exchange, Port, PortId, RouteKind, Routing};
 pub(crate) use self::factory::{Factory, RecordType, Setup};
 pub(crate) use self::halves::{Half, Halves};
 pub(crate) use self::lineage::Subtask;
-pub(crate) use self::stage::{Late, Order, Parallelism, Role, Stage, Timestamps, Yield};
+pub(crate) use self::stage::{Keeps, Late, Order, Parallelism, Role, Stage, Timestamps, Yield};
 use crate::job::{Job, StageId};
 use crate::settings::Settings;
 

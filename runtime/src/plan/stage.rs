@@ -1,6 +1,7 @@
 //! What the fluent API says about a stage, apart from its operator.
 
 use std::any::TypeId;
+use std::sync::Arc;
 
 use catchment_collect::{Misuse, Origin};
 
@@ -31,6 +32,9 @@ pub(crate) struct Stage {
     pub(crate) is_aligned: bool,
     /// Whether each subtask gets a worker to itself.
     pub(crate) own_threads: bool,
+    pub(crate) keeps: Keeps,
+    /// The name of its state in a checkpoint, from `persist`.
+    pub(crate) uid: Option<Arc<str>>,
     /// Reported when the job is executed, by which time the stage has its final name.
     pub(crate) misuse: Option<Misuse>,
 }
@@ -42,6 +46,29 @@ pub(crate) enum Role {
     Sink,
     /// Added by a rewrite to bring streams together. It has no task of its own.
     Relay,
+}
+
+/// What a checkpoint must hold of a stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "checkpoints"), allow(dead_code))]
+pub(crate) enum Keeps {
+    Nothing,
+    /// State by key, which needs a uid.
+    Keys,
+    /// Broadcast state alone, which needs a uid.
+    Rules,
+    /// The watermarks that it has made.
+    Watermarks,
+    /// The same, and a watermark for each partition, whose keys cannot be saved.
+    UnsavedPartitions,
+    /// The position of a source that can begin there again.
+    Position,
+    /// How many records a source has read. It can read them again only from copies.
+    Count,
+    /// The transaction of a two-phase sink.
+    Transaction,
+    /// Nothing, but it is a sink that sees no record before that is in a checkpoint.
+    Staged,
 }
 
 /// What a stage can tell of the order of its input. A keyed one can tell all, unless it `Commutes`.
@@ -128,6 +155,8 @@ impl Stage {
             can_be_marked_idle: false,
             is_aligned: true,
             own_threads: false,
+            keeps: Keeps::Nothing,
+            uid: None,
             misuse: None,
         }
     }
@@ -151,6 +180,10 @@ impl Stage {
 
     pub(crate) fn order(self, order: Order) -> Self {
         Self { order, ..self }
+    }
+
+    pub(crate) fn keeps(self, keeps: Keeps, uid: Option<Arc<str>>) -> Self {
+        Self { keeps, uid, ..self }
     }
 
     pub(crate) fn yields(self, yields: Yield) -> Self {

@@ -8,6 +8,7 @@ mod join;
 mod keyed;
 mod lookups;
 mod partition;
+mod persistence;
 mod process;
 mod sort;
 mod time;
@@ -26,6 +27,9 @@ pub use self::broadcast::BroadcastConnected;
 pub use self::expiry::ExpiringStream;
 pub use self::join::IntervalJoin;
 pub use self::keyed::KeyedStream;
+#[cfg(feature = "checkpoints")]
+pub use self::persistence::Persisted;
+pub use self::persistence::{Persists, Transient};
 pub use self::sort::SortedStream;
 pub(crate) use self::untyped::Untyped;
 pub use self::window::WindowedStream;

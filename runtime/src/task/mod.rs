@@ -9,6 +9,7 @@ mod operator;
 mod pace;
 mod sink;
 mod source;
+mod state_access;
 mod typed_operator;
 mod watermarks;
 
@@ -18,6 +19,9 @@ pub(crate) use operator::{CountHeld, OperatorOutput, OperatorTask, OperatorTime}
 pub(crate) use pace::Pace;
 pub(crate) use sink::{BoxedSink, SinkContext, SinkLogic, SinkTask, box_sink};
 pub(crate) use source::{BoxedSource, Read, SourceContext, SourceLogic, SourceTask, box_source};
+pub(crate) use state_access::StateAccess;
+#[cfg(feature = "checkpoints")]
+pub(crate) use typed_operator::box_saved_operator;
 pub(crate) use typed_operator::{BoxedOperator, SideBatch, box_operator, side_batch};
 pub(crate) use watermarks::GeneratorRole;
 

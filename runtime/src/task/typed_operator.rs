@@ -10,6 +10,7 @@ use catchment_core::plumbing::{
 };
 use catchment_core::{BoxError, OutputTag};
 
+use super::StateAccess;
 use crate::util::Padded;
 use crate::worker::AnyBatch;
 
@@ -18,7 +19,18 @@ pub(crate) type BoxedOperator = Box<dyn AnyOperator>;
 pub(crate) fn box_operator<In: Send + 'static, Out: Send + 'static>(
     operator: impl Operator<In, Out> + Send + 'static,
 ) -> BoxedOperator {
-    Box::new(Padded::new(Typed { operator, outlet: Outlet::new(1), input: PhantomData }))
+    Box::new(Padded::new(Typed::new(operator, None)))
+}
+
+/// The same for an operator whose state goes into checkpoints.
+#[cfg(feature = "checkpoints")]
+pub(crate) fn box_saved_operator<In: Send + 'static, Out: Send + 'static, O>(
+    operator: O,
+) -> BoxedOperator
+where
+    O: Operator<In, Out> + super::state_access::encoded::Encodable + Send,
+{
+    Box::new(Padded::new(Typed::new(operator, Some(StateAccess::of::<O>()))))
 }
 
 /// The methods of [`Operator`] and of its [`Outlet`].
@@ -43,6 +55,8 @@ pub(crate) trait AnyOperator: Send {
     fn status(&self, marks: LegalMarks) -> Status;
     /// The batch of a side output, or of the main one.
     fn output(&mut self, side: Option<&SideBatch>) -> &mut dyn AnyBatch;
+    /// The operator and how to save it, if it is persisted.
+    fn state(&mut self) -> Option<(&mut dyn Any, StateAccess)>;
 }
 
 /// How much of its input a call took.
@@ -75,12 +89,19 @@ pub(crate) fn side_batch<Out: 'static, S: Send + 'static>(tag: OutputTag<S>) -> 
 struct Typed<O, In, Out> {
     operator: O,
     outlet: Outlet<Out>,
+    state: Option<StateAccess>,
     input: PhantomData<fn(In)>,
+}
+
+impl<O, In, Out> Typed<O, In, Out> {
+    fn new(operator: O, state: Option<StateAccess>) -> Self {
+        Self { operator, outlet: Outlet::new(1), state, input: PhantomData }
+    }
 }
 
 impl<O, In, Out> AnyOperator for Padded<Typed<O, In, Out>>
 where
-    O: Operator<In, Out> + Send,
+    O: Operator<In, Out> + Send + 'static,
     In: Send + 'static,
     Out: Send + 'static,
 {
@@ -155,5 +176,10 @@ where
             Some(side) => side(&mut self.outlet),
             None => self.outlet.batch(),
         }
+    }
+
+    fn state(&mut self) -> Option<(&mut dyn Any, StateAccess)> {
+        let access = self.state?;
+        Some((&mut self.operator, access))
     }
 }
