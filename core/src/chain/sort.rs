@@ -6,7 +6,7 @@ use core::fmt;
 use super::stage::OnLate;
 use super::{Chain, KeyedChain};
 use crate::time::Untimed;
-use crate::{OutputTag, ops};
+use crate::{KeySelector, OutputTag, ops};
 
 /// A keyed chain that is to be sorted, from [`KeyedChain::sort_by_time`].
 #[must_use = "nothing is sorted until `into_keyed` or `into_chain` is called"]
@@ -37,7 +37,7 @@ impl<'a, In, T, S, Time> KeyedChain<'a, In, T, S, Time> {
     }
 }
 
-impl<'a, In: 'a, T: Send + 'static, S: Clone, Time> SortedChain<'a, In, T, S, Time> {
+impl<'a, In: 'a, T: Send + 'static, S: KeySelector<T>, Time> SortedChain<'a, In, T, S, Time> {
     /// Sends late records to a [side output](Chain::side_output) of [`into_chain`](Self::into_chain),
     /// as [for windows](super::WindowedChain::side_output_late_data).
     pub fn side_output_late_data(self, tag: OutputTag<T>) -> Self {
@@ -52,7 +52,7 @@ impl<'a, In: 'a, T: Send + 'static, S: Clone, Time> SortedChain<'a, In, T, S, Ti
     /// The sorted records.
     #[track_caller]
     pub fn into_chain(self) -> Chain<'a, In, T, Time> {
-        let operator = Box::new(ops::sort_by_time(self.late));
+        let operator = Box::new(ops::sort_by_time(self.keyed.selector, self.late));
         let chain = self.keyed.chain.needing_timestamps().try_apply(Ok(operator), self.on_late);
         if self.late.is_some() { chain.with_side_outputs() } else { chain }
     }

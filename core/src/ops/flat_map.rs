@@ -1,11 +1,11 @@
-use core::marker::PhantomData;
+use alloc::string::String;
 
+use crate::BoxError;
 use crate::plumbing::{
-    Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, Run, Tail,
+    Batch, Context, Gauges, LegalMarks, Loader, Mark, Operator, Outlet, Progress, Resolution, Run,
+    Saver, Stateful, Tail,
 };
-use crate::state::KeyedState;
 use crate::time::Clock;
-use crate::{BoxError, KeySelector};
 
 /// Turns each record into any number of others, even endlessly many: it pauses in the middle of
 /// an iterator when the outlet is full.
@@ -17,36 +17,8 @@ where
     expanding(Stateless(function))
 }
 
-/// Like [`flat_map`], and the function also gets the state of the record's key.
-pub fn flat_map_with_state<T, K, S, I, F>(selector: K, function: F) -> impl Operator<T, I::Item>
-where
-    K: KeySelector<T>,
-    S: Default,
-    F: FnMut(&mut S, T) -> I,
-    I: IntoIterator,
-{
-    expanding(Stateful { selector, state: KeyedState::new(), function, records: PhantomData })
-}
-
-pub(super) fn expanding<T, E: Expand<T>>(
-    expand: E,
-) -> impl Operator<T, <E::Iter as Iterator>::Item> {
+pub(super) fn expanding<T, E: Expand<T>>(expand: E) -> FlatMap<E, E::Iter> {
     FlatMap { expand, unfinished: None }
-}
-
-/// Folds `record` into a key's `total`, and returns a copy of that. It makes a keyed `reduce` of
-/// [`flat_map_with_state`].
-#[inline(always)]
-pub fn fold<T: Clone>(
-    total: &mut Option<T>,
-    record: T,
-    function: impl FnOnce(T, T) -> T,
-) -> Option<T> {
-    let next = match total.take() {
-        Some(total) => function(total, record),
-        None => record,
-    };
-    Some(total.insert(next).clone())
 }
 
 /// The part that differs between the forms.
@@ -87,38 +59,7 @@ impl<T, I: IntoIterator, F: FnMut(T) -> I> Expand<T> for Stateless<F> {
     }
 }
 
-struct Stateful<T, K: KeySelector<T>, S, F> {
-    selector: K,
-    state: KeyedState<K::Key, S>,
-    function: F,
-    records: PhantomData<fn(T)>,
-}
-
-impl<T, K, S, I, F> Expand<T> for Stateful<T, K, S, F>
-where
-    K: KeySelector<T>,
-    S: Default,
-    F: FnMut(&mut S, T) -> I,
-    I: IntoIterator,
-{
-    type Iter = I::IntoIter;
-
-    #[inline(always)]
-    fn expand(&mut self, record: T, _: Option<i64>) -> I::IntoIter {
-        let state = self.state.get_or_default(self.selector.key(&record));
-        (self.function)(state, record).into_iter()
-    }
-
-    fn prepare(&mut self, records: &[T]) {
-        self.state.prefetch(records, &mut self.selector);
-    }
-
-    fn keys(&self) -> usize {
-        self.state.len()
-    }
-}
-
-struct FlatMap<E, I> {
+pub(super) struct FlatMap<E, I> {
     expand: E,
     /// The iterator that filled the outlet, and the timestamp of its records.
     unfinished: Option<(I, Option<i64>)>,
@@ -198,5 +139,35 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
 
     fn gauges(&self) -> Gauges {
         Gauges { keys: self.expand.keys(), ..Gauges::default() }
+    }
+}
+
+/// No iterator is unfinished at a checkpoint, and no form has a common part.
+impl<E: Stateful, I> Stateful for FlatMap<E, I> {
+    type Key = E::Key;
+    type Value = E::Value;
+    type Other = E::Other;
+
+    fn kind(&self) -> String {
+        self.expand.kind()
+    }
+
+    fn save_entries(
+        &mut self,
+        to: &mut impl Saver<E::Key, E::Value, E::Other>,
+    ) -> Result<(), BoxError> {
+        self.expand.save_entries(to)
+    }
+
+    fn resume_at(&mut self, marks: LegalMarks) {
+        self.expand.resume_at(marks);
+    }
+
+    fn restore_entry(
+        &mut self,
+        key: E::Key,
+        from: &mut impl Loader<E::Key, E::Value, E::Other>,
+    ) -> Result<(), BoxError> {
+        self.expand.restore_entry(key, from)
     }
 }

@@ -1,10 +1,18 @@
+use alloc::string::String;
+
 use super::Admit;
 use crate::BoxError;
-use crate::plumbing::{Batch, Context, Mark, Operator, Outlet, Progress, Resolution};
+use crate::plumbing::{
+    Batch, Context, LegalMarks, Loader, Mark, Operator, Outlet, Progress, Resolution, Saver,
+    Stateful,
+};
 use crate::process::{ProcessContext, ProcessResult};
 
 /// Calls `function` with each record and a [`ProcessContext`].
-pub fn process<In, T, U, B, A, F, R>(admit: A, function: F) -> impl Operator<In, U>
+pub fn process<In, T, U, B, A, F, R>(
+    admit: A,
+    function: F,
+) -> impl Operator<In, U> + Stateful<Key = (), Value = (), Other = B>
 where
     B: Default,
     A: Admit<In, Record = T, State = B>,
@@ -54,5 +62,27 @@ where
 
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
         downstream.clone().at_records()
+    }
+}
+
+impl<B, A, F> Stateful for Process<B, A, F> {
+    type Key = ();
+    type Value = ();
+    type Other = B;
+
+    fn kind(&self) -> String {
+        "process with broadcast state".into()
+    }
+
+    fn save_common(&mut self, to: &mut impl Saver<(), (), B>) -> Result<(), BoxError> {
+        to.other(&self.broadcast)
+    }
+
+    fn resume_at(&mut self, marks: LegalMarks) {
+        self.watermark = marks.watermark();
+    }
+
+    fn restore_common(&mut self, from: &mut impl Loader<(), (), B>) -> Result<(), BoxError> {
+        from.other().map(|broadcast| self.broadcast = broadcast)
     }
 }

@@ -1,8 +1,11 @@
 //! The operator that sorting and joins share. They keep records until the watermark frees them.
 
+use alloc::string::String;
+
 use super::late::{LateRecords, is_late};
 use crate::plumbing::{
-    Batch, Context, Element, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
+    Batch, Context, Element, Gauges, LegalMarks, Loader, Mark, Operator, Outlet, Progress,
+    Resolution, Saver, Stateful, TimeLimit,
 };
 use crate::state::Demand;
 use crate::time::required;
@@ -53,6 +56,8 @@ pub(super) trait WaitingRoom<T, U> {
 pub(super) struct Waiting<T, R> {
     room: R,
     watermark: i64,
+    /// The watermark that comes once more after a restore.
+    resumed_at: Option<i64>,
     /// Set while the watermark is held. No element is taken meanwhile.
     size_before_firing: Option<usize>,
     late: LateRecords<T>,
@@ -62,7 +67,7 @@ pub(super) struct Waiting<T, R> {
 impl<T: 'static, R> Waiting<T, R> {
     pub(super) fn new(room: R, late: Option<OutputTag<T>>) -> Self {
         let (late, demand) = (LateRecords::new(late), Demand::default());
-        Self { room, watermark: i64::MIN, size_before_firing: None, late, demand }
+        Self { room, watermark: i64::MIN, resumed_at: None, size_before_firing: None, late, demand }
     }
 
     /// Goes on emitting what is due, and then passes the watermark on.
@@ -108,7 +113,9 @@ impl<T: 'static, U, R: WaitingRoom<T, U>> Operator<T, U> for Waiting<T, R> {
                     }
                     time => progress = self.room.add(record, time, out, limit),
                 },
-                Some(Element::Mark(Mark::Watermark(watermark))) => {
+                Some(Element::Mark(Mark::Watermark(watermark)))
+                    if self.resumed_at != Some(watermark) =>
+                {
                     self.watermark = watermark;
                     self.size_before_firing = Some(self.room.size());
                 }
@@ -131,5 +138,35 @@ impl<T: 'static, U, R: WaitingRoom<T, U>> Operator<T, U> for Waiting<T, R> {
     fn gauges(&self) -> Gauges {
         let Gauges { keys, timers, next_due, buffered, .. } = self.room.gauges();
         Gauges { keys, timers, next_due, buffered, ..self.late.gauges() }
+    }
+}
+
+/// No room has a common part.
+impl<T, R: Stateful> Stateful for Waiting<T, R> {
+    type Key = R::Key;
+    type Value = R::Value;
+    type Other = R::Other;
+
+    fn kind(&self) -> String {
+        self.room.kind()
+    }
+
+    fn save_entries(
+        &mut self,
+        to: &mut impl Saver<R::Key, R::Value, R::Other>,
+    ) -> Result<(), BoxError> {
+        self.room.save_entries(to)
+    }
+
+    fn resume_at(&mut self, marks: LegalMarks) {
+        (self.watermark, self.resumed_at) = (marks.watermark(), Some(marks.watermark()));
+    }
+
+    fn restore_entry(
+        &mut self,
+        key: R::Key,
+        from: &mut impl Loader<R::Key, R::Value, R::Other>,
+    ) -> Result<(), BoxError> {
+        self.room.restore_entry(key, from)
     }
 }

@@ -34,4 +34,4 @@ pub use crate::windows::halves::{
 pub use crate::windows::incremental::{aggregate, extreme, reduce};
 pub use crate::windows::operator::Options;
 pub use crate::windows::pairs::{co_group, join};
-pub use crate::windows::sum::sum;
+pub use crate::windows::sum::{count, sum};

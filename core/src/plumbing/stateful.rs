@@ -96,6 +96,12 @@ pub trait Saver<K, V, W> {
     fn count(&mut self, count: u64);
     /// Writes a flag.
     fn flag(&mut self, flag: bool);
+
+    /// Writes a flag, and the number if there is one.
+    fn optional_number(&mut self, number: Option<i64>) {
+        self.flag(number.is_some());
+        number.into_iter().for_each(|number| self.number(number));
+    }
 }
 
 /// Reads what a [`Saver`] wrote. Each method fails if something else comes next.
@@ -107,11 +113,23 @@ pub trait Loader<K, V, W> {
     fn number(&mut self) -> Result<i64, BoxError>;
     fn count(&mut self) -> Result<u64, BoxError>;
     fn flag(&mut self) -> Result<bool, BoxError>;
+
+    fn optional_number(&mut self) -> Result<Option<i64>, BoxError> {
+        self.flag()?.then(|| self.number()).transpose()
+    }
 }
 
 /// Saved state that no operator of its kind can have written.
 #[derive(Clone, Copy, Debug)]
 pub struct Malformed;
+
+impl Malformed {
+    /// Fails unless what was read `is_valid`.
+    #[inline]
+    pub(crate) fn unless(is_valid: bool) -> Result<(), Self> {
+        if is_valid { Ok(()) } else { Err(Self) }
+    }
+}
 
 impl core::fmt::Display for Malformed {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {

@@ -15,7 +15,7 @@
 use alloc::alloc::handle_alloc_error;
 use core::alloc::Layout;
 use core::marker::PhantomData;
-use core::mem;
+use core::{iter, mem};
 
 use super::group::{GROUP, Matches};
 use crate::hardware::prefetch;
@@ -48,7 +48,6 @@ impl<E> Cells<E> {
     }
 
     /// The entries, in an order that depends on their hashes.
-    #[cfg(test)]
     pub(super) fn iter(&self) -> impl Iterator<Item = &E> {
         // SAFETY: the cells are full, and `&self` keeps them as they are.
         self.block.entries().map(|entry| unsafe { &*entry })
@@ -189,7 +188,20 @@ impl<E> Block<E> {
 
     /// The full cells.
     fn entries(&self) -> impl Iterator<Item = *mut E> {
-        (0..self.cells()).filter(|&cell| self.group(cell)[0] != EMPTY).map(|cell| self.entry(cell))
+        // A branch for each cell would be mispredicted half the time.
+        let (mut first, mut full) = (0, Matches::other_than(self.group(0), EMPTY));
+        iter::from_fn(move || {
+            while first < self.cells() {
+                // A group of fewer cells than `GROUP` goes round the end.
+                if let Some(offset) = full.first().filter(|&offset| offset <= self.mask) {
+                    full.skip_first();
+                    return Some(self.entry(first + offset));
+                }
+                first += GROUP;
+                full = Matches::other_than(self.group(first), EMPTY);
+            }
+            None
+        })
     }
 
     /// Tags the first empty cell that a search for `hash` comes to.

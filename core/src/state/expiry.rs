@@ -1,5 +1,7 @@
 //! Dropping a key's state when it has not been written for a while.
 
+use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem;
 use core::time::Duration;
@@ -19,6 +21,12 @@ pub(crate) fn count_lifetime(
 ) -> Result<i64, TimeError> {
     let unit = if domain == TimeDomain::EventTime { unit } else { TimeUnit::Millis };
     unit.positive_count("state's lifetime", lifetime)
+}
+
+/// The words for such a lifetime in a [kind](crate::plumbing::Stateful::kind).
+pub(crate) fn describe_lifetime(lifetime: i64, domain: TimeDomain) -> String {
+    let time = if domain == TimeDomain::EventTime { "event" } else { "processing" };
+    format!("with a lifetime of {lifetime} in {time} time")
 }
 
 /// Knows until when each key's state lives, for keys in [`Slots`](super::Slots).
@@ -75,6 +83,15 @@ impl Expiry {
         }
     }
 
+    pub(crate) fn describe(&self) -> String {
+        describe_lifetime(self.lifetime, self.domain)
+    }
+
+    /// The last moment of the state in `slot`, which must have some.
+    pub(crate) fn end_of_life(&self, slot: usize) -> i64 {
+        self.lives[slot].end
+    }
+
     /// Whether the state in `slot` is too old to be shown at `now`.
     #[inline(always)]
     pub(crate) fn has_expired(&self, slot: usize, now: i64) -> bool {
@@ -93,8 +110,9 @@ impl Expiry {
         }
     }
 
+    /// Takes note of new state, whose last moment is `end`.
     #[inline(never)]
-    fn begin_life(&mut self, slot: usize, end: i64) {
+    pub(crate) fn begin_life(&mut self, slot: usize, end: i64) {
         if slot >= self.lives.len() {
             self.lives.resize(slot + 1, Life::UNUSED);
         }

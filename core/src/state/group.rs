@@ -14,6 +14,12 @@ impl Matches {
         Self(compare::marks(group, byte))
     }
 
+    /// The offsets of the other bytes, none of which may differ from `byte` only in the lowest bit.
+    #[inline(always)]
+    pub(super) fn other_than(group: [u8; GROUP], byte: u8) -> Self {
+        Self(compare::marks(group, byte) ^ compare::marks([byte; GROUP], byte))
+    }
+
     #[inline(always)]
     pub(super) fn first(&self) -> Option<usize> {
         Some(NonZero::new(self.0)?.trailing_zeros() as usize / compare::BITS_PER_BYTE)

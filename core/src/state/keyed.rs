@@ -8,8 +8,9 @@ use foldhash::fast::RandomState;
 use super::cells::Cells;
 use super::look_ahead;
 use crate::KeySelector;
+use crate::plumbing::Malformed;
 
-/// A value per key, in a randomly seeded table. It cannot be iterated, so its order never shows.
+/// A value per key, in a randomly seeded table. Its order never shows in results.
 ///
 /// The values lie in the table itself, which saves the second cache miss of [`Slots`](super::Slots).
 /// It is kept for the `jobs/rolling_sum` benchmarks: on `Slots`, such a sum took a fifth longer over
@@ -26,6 +27,19 @@ impl<K: Hash + Eq, V> KeyedState<K, V> {
 
     pub(crate) fn len(&self) -> usize {
         self.table.len()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &(K, V)> {
+        self.table.iter()
+    }
+
+    /// Adds a saved key, which must be new.
+    #[inline]
+    pub(crate) fn restore(&mut self, key: K, value: V) -> Result<(), Malformed> {
+        let hash = self.hasher.hash_one(&key);
+        let table = self.table.find(hash, |(known, _)| *known == key).err().ok_or(Malformed)?;
+        table.insert(hash, (key, value), |(key, _)| self.hasher.hash_one(key));
+        Ok(())
     }
 
     /// Starts loading the values that `records` will need.

@@ -18,7 +18,7 @@ use alloc::borrow::Cow;
 use core::mem;
 
 pub(crate) use demand::Demand;
-pub(crate) use expiry::{Expiry, count_lifetime};
+pub(crate) use expiry::{Expiry, count_lifetime, describe_lifetime};
 pub(crate) use keyed::KeyedState;
 pub(crate) use slots::{Renumbering, Slots};
 pub(crate) use swept::{SweptState, Writing};

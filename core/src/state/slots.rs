@@ -11,6 +11,7 @@ use hashbrown::HashTable;
 use super::{look_ahead, narrow};
 use crate::KeySelector;
 use crate::hardware::prefetch;
+use crate::plumbing::Malformed;
 
 /// A value per key, in a numbered slot. The numbers depend only on the order of the calls, never
 /// on the hasher's seed.
@@ -96,6 +97,18 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
             Some(&slot) => slot as usize,
             None => self.insert(hash, key.into_owned()),
         }
+    }
+
+    /// The slot for a saved key, which must be new.
+    pub(crate) fn restore(&mut self, key: K) -> Result<usize, Malformed> {
+        Malformed::unless(self.find(&key).is_none())?;
+        Ok(self.insert(self.hasher.hash_one(&key), key))
+    }
+
+    /// The claimed slots in order, each with its key and value.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, &K, &V)> {
+        let slots = self.slots.iter().enumerate();
+        slots.filter_map(|(number, Slot { key, value })| Some((number, key.as_ref()?, value)))
     }
 
     #[inline(never)]

@@ -12,6 +12,7 @@ use super::sweeps::Sweeps;
 use super::{Demand, look_ahead};
 use crate::KeySelector;
 use crate::hardware::prefetch;
+use crate::plumbing::Malformed;
 
 /// A value per key, which lies in the table itself beside the time of its latest write.
 ///
@@ -66,6 +67,25 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
 
     pub(crate) fn len(&self) -> usize {
         self.table.len()
+    }
+
+    pub(crate) fn lifetime(&self) -> i64 {
+        self.lifetime
+    }
+
+    /// Each key, with the time of its latest write and its value.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, i64, &V)> {
+        self.table.iter().map(|entry| (&entry.key, entry.written, &entry.value))
+    }
+
+    /// Adds a saved key, which must be new.
+    pub(crate) fn restore(&mut self, key: K, written: i64, value: V) -> Result<(), Malformed>
+    where
+        K: Clone,
+    {
+        let len = self.len();
+        *self.write(Cow::<K>::Owned(key), written).get().1 = value;
+        Malformed::unless(self.len() > len)
     }
 
     /// Starts loading the values that `records` will need.

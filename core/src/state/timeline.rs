@@ -35,6 +35,23 @@ impl<K: Ord + Copy, V> Timeline<K, V> {
         }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Inline(only) => usize::from(only.is_some()),
+            Self::Flat(flat) => flat.len(),
+            Self::Tree(tree) => tree.len(),
+        }
+    }
+
+    /// All entries, in order.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (K, &V)> {
+        match self {
+            Self::Inline(only) => Entries::Inline(only.as_ref()),
+            Self::Flat(flat) => Entries::Flat(flat, 0),
+            Self::Tree(tree) => Entries::Tree(tree.range(..)),
+        }
+    }
+
     /// The last entry, unless the map is a tree. Its key may be raised.
     #[inline(always)]
     pub(crate) fn flat_last(&mut self) -> Option<&mut (K, V)> {

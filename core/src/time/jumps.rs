@@ -1,9 +1,11 @@
 //! Keeping a wrong timestamp from carrying the watermark away.
 
+use alloc::string::String;
 use core::time::Duration;
 
-use super::watermarks::prepare_inner;
+use super::watermarks::{RuleLoader, RuleSaver, prepare_inner};
 use super::{TimeError, TimeUnit, WatermarkGenerator};
+use crate::BoxError;
 
 /// The rule of [`Watermarks::with_max_jump`](super::Watermarks::with_max_jump).
 #[derive(Clone, Debug)]
@@ -63,5 +65,22 @@ impl<T, G: WatermarkGenerator<T>> WatermarkGenerator<T> for MaxJump<G> {
     fn on_advance(&mut self, watermark: i64) {
         self.watermark = self.watermark.max(watermark);
         self.inner.on_advance(watermark);
+    }
+
+    fn describe(&self, kind: &mut String) {
+        self.inner.describe(kind);
+        kind.push_str(" with a maximum jump");
+    }
+
+    fn save(&self, to: &mut RuleSaver<'_>) -> Result<(), BoxError> {
+        to.number(self.watermark);
+        to.optional_number(self.doubted);
+        self.inner.save(to)
+    }
+
+    fn restore(&mut self, from: &mut RuleLoader<'_>) -> Result<(), BoxError> {
+        self.watermark = from.number()?;
+        self.doubted = from.optional_number()?;
+        self.inner.restore(from)
     }
 }

@@ -79,8 +79,28 @@ impl<T> Sorter<T> {
     /// Frees all spare room.
     #[cold]
     pub(crate) fn shrink(&mut self) {
+        self.rebuild(|_, _| ());
+    }
+
+    /// Shows `visit` the records in order, until it fails.
+    pub(crate) fn try_for_each<E>(
+        &mut self,
+        mut visit: impl FnMut(i64, &T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut result = Ok(());
+        self.rebuild(|time, record| {
+            if result.is_ok() {
+                result = visit(time, record);
+            }
+        });
+        result
+    }
+
+    /// Takes all records out in order, which is the only way to learn it, and puts them in again.
+    fn rebuild(&mut self, mut visit: impl FnMut(i64, &T)) {
         let mut old = mem::replace(self, Self::new());
         while let Some((time, record)) = old.pop_due(i64::MAX) {
+            visit(time, &record);
             self.push(time, record);
         }
     }

@@ -1,7 +1,6 @@
 //! Any number of timers per key.
 
 use alloc::vec::Vec;
-use core::ops::ControlFlow;
 
 use super::Schedule;
 use crate::state::{Renumbering, Timeline};
@@ -133,14 +132,16 @@ impl Timers {
         is_set
     }
 
+    /// The times of a slot's timers, earliest first.
+    pub(crate) fn times_of(&self, slot: usize) -> impl Iterator<Item = i64> {
+        self.slots.get(slot).into_iter().flat_map(|own| own.times.iter().map(|(time, ())| time))
+    }
+
     /// The time and slot of every timer, earliest first.
     pub(crate) fn list(&self) -> Vec<(i64, usize)> {
         let mut all = Vec::with_capacity(self.len);
-        for (slot, own) in self.slots.iter().enumerate() {
-            own.times.visit(i64::MIN, i64::MAX, |time, ()| {
-                all.push((time, slot));
-                ControlFlow::Continue(())
-            });
+        for slot in 0..self.slots.len() {
+            all.extend(self.times_of(slot).map(|time| (time, slot)));
         }
         all.sort_unstable();
         all

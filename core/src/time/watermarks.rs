@@ -1,12 +1,15 @@
 //! How a stream's watermarks are made.
 
+use alloc::string::String;
+use alloc::vec::Vec;
 use core::fmt;
 use core::hash::Hash;
 use core::marker::PhantomData;
 use core::time::Duration;
 
 use super::{MaxJump, PerPartition, TimeError, TimeUnit};
-use crate::plumbing::Resolution;
+use crate::BoxError;
+use crate::plumbing::{Loader, Resolution, Saver};
 
 /// Says how far event time has come, judging by the records seen so far.
 ///
@@ -169,6 +172,15 @@ impl<G> Watermarks<G> {
         self.never_rises && !self.may_idle()
     }
 
+    /// Whether it has no partitions, or can save their keys.
+    #[doc(hidden)]
+    pub fn can_be_saved<T>(&self) -> bool
+    where
+        G: WatermarkGenerator<T>,
+    {
+        self.generator.can_be_saved()
+    }
+
     /// Whether silence makes a difference to it.
     #[doc(hidden)]
     pub fn may_idle(&self) -> bool {
@@ -231,7 +243,32 @@ pub trait WatermarkGenerator<T> {
     fn partitions(&self) -> Option<usize> {
         None
     }
+
+    /// Whether all that it knows can be saved.
+    #[doc(hidden)]
+    fn can_be_saved(&self) -> bool {
+        true
+    }
+
+    /// Adds its words to the kind of its operator, if it has state.
+    #[doc(hidden)]
+    fn describe(&self, _kind: &mut String) {}
+
+    /// Saves its state. The values are the encoded keys of partitions.
+    #[doc(hidden)]
+    fn save(&self, _to: &mut RuleSaver<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Reads what `save` wrote.
+    #[doc(hidden)]
+    fn restore(&mut self, _from: &mut RuleLoader<'_>) -> Result<(), BoxError> {
+        Ok(())
+    }
 }
+
+pub(super) type RuleSaver<'a> = dyn Saver<(), Vec<u8>, ()> + 'a;
+pub(super) type RuleLoader<'a> = dyn Loader<(), Vec<u8>, ()> + 'a;
 
 /// Prepares a rule within another. That asks it only about records, so it must have no partitions.
 pub(super) fn prepare_inner<T>(

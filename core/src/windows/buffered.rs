@@ -7,7 +7,7 @@ use core::mem;
 use super::function::WindowFunction;
 use super::{Window, Windowed};
 use crate::hardware::prefetch;
-use crate::plumbing::{Outlet, Progress, TimeLimit};
+use crate::plumbing::{Loader, Malformed, Outlet, Progress, Saver, TimeLimit};
 use crate::{BoxError, Output};
 
 /// The most records that are copied for an early or late firing.
@@ -17,7 +17,7 @@ const MAX_COPIED: usize = 256;
 ///
 /// A window that lives on gives it a copy, unless one of more than 256 records fires early or late.
 /// Copying those each time would take quadratic time.
-pub fn process<T, K, U, F>(function: F) -> impl WindowFunction<T, K, Out = U>
+pub fn process<T, K, U, F>(function: F) -> impl WindowFunction<T, K, Out = U, Value = T, Other = ()>
 where
     T: Clone + Send + 'static,
     U: 'static,
@@ -29,6 +29,10 @@ where
 /// The records of one key and window.
 pub(super) trait Buffer: Default + Clone + Send + 'static {
     type Record: Clone;
+
+    /// The user's types in a saved record.
+    type Value;
+    type Other;
 
     fn push(&mut self, record: Self::Record);
 
@@ -42,10 +46,24 @@ pub(super) trait Buffer: Default + Clone + Send + 'static {
     /// Says whether the buffer is worth using again, and has room for at most `max_room` records.
     /// If so, it is now empty.
     fn clear_for_reuse(&mut self, max_room: usize) -> bool;
+
+    /// Saves each record, in an order in which they can be pushed again.
+    fn save<K>(&self, to: &mut impl Saver<K, Self::Value, Self::Other>) -> Result<(), BoxError>;
+
+    fn save_record<K>(
+        record: &Self::Record,
+        to: &mut impl Saver<K, Self::Value, Self::Other>,
+    ) -> Result<(), BoxError>;
+
+    fn load_record<K>(
+        from: &mut impl Loader<K, Self::Value, Self::Other>,
+    ) -> Result<Self::Record, BoxError>;
 }
 
 impl<T: Clone + Send + 'static> Buffer for Vec<T> {
     type Record = T;
+    type Value = T;
+    type Other = ();
 
     #[inline(always)]
     fn push(&mut self, record: T) {
@@ -71,11 +89,26 @@ impl<T: Clone + Send + 'static> Buffer for Vec<T> {
         self.clear();
         self.capacity() <= max_room
     }
+
+    fn save<K>(&self, to: &mut impl Saver<K, T, ()>) -> Result<(), BoxError> {
+        self.iter().try_for_each(|record| to.value(record))
+    }
+
+    fn save_record<K>(record: &T, to: &mut impl Saver<K, T, ()>) -> Result<(), BoxError> {
+        to.value(record)
+    }
+
+    fn load_record<K>(from: &mut impl Loader<K, T, ()>) -> Result<T, BoxError> {
+        from.value()
+    }
 }
 
 /// The part that differs between the buffering functions.
 pub(super) trait Evaluate<B, K>: Send + 'static {
     type Out;
+
+    /// See [`WindowFunction::name`].
+    const NAME: &str;
 
     /// Evaluates records that are no longer needed. It may take them.
     fn evaluate(&mut self, result: Windowed<K, &mut B>, out: &mut Output<'_, Self::Out>);
@@ -104,6 +137,7 @@ where
 {
     type Out = U;
 
+    const NAME: &str = "process";
     const MAY_CHANGE: bool = true;
 
     #[inline]
@@ -139,6 +173,10 @@ impl<B: Buffer, E> Buffered<B, E> {
 impl<B: Buffer, K, E: Evaluate<B, K>> WindowFunction<B::Record, K> for Buffered<B, E> {
     type Acc = B;
     type Out = E::Out;
+    type Value = B::Value;
+    type Other = B::Other;
+
+    const KEEPS_RECORDS: bool = true;
 
     #[inline]
     fn start_ref(&mut self, record: &B::Record) -> B {
@@ -231,5 +269,35 @@ impl<B: Buffer, K, E: Evaluate<B, K>> WindowFunction<B::Record, K> for Buffered<
 
     fn buffered(&self) -> usize {
         self.held
+    }
+
+    fn name(&self) -> &'static str {
+        E::NAME
+    }
+
+    fn save(&self, acc: &B, to: &mut impl Saver<K, B::Value, B::Other>) -> Result<(), BoxError> {
+        to.count(acc.len() as u64);
+        acc.save(to)
+    }
+
+    fn load(&mut self, from: &mut impl Loader<K, B::Value, B::Other>) -> Result<B, BoxError> {
+        let (len, mut buffer) = (from.count()?, B::default());
+        Malformed::unless(len > 0)?;
+        for _ in 0..len {
+            buffer.push(B::load_record(from)?);
+        }
+        self.held += buffer.len();
+        Ok(buffer)
+    }
+
+    fn save_record(
+        record: &B::Record,
+        to: &mut impl Saver<K, B::Value, B::Other>,
+    ) -> Result<(), BoxError> {
+        B::save_record(record, to)
+    }
+
+    fn load_record(from: &mut impl Loader<K, B::Value, B::Other>) -> Result<B::Record, BoxError> {
+        B::load_record(from)
     }
 }

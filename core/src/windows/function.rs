@@ -1,7 +1,7 @@
 //! The contract between the window operator and what it computes.
 
 use super::Windowed;
-use crate::plumbing::{Outlet, Progress, TimeLimit};
+use crate::plumbing::{Loader, Malformed, Outlet, Progress, Saver, TimeLimit};
 use crate::{BoxError, Output};
 
 /// What a window with keys `K` keeps of its records, and what it emits.
@@ -11,6 +11,15 @@ pub trait WindowFunction<T, K>: Send + 'static {
 
     /// What is emitted.
     type Out;
+
+    /// The user's type in a saved accumulator.
+    type Value;
+
+    /// A second such type: the right records of a join.
+    type Other;
+
+    /// Whether an accumulator is its records, which can then be [saved](Self::save_record) alone too.
+    const KEEPS_RECORDS: bool = false;
 
     /// Set if the function picks one record, which then stands for all those of its accumulator. The
     /// first of equals wins, so even [`any_order`](Self::any_order) needs to know which that was.
@@ -98,5 +107,46 @@ pub trait WindowFunction<T, K>: Send + 'static {
     /// How many records the accumulators hold.
     fn buffered(&self) -> usize {
         0
+    }
+
+    /// Its word in the [kind](crate::plumbing::Stateful::kind) of its operator.
+    fn name(&self) -> &'static str;
+
+    /// Writes an accumulator to a checkpoint.
+    ///
+    /// # Errors
+    /// If `to` fails, or the accumulator is known to be wrong.
+    fn save(
+        &self,
+        acc: &Self::Acc,
+        to: &mut impl Saver<K, Self::Value, Self::Other>,
+    ) -> Result<(), BoxError>;
+
+    /// Reads what [`save`](Self::save) wrote, which may have been on another subtask.
+    ///
+    /// # Errors
+    /// If that is not what it finds.
+    fn load(
+        &mut self,
+        from: &mut impl Loader<K, Self::Value, Self::Other>,
+    ) -> Result<Self::Acc, BoxError>;
+
+    /// Writes a record to a checkpoint.
+    ///
+    /// # Errors
+    /// If `to` fails, or the function [keeps no records](Self::KEEPS_RECORDS).
+    fn save_record(
+        _: &T,
+        _to: &mut impl Saver<K, Self::Value, Self::Other>,
+    ) -> Result<(), BoxError> {
+        Err(Malformed.into())
+    }
+
+    /// Reads what [`save_record`](Self::save_record) wrote.
+    ///
+    /// # Errors
+    /// If that is not what it finds.
+    fn load_record(_from: &mut impl Loader<K, Self::Value, Self::Other>) -> Result<T, BoxError> {
+        Err(Malformed.into())
     }
 }

@@ -1,13 +1,16 @@
 //! The one window that holds the whole input.
 
 use alloc::collections::VecDeque;
+use alloc::string::String;
 use core::hash::Hash;
 
 use super::function::WindowFunction;
+use super::layout::{AllTime, Layout};
+use super::saved::SavedStore;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::tables::Tables;
 use super::{Window, Windowed};
-use crate::plumbing::{Drain, Gauges, Outlet, Progress, Resolution, TimeLimit};
+use crate::plumbing::{Drain, Gauges, Loader, Outlet, Progress, Resolution, Saver, TimeLimit};
 use crate::{BoxError, KeySelector};
 
 /// The window fires at the last watermark. Records that follow that open it again.
@@ -96,5 +99,39 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
 
     fn gauges(&self) -> Gauges {
         Gauges { keys: self.tables.len() + self.results.len(), ..Gauges::default() }
+    }
+}
+
+impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> SavedStore<T, S, F>
+    for WholeInput<S::Key, F::Acc>
+{
+    const HAS_LATENESS: bool = false;
+
+    fn describe(&self) -> String {
+        Layout::<T>::describe(&AllTime)
+    }
+
+    fn save(
+        &self,
+        function: &F,
+        to: &mut impl Saver<S::Key, F::Value, F::Other>,
+    ) -> Result<(), BoxError> {
+        for (key, acc) in self.tables.iter().flat_map(|(_, entries)| entries) {
+            to.key(key)?;
+            // The key's next subtask may have had no record to tell this by.
+            to.flag(self.is_timed);
+            function.save(acc, to)?;
+        }
+        Ok(())
+    }
+
+    fn restore(
+        &mut self,
+        key: S::Key,
+        cx: &mut StoreContext<S, F>,
+        from: &mut impl Loader<S::Key, F::Value, F::Other>,
+    ) -> Result<(), BoxError> {
+        let slot = self.open(from.flag()?.then_some(Window::GLOBAL.last));
+        Ok(self.tables.restore(slot, key, cx.function.load(from)?)?)
     }
 }

@@ -1,5 +1,8 @@
 //! The arithmetic of tumbling and sliding windows.
 
+use alloc::format;
+use alloc::string::String;
+
 use super::Window;
 use super::store::WindowTime;
 use crate::plumbing::Resolution;
@@ -54,6 +57,30 @@ impl Grid {
             whole: size / slide,
             rest: size % slide,
         }
+    }
+
+    pub(super) fn describe(self) -> String {
+        let Self { size, slide, phase, .. } = self;
+        match size == slide {
+            true => format!("tumbling windows of {size} with offset {phase}"),
+            false => format!("sliding windows of {size} every {slide} with offset {phase}"),
+        }
+    }
+
+    /// Whether a window starts there, and holds a timestamp.
+    pub(super) fn is_start(self, start: i128) -> bool {
+        let least = i128::from(i64::MIN) - i128::from(self.size - 1);
+        (least..=i64::MAX.into()).contains(&start)
+            && start.rem_euclid(self.slide.into()) == self.phase.into()
+    }
+
+    /// The most windows that follow one, and hold a timestamp of it.
+    pub(super) fn reach(self) -> u64 {
+        ((self.size - 1) / self.slide).cast_unsigned()
+    }
+
+    pub(super) fn before(self, start: i128) -> i128 {
+        start - i128::from(self.slide)
     }
 
     pub(super) fn overlaps(self) -> bool {

@@ -4,10 +4,14 @@ use core::cmp::Ordering;
 
 use super::function::WindowFunction;
 use super::{Aggregate, Windowed};
+use crate::plumbing::{Loader, Malformed, Saver};
 use crate::{BoxError, Output};
 
 /// Combines the records two at a time, and emits what `shape` makes of the result.
-pub fn reduce<T, K, U, F, G>(function: F, shape: G) -> impl WindowFunction<T, K, Out = U>
+pub fn reduce<T, K, U, F, G>(
+    function: F,
+    shape: G,
+) -> impl WindowFunction<T, K, Out = U, Value = T, Other = ()>
 where
     T: Clone + Send + 'static,
     F: FnMut(T, T) -> T + Send + 'static,
@@ -30,6 +34,8 @@ where
     /// `None` only while the function has the value.
     type Acc = Option<T>;
     type Out = U;
+    type Value = T;
+    type Other = ();
 
     #[inline(always)]
     fn start_ref(&mut self, record: &T) -> Option<T> {
@@ -69,12 +75,24 @@ where
         }
         Ok(())
     }
+
+    fn name(&self) -> &'static str {
+        "reduce"
+    }
+
+    fn save(&self, acc: &Option<T>, to: &mut impl Saver<K, T, ()>) -> Result<(), BoxError> {
+        to.value(acc.as_ref().ok_or(Malformed)?)
+    }
+
+    fn load(&mut self, from: &mut impl Loader<K, T, ()>) -> Result<Option<T>, BoxError> {
+        from.value().map(Some)
+    }
 }
 
 /// Runs an [`Aggregate`].
 pub fn aggregate<T, K, A: Aggregate<T>>(
     aggregate: A,
-) -> impl WindowFunction<T, K, Out = Windowed<K, A::Output>> {
+) -> impl WindowFunction<T, K, Out = Windowed<K, A::Output>, Value = A::Accumulator, Other = ()> {
     Aggregated(aggregate)
 }
 
@@ -83,6 +101,8 @@ struct Aggregated<A>(A);
 impl<T, K, A: Aggregate<T>> WindowFunction<T, K> for Aggregated<A> {
     type Acc = A::Accumulator;
     type Out = Windowed<K, A::Output>;
+    type Value = A::Accumulator;
+    type Other = ();
 
     #[inline(always)]
     fn start_ref(&mut self, record: &T) -> Self::Acc {
@@ -111,11 +131,26 @@ impl<T, K, A: Aggregate<T>> WindowFunction<T, K> for Aggregated<A> {
         out.push(Windowed { key, window, value: self.0.result(value) });
         Ok(())
     }
+
+    fn name(&self) -> &'static str {
+        "aggregate"
+    }
+
+    fn save(&self, acc: &Self::Acc, to: &mut impl Saver<K, Self::Acc, ()>) -> Result<(), BoxError> {
+        to.value(acc)
+    }
+
+    fn load(&mut self, from: &mut impl Loader<K, Self::Acc, ()>) -> Result<Self::Acc, BoxError> {
+        from.value()
+    }
 }
 
 /// Emits the record whose `measure` compares to every other's as `wanted`. Of equals the first to
 /// arrive wins, and a measure that is not even equal to itself, such as NaN, loses to all others.
-pub fn extreme<T, K, M, F>(wanted: Ordering, measure: F) -> impl WindowFunction<T, K, Out = T>
+pub fn extreme<T, K, M, F>(
+    wanted: Ordering,
+    measure: F,
+) -> impl WindowFunction<T, K, Out = T, Value = T, Other = ()>
 where
     T: Clone + Send + 'static,
     M: PartialOrd,
@@ -168,6 +203,8 @@ where
 {
     type Acc = Best<T>;
     type Out = T;
+    type Value = T;
+    type Other = ();
 
     const WINNER: Option<fn(Best<T>) -> T> = Some(|best| best.record);
 
@@ -217,5 +254,22 @@ where
 
     fn any_order(&self, _: bool) -> bool {
         true
+    }
+
+    fn name(&self) -> &'static str {
+        if self.wanted == Ordering::Less { "min_by" } else { "max_by" }
+    }
+
+    fn save(&self, acc: &Best<T>, to: &mut impl Saver<K, T, ()>) -> Result<(), BoxError> {
+        to.count(acc.arrival);
+        to.value(&acc.record)
+    }
+
+    fn load(&mut self, from: &mut impl Loader<K, T, ()>) -> Result<Best<T>, BoxError> {
+        let arrival = from.count()?;
+        // That leaves room to count on.
+        Malformed::unless(arrival <= u64::MAX / 2)?;
+        self.arrivals = self.arrivals.max(arrival);
+        Ok(Best { arrival, record: from.value()? })
     }
 }

@@ -1,11 +1,14 @@
 //! Each kind of window as a list of a record's windows, for a store that serves them all.
 
+use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::{Range, RangeInclusive};
 
 use super::Window;
 use super::finder::Finder;
 use super::grid::{Grid, Pane};
+use super::tiling::Tiling;
 use crate::BoxError;
 use crate::plumbing::Resolution;
 use crate::time::{TimeError, required};
@@ -17,6 +20,9 @@ pub trait Layout<T>: Send + 'static {
 
     /// Whether the only window is the global one, for which no record is late.
     const IS_GLOBAL: bool = false;
+
+    /// The windows, in the words of a [kind](crate::plumbing::Stateful::kind).
+    fn describe(&self) -> String;
 
     /// The watermarks that the windows can tell apart.
     fn resolution(&self, _lateness: i64) -> Resolution {
@@ -71,6 +77,10 @@ impl OnGrid {
 }
 
 impl<T> Layout<T> for OnGrid {
+    fn describe(&self) -> String {
+        self.grid.describe()
+    }
+
     fn resolution(&self, lateness: i64) -> Resolution {
         self.grid.resolution(lateness)
     }
@@ -104,6 +114,10 @@ impl<T, F> Layout<T> for Finder<F>
 where
     F: FnMut(i64) -> Result<Range<i64>, BoxError> + Send + 'static,
 {
+    fn describe(&self) -> String {
+        Tiling::describe(self)
+    }
+
     #[inline(always)]
     fn assign(
         &mut self,
@@ -117,10 +131,25 @@ where
 }
 
 /// Sessions, with the function that gives a record's gap.
-pub(super) struct Gaps<G>(pub(super) G);
+pub(super) struct Gaps<G> {
+    pub(super) of: G,
+    /// What that gives, if it is the same for all records.
+    pub(super) fixed: Option<i64>,
+}
+
+impl<G> Gaps<G> {
+    pub(super) fn describe(&self) -> String {
+        self.fixed
+            .map_or("sessions with dynamic gaps".into(), |gap| format!("sessions with gap {gap}"))
+    }
+}
 
 impl<T, G: FnMut(&T) -> Result<i64, TimeError> + Send + 'static> Layout<T> for Gaps<G> {
     const MERGES: bool = true;
+
+    fn describe(&self) -> String {
+        Self::describe(self)
+    }
 
     #[inline(always)]
     fn assign(
@@ -130,7 +159,7 @@ impl<T, G: FnMut(&T) -> Result<i64, TimeError> + Send + 'static> Layout<T> for G
         windows: &mut Vec<Window>,
     ) -> Result<(), BoxError> {
         let start = required(timestamp);
-        set_only(windows, Window::new(start, start.saturating_add((self.0)(record)? - 1)));
+        set_only(windows, Window::new(start, start.saturating_add((self.of)(record)? - 1)));
         Ok(())
     }
 }
@@ -139,6 +168,10 @@ pub(super) struct AllTime;
 
 impl<T> Layout<T> for AllTime {
     const IS_GLOBAL: bool = true;
+
+    fn describe(&self) -> String {
+        "the global window".into()
+    }
 
     #[inline(always)]
     fn assign(&mut self, _: &T, _: Option<i64>, windows: &mut Vec<Window>) -> Result<(), BoxError> {

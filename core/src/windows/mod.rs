@@ -25,6 +25,7 @@ pub(crate) mod operator;
 pub(crate) mod pairs;
 mod panes;
 mod queue;
+mod saved;
 mod sessions;
 mod starts;
 mod store;

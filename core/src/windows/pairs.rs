@@ -7,11 +7,13 @@ use core::marker::PhantomData;
 use super::buffered::{Buffer, Buffered, Evaluate};
 use super::function::WindowFunction;
 use super::{Window, Windowed};
-use crate::plumbing::{Outlet, Progress, TimeLimit};
-use crate::{Either, Output};
+use crate::plumbing::{Loader, Outlet, Progress, Saver, TimeLimit};
+use crate::{BoxError, Either, Output};
 
 /// Calls `function` with the key, the bounds and the records of each side of each window.
-pub fn co_group<L, R, K, U, F>(function: F) -> impl WindowFunction<Either<L, R>, K, Out = U>
+pub fn co_group<L, R, K, U, F>(
+    function: F,
+) -> impl WindowFunction<Either<L, R>, K, Out = U, Value = L, Other = R>
 where
     L: Clone + Send + 'static,
     R: Clone + Send + 'static,
@@ -22,7 +24,9 @@ where
 }
 
 /// Calls `function` with each pair of a left and a right record in a window.
-pub fn join<L, R, K, U, F>(function: F) -> impl WindowFunction<Either<L, R>, K, Out = U>
+pub fn join<L, R, K, U, F>(
+    function: F,
+) -> impl WindowFunction<Either<L, R>, K, Out = U, Value = L, Other = R>
 where
     L: Clone + Send + 'static,
     R: Clone + Send + 'static,
@@ -130,6 +134,8 @@ impl<L: Clone, R: Clone> Clone for Records<L, R> {
 
 impl<L: Clone + Send + 'static, R: Clone + Send + 'static> Buffer for Records<L, R> {
     type Record = Either<L, R>;
+    type Value = L;
+    type Other = R;
 
     #[inline(always)]
     fn push(&mut self, record: Either<L, R>) {
@@ -168,6 +174,38 @@ impl<L: Clone + Send + 'static, R: Clone + Send + 'static> Buffer for Records<L,
             Self::Parted(_) => false,
         }
     }
+
+    fn save<K>(&self, to: &mut impl Saver<K, L, R>) -> Result<(), BoxError> {
+        match self {
+            Self::Mixed(mixed) => mixed.iter().try_for_each(|record| Self::save_record(record, to)),
+            Self::Parted(sides) => {
+                sides.lefts.iter().try_for_each(|left| save_side(Either::Left(left), to))?;
+                sides.rights.iter().try_for_each(|right| save_side(Either::Right(right), to))
+            }
+        }
+    }
+
+    fn save_record<K>(record: &Either<L, R>, to: &mut impl Saver<K, L, R>) -> Result<(), BoxError> {
+        match record {
+            Either::Left(left) => save_side(Either::Left(left), to),
+            Either::Right(right) => save_side(Either::Right(right), to),
+        }
+    }
+
+    fn load_record<K>(from: &mut impl Loader<K, L, R>) -> Result<Either<L, R>, BoxError> {
+        if from.flag()? { from.other().map(Either::Right) } else { from.value().map(Either::Left) }
+    }
+}
+
+fn save_side<K, L, R>(
+    record: Either<&L, &R>,
+    to: &mut impl Saver<K, L, R>,
+) -> Result<(), BoxError> {
+    to.flag(matches!(record, Either::Right(_)));
+    match record {
+        Either::Left(left) => to.value(left),
+        Either::Right(right) => to.other(right),
+    }
 }
 
 struct CoGroup<L, R, F, U> {
@@ -185,6 +223,8 @@ where
     F: FnMut(K, Window, &[L], &[R], &mut Output<'_, U>) + Send + 'static,
 {
     type Out = U;
+
+    const NAME: &str = "co_group";
 
     #[inline(always)]
     fn evaluate(&mut self, result: Windowed<K, &mut Records<L, R>>, out: &mut Output<'_, U>) {
@@ -243,6 +283,8 @@ where
     F: FnMut(&L, &R) -> U + Send + 'static,
 {
     type Out = U;
+
+    const NAME: &str = "join";
 
     #[inline(always)]
     fn evaluate(&mut self, result: Windowed<K, &mut Records<L, R>>, out: &mut Output<'_, U>) {

@@ -48,6 +48,11 @@ impl Numbers {
         self.0.claim(Cow::<i128>::Owned(start))
     }
 
+    /// Each start with its number.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (i128, usize)> {
+        self.0.iter().map(|(number, &start, ())| (start, number))
+    }
+
     pub(super) fn release(&mut self, number: usize) {
         self.0.release(number);
     }

@@ -1,23 +1,32 @@
 //! Accumulators that reach sliding windows out of order.
 
+use alloc::vec::Vec;
+
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 
-/// Accumulators that each belong to all windows from the next one up to some later one. Windows are
-/// numbered from 1, and fire in that order. Adding and firing take logarithmic time.
+use super::function::WindowFunction;
+use crate::BoxError;
+use crate::plumbing::{Loader, Malformed, Saver};
+
+/// Accumulators that each belong to all windows from the next one up to some later one. Adding and
+/// firing take logarithmic time. It numbers the windows itself, from 1 whenever it has been empty, so
+/// it does not matter which subtask has it.
 ///
 /// It is a sparse Fenwick tree. The block numbered `n` stands for the [`span(n)`](span) windows that
 /// end with window `n`. A few blocks cover the windows up to any one, and a window lies in few.
 pub(super) struct Stragglers<A> {
     blocks: HashMap<u64, A, RandomState>,
+    /// The number of the next window.
+    next: u64,
     /// The highest number that any block has had.
     highest: u64,
 }
 
 impl<A> Default for Stragglers<A> {
     fn default() -> Self {
-        Self { blocks: HashMap::default(), highest: 0 }
+        Self { blocks: HashMap::default(), next: 1, highest: 0 }
     }
 }
 
@@ -26,18 +35,16 @@ impl<A: Clone> Stragglers<A> {
         self.blocks.is_empty()
     }
 
-    /// Adds `acc` to the windows `next..=until`.
-    pub(super) fn insert(
-        &mut self,
-        next: u64,
-        until: u64,
-        acc: A,
-        mut merge: impl FnMut(&mut A, A),
-    ) {
+    /// Adds `acc` to the next window, and to so many `more`.
+    pub(super) fn insert(&mut self, more: u64, acc: A, mut merge: impl FnMut(&mut A, A)) {
+        if self.is_empty() {
+            (self.next, self.highest) = (1, 0);
+        }
+        let until = self.next.saturating_add(more);
         self.highest = self.highest.max(until);
         let mut block = until;
         // The last block may also cover windows before `next`. Those never fire again.
-        while block >= next {
+        while block >= self.next {
             match self.blocks.entry(block) {
                 Entry::Occupied(mut known) => merge(known.get_mut(), acc.clone()),
                 Entry::Vacant(vacant) => _ = vacant.insert(acc.clone()),
@@ -46,9 +53,11 @@ impl<A: Clone> Stragglers<A> {
         }
     }
 
-    /// Adds to `result` what belongs to `window`, and drops the block that ends there.
+    /// Adds to `result` what belongs to the next window, and drops the block that ends there.
     #[inline(never)]
-    pub(super) fn fire(&mut self, window: u64, result: &mut A, mut merge: impl FnMut(&mut A, A)) {
+    pub(super) fn fire(&mut self, result: &mut A, mut merge: impl FnMut(&mut A, A)) {
+        let window = self.next;
+        self.next += 1;
         if let Some(acc) = self.blocks.remove(&window) {
             merge(result, acc);
             if self.blocks.capacity() > 8 * self.blocks.len() + 64 {
@@ -62,6 +71,38 @@ impl<A: Clone> Stragglers<A> {
                 merge(result, acc.clone());
             }
         }
+    }
+
+    pub(super) fn save<T, K, F: WindowFunction<T, K, Acc = A>>(
+        &self,
+        function: &F,
+        to: &mut impl Saver<K, F::Value, F::Other>,
+    ) -> Result<(), BoxError> {
+        let mut blocks = Vec::from_iter(&self.blocks);
+        blocks.sort_unstable_by_key(|&(block, _)| block);
+        to.count(self.next);
+        to.count(blocks.len() as u64);
+        for (&block, acc) in blocks {
+            to.count(block);
+            function.save(acc, to)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn load<T, K, F: WindowFunction<T, K, Acc = A>>(
+        function: &mut F,
+        from: &mut impl Loader<K, F::Value, F::Other>,
+    ) -> Result<Self, BoxError> {
+        let mut loaded = Self { next: from.count()?, ..Self::default() };
+        // That leaves room to count on.
+        Malformed::unless((1..=u64::MAX / 2).contains(&loaded.next))?;
+        for _ in 0..from.count()? {
+            let block = from.count()?;
+            Malformed::unless(block >= loaded.next && block > loaded.highest)?;
+            loaded.highest = block;
+            loaded.blocks.insert(block, function.load(from)?);
+        }
+        Ok(loaded)
     }
 }
 

@@ -6,16 +6,30 @@ use core::{fmt, mem};
 
 use super::Windowed;
 use super::function::WindowFunction;
+use crate::plumbing::{Loader, Saver};
 use crate::{BoxError, Output};
 
 /// Adds up what `term` gives for each record. If a primitive integer overflows, it emits nothing
 /// more, and fails with [`SumOverflow`] where it would have.
-pub fn sum<T, K, N, F>(term: F) -> impl WindowFunction<T, K, Out = Windowed<K, N>>
+pub fn sum<T, K, N, F>(
+    term: F,
+) -> impl WindowFunction<T, K, Out = Windowed<K, N>, Value = N, Other = ()>
 where
     N: AddAssign + Default + Clone + Send + 'static,
     F: FnMut(&T) -> N + Clone + Send + 'static,
 {
-    Sum { term, has_overflowed: false }
+    Sum { name: "sum", term, has_overflowed: false }
+}
+
+/// Counts the records.
+pub fn count<T: 'static, K>()
+-> impl WindowFunction<T, K, Out = Windowed<K, u64>, Value = u64, Other = ()> {
+    Sum { name: "count", term: one::<T>, has_overflowed: false }
+}
+
+#[inline(always)]
+fn one<T>(_: &T) -> u64 {
+    1
 }
 
 /// The sum of a window, or of a part of one, did not fit in its integer type.
@@ -35,12 +49,18 @@ impl fmt::Display for SumOverflow {
 impl core::error::Error for SumOverflow {}
 
 struct Sum<F> {
+    name: &'static str,
     term: F,
-    /// It is reported by the next result, so that adding stays a loop that cannot fail.
+    /// It is reported by the next result or checkpoint, so that adding stays a loop that cannot fail.
     has_overflowed: bool,
 }
 
 impl<F> Sum<F> {
+    #[inline(always)]
+    fn check<N>(&self) -> Result<(), BoxError> {
+        if self.has_overflowed { Err(overflow(type_name::<N>())) } else { Ok(()) }
+    }
+
     #[inline(always)]
     fn accumulate<N: AddAssign + 'static>(&mut self, sum: &mut N, term: N) {
         if try_add(sum, term).is_err() {
@@ -78,6 +98,8 @@ where
 {
     type Acc = N;
     type Out = Windowed<K, N>;
+    type Value = N;
+    type Other = ();
 
     #[inline(always)]
     fn start_ref(&mut self, record: &T) -> N {
@@ -110,15 +132,26 @@ where
         sum: Windowed<K, N>,
         out: &mut Output<'_, Self::Out>,
     ) -> Result<(), BoxError> {
-        if self.has_overflowed {
-            return Err(overflow(type_name::<N>()));
-        }
+        self.check::<N>()?;
         out.push(sum);
         Ok(())
     }
 
     fn any_order(&self, _: bool) -> bool {
         true
+    }
+
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn save(&self, acc: &N, to: &mut impl Saver<K, N, ()>) -> Result<(), BoxError> {
+        self.check::<N>()?;
+        to.value(acc)
+    }
+
+    fn load(&mut self, from: &mut impl Loader<K, N, ()>) -> Result<N, BoxError> {
+        from.value()
     }
 }
 

@@ -12,7 +12,7 @@ use super::function::WindowFunction;
 use super::starts::Numbers;
 use super::store::StoreContext;
 use crate::KeySelector;
-use crate::plumbing::{Drain, Run};
+use crate::plumbing::{Drain, Malformed, Run};
 use crate::state::{Table, look_ahead};
 
 /// How many records ahead a large table is prefetched.
@@ -77,6 +77,18 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     /// The entries of a table, in order of arrival.
     pub(super) fn entries(&mut self, slot: usize) -> &[(K, A)] {
         self.tables[slot].entries()
+    }
+
+    /// The start of each table, and its entries in order of arrival.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (i128, &[(K, A)])> {
+        self.slots.iter().map(|(start, slot)| (start, self.tables[slot].entries()))
+    }
+
+    /// Adds a saved key, which must be new to the table.
+    pub(super) fn restore(&mut self, slot: usize, key: K, acc: A) -> Result<(), Malformed> {
+        let len = self.len;
+        self.merge(slot, key, acc, |_, _| ());
+        Malformed::unless(self.len > len)
     }
 
     /// The accumulator of `key` in a table.

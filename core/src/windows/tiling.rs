@@ -1,5 +1,6 @@
 //! Where windows lie, if all keys share their bounds.
 
+use alloc::string::String;
 use core::iter;
 use core::ops::Range;
 
@@ -8,7 +9,8 @@ use super::finder::Finder;
 use super::grid::{Grid, Pane};
 use super::store::WindowTime;
 use crate::BoxError;
-use crate::plumbing::Resolution;
+use crate::plumbing::{Loader, Resolution, Saver};
+use crate::time::clamp;
 
 /// The bounds of [`Aligned`](super::aligned::Aligned) windows. Each window is known by an id, and
 /// the ids are in the order of the windows' ends.
@@ -35,6 +37,16 @@ pub(super) trait Tiling {
 
     /// The spans within which timestamps make no difference to the windows.
     fn timestamp_resolution(&self) -> Option<Resolution>;
+
+    /// The windows, in the words of a [kind](crate::plumbing::Stateful::kind).
+    fn describe(&self) -> String;
+
+    fn save_id<K, V, W>(id: i128, to: &mut impl Saver<K, V, W>);
+
+    /// Reads what [`save_id`](Self::save_id) wrote, which need not be [valid](Self::is_id).
+    fn load_id<K, V, W>(from: &mut impl Loader<K, V, W>) -> Result<i128, BoxError>;
+
+    fn is_id(&self, id: i128) -> bool;
 }
 
 /// A window's id is its start.
@@ -71,6 +83,28 @@ impl Tiling for Grid {
     fn timestamp_resolution(&self) -> Option<Resolution> {
         self.pane_ends()
     }
+
+    fn describe(&self) -> String {
+        Grid::describe(*self)
+    }
+
+    /// The start, cut off at `i64::MIN`. If it is that, then how much was cut off.
+    fn save_id<K, V, W>(start: i128, to: &mut impl Saver<K, V, W>) {
+        to.number(clamp(start));
+        if let Ok(below) = u64::try_from(i128::from(i64::MIN) - start) {
+            to.count(below);
+        }
+    }
+
+    fn load_id<K, V, W>(from: &mut impl Loader<K, V, W>) -> Result<i128, BoxError> {
+        let start = from.number()?;
+        let below = if start == i64::MIN { from.count()? } else { 0 };
+        Ok(i128::from(start) - i128::from(below))
+    }
+
+    fn is_id(&self, start: i128) -> bool {
+        self.is_start(start)
+    }
 }
 
 /// Each window is one pane. Its id has its last timestamp in the upper half and its first in the
@@ -79,7 +113,7 @@ impl<F: FnMut(i64) -> Result<Range<i64>, BoxError>> Tiling for Finder<F> {
     #[inline]
     fn pane_at(&mut self, timestamp: i64) -> Result<Pane, BoxError> {
         let Window { start, last, .. } = self.around(timestamp)?;
-        let id = i128::from(last) << 64 | i128::from(start.cast_unsigned());
+        let id = id_of(start, last);
         Ok(Pane { from: start, to: last, earliest: id, latest: id })
     }
 
@@ -108,4 +142,27 @@ impl<F: FnMut(i64) -> Result<Range<i64>, BoxError>> Tiling for Finder<F> {
     fn timestamp_resolution(&self) -> Option<Resolution> {
         None
     }
+
+    fn describe(&self) -> String {
+        "windows from a function".into()
+    }
+
+    fn save_id<K, V, W>(id: i128, to: &mut impl Saver<K, V, W>) {
+        to.number(id as i64);
+        to.number((id >> 64) as i64);
+    }
+
+    fn load_id<K, V, W>(from: &mut impl Loader<K, V, W>) -> Result<i128, BoxError> {
+        Ok(id_of(from.number()?, from.number()?))
+    }
+
+    fn is_id(&self, id: i128) -> bool {
+        let Window { start, last, .. } = self.window_of(id);
+        start <= last
+    }
+}
+
+#[inline]
+fn id_of(start: i64, last: i64) -> i128 {
+    i128::from(last) << 64 | i128::from(start.cast_unsigned())
 }

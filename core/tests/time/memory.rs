@@ -279,7 +279,13 @@ fn state_that_expires() {
 
 #[test]
 fn sorting() {
-    check(|| sort_by_time(None), |n| n, |key| key + 1, |key| key + 1, &[MANY_KEYS, MANY_TIMES]);
+    check(
+        || sort_by_time(ByValue(|_: &_| ()), None),
+        |n| n,
+        |key| key + 1,
+        |key| key + 1,
+        &[MANY_KEYS, MANY_TIMES],
+    );
 }
 
 #[test]

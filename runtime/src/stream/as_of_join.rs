@@ -7,19 +7,19 @@ use std::time::Duration;
 use catchment_core::ops;
 
 use crate::plan::{Late, Stage, Timestamps};
-use crate::{DataStream, Either, KeySelector, KeyedStream, OutputTag};
+use crate::{DataStream, Either, KeySelector, KeyedStream, OutputTag, Persists, Transient};
 
 /// Two streams to be joined as of the left one's timestamps, from [`KeyedStream::as_of_join`].
 #[derive(Clone)]
 #[must_use = "a join does nothing until it is given a function"]
-pub struct AsOfJoin<L, R, S> {
-    both: KeyedStream<Either<L, R>, S>,
+pub struct AsOfJoin<L, R, S, P = Transient> {
+    both: KeyedStream<Either<L, R>, S, P>,
     within: Option<Duration>,
     late_tag: Option<OutputTag<Either<L, R>>>,
     late: Late,
 }
 
-impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
+impl<L: Send + 'static, S: KeySelector<L>, P> KeyedStream<L, S, P> {
     /// Pairs each record with the latest of `right` that has its key and is no later, if there is
     /// one. Of several with that timestamp, the last to arrive counts.
     ///
@@ -40,7 +40,7 @@ impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
     /// ```
     #[track_caller]
     #[doc(alias = "asof", alias = "temporal join")]
-    pub fn as_of_join<R, Z>(self, right: KeyedStream<R, Z>) -> AsOfJoin<L, R, (S, Z)>
+    pub fn as_of_join<R, Z>(self, right: KeyedStream<R, Z>) -> AsOfJoin<L, R, (S, Z), P>
     where
         R: Send + 'static,
         Z: KeySelector<R, Key = S::Key, Borrowed = S::Borrowed>,
@@ -49,7 +49,7 @@ impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
     }
 }
 
-impl<L, R, S, Z> AsOfJoin<L, R, (S, Z)>
+impl<L, R, S, Z, P> AsOfJoin<L, R, (S, Z), P>
 where
     L: Send + 'static,
     R: Send + 'static,
@@ -83,6 +83,7 @@ where
     where
         U: Send + 'static,
         F: FnMut(L, Option<&R>) -> U + Clone + Send + 'static,
+        P: Persists<S::Key, L, R>,
     {
         let Self { both, within, late_tag, late } = self;
         let stage = Stage::new("as_of_join").timestamps(Timestamps::Needs).late(late);
@@ -93,7 +94,7 @@ where
     }
 }
 
-impl<L, R, S> fmt::Debug for AsOfJoin<L, R, S> {
+impl<L, R, S, P> fmt::Debug for AsOfJoin<L, R, S, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AsOfJoin").field("within", &self.within).finish_non_exhaustive()
     }

@@ -5,9 +5,10 @@ use std::fmt;
 use catchment_core::ops;
 
 use super::process::stage;
-use crate::plan::Stage;
+use crate::plan::{Factory, Keeps, Stage};
 use crate::{
-    DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext, ProcessResult, Timer,
+    DataStream, KeySelector, KeyedContext, KeyedStream, Persists, ProcessContext, ProcessResult,
+    Timer, Transient,
 };
 
 /// A stream, keyed or not, beside a broadcast one, from [`DataStream::connect_broadcast`] or
@@ -15,10 +16,12 @@ use crate::{
 #[derive(Clone)]
 #[must_use = "a stream does nothing until it reaches a sink"]
 #[doc(alias = "BroadcastConnectedStream")]
-pub struct BroadcastConnected<Main, Rule, Update> {
+pub struct BroadcastConnected<Main, Rule, Update, P = Transient> {
     main: Main,
     rules: DataStream<Rule>,
     update: Update,
+    /// Only for a stream without a key. A keyed one has its own.
+    persistence: P,
 }
 
 impl<T: Send + 'static> DataStream<T> {
@@ -60,11 +63,11 @@ impl<T: Send + 'static> DataStream<T> {
         rules: DataStream<Rule>,
         update: Update,
     ) -> BroadcastConnected<Self, Rule, Update> {
-        BroadcastConnected { main: self, rules, update }
+        BroadcastConnected { main: self, rules, update, persistence: Transient }
     }
 }
 
-impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+impl<T: Send + 'static, S: KeySelector<T>, P> KeyedStream<T, S, P> {
     /// Like [`DataStream::connect_broadcast`], for a process function with keyed state and timers.
     ///
     /// ```
@@ -95,11 +98,24 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
         rules: DataStream<Rule>,
         update: Update,
     ) -> BroadcastConnected<Self, Rule, Update> {
-        BroadcastConnected { main: self, rules, update }
+        BroadcastConnected { main: self, rules, update, persistence: Transient }
     }
 }
 
-impl<T, Rule, Update> BroadcastConnected<DataStream<T>, Rule, Update>
+#[cfg(feature = "checkpoints")]
+impl<T, Rule, Update> BroadcastConnected<DataStream<T>, Rule, Update> {
+    /// Puts the broadcast state in checkpoints, as [`KeyedStream::persist`] does for keyed state. At
+    /// another parallelism each subtask gets a copy, so all must have built the same state.
+    pub fn persist(
+        self,
+        uid: impl AsRef<str>,
+    ) -> BroadcastConnected<DataStream<T>, Rule, Update, crate::Persisted> {
+        let Self { main, rules, update, .. } = self;
+        BroadcastConnected { main, rules, update, persistence: crate::Persisted::new(uid.as_ref()) }
+    }
+}
+
+impl<T, Rule, Update, P> BroadcastConnected<DataStream<T>, Rule, Update, P>
 where
     T: Send + 'static,
     Rule: Clone + Send + 'static,
@@ -113,16 +129,18 @@ where
         U: Send + 'static,
         R: ProcessResult + 'static,
         F: FnMut(T, &mut ProcessContext<'_, U, B>) -> R + Clone + Send + 'static,
+        P: Persists<(), (), B>,
     {
-        let Self { main, rules, update } = self;
-        let both = main.connect(rules.broadcast());
-        both.apply(Stage { has_rules: true, ..stage() }, move || {
-            ops::process(ops::admit_left(update.clone()), function.clone())
-        })
+        let Self { main, rules, update, persistence } = self;
+        let stage = Stage { has_rules: true, ..stage() }.keeps(Keeps::Rules, persistence.uid());
+        let factory = Factory::Operator(Box::new(move |_| {
+            P::box_operator(ops::process(ops::admit_left(update.clone()), function.clone()))
+        }));
+        main.connect(rules.broadcast()).add_stage(stage, factory)
     }
 }
 
-impl<T, S, Rule, Update> BroadcastConnected<KeyedStream<T, S>, Rule, Update>
+impl<T, S, P, Rule, Update> BroadcastConnected<KeyedStream<T, S, P>, Rule, Update>
 where
     T: Send + 'static,
     S: KeySelector<T>,
@@ -134,6 +152,7 @@ where
     where
         Update: FnMut(&mut B, Rule) + Clone + Send + 'static,
         B: Default + Clone + Send + 'static,
+        P: Persists<S::Key, State, B>,
         State: Clone + Send + 'static,
         U: Send + 'static,
         R: ProcessResult + 'static,
@@ -153,6 +172,7 @@ where
     where
         Update: FnMut(&mut B, Rule) + Clone + Send + 'static,
         B: Default + Clone + Send + 'static,
+        P: Persists<S::Key, State, B>,
         State: Clone + Send + 'static,
         U: Send + 'static,
         R: ProcessResult + 'static,
@@ -162,16 +182,23 @@ where
         G: FnMut(&mut Option<State>, Timer, &mut KeyedContext<'_, S::Key, U, B>) -> Q,
         G: Clone + Send + 'static,
     {
-        let Self { main, rules, update } = self;
-        let key = main.selector.clone();
-        main.into_stream().connect(rules.broadcast()).apply(stage(), move || {
+        let Self { main, rules, update, .. } = self;
+        let (key, stage) =
+            (main.selector.clone(), stage().keeps(Keeps::Keys, main.persistence.uid()));
+        let factory = Factory::Operator(Box::new(move |_| {
             let admit = ops::admit_left(update.clone());
-            ops::keyed_process(admit, key.clone(), on_record.clone(), on_timer.clone())
-        })
+            P::box_operator(ops::keyed_process(
+                admit,
+                key.clone(),
+                on_record.clone(),
+                on_timer.clone(),
+            ))
+        }));
+        main.routed().connect(rules.broadcast()).add_stage(stage, factory)
     }
 }
 
-impl<Main: fmt::Debug, Rule, Update> fmt::Debug for BroadcastConnected<Main, Rule, Update> {
+impl<Main: fmt::Debug, Rule, Update, P> fmt::Debug for BroadcastConnected<Main, Rule, Update, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("BroadcastConnected").field("main", &self.main).finish_non_exhaustive()
     }

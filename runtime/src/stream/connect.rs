@@ -54,7 +54,7 @@ impl<L: Send + 'static> DataStream<L> {
     }
 }
 
-impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
+impl<L: Send + 'static, S: KeySelector<L>, P> KeyedStream<L, S, P> {
     /// Like [`DataStream::connect`], for two streams with the same type of key. Records of equal
     /// key share their state, timers and windows. Both must borrow their key alike: where one has
     /// `key_by_ref(|a| a.name.as_str())`, the other cannot have `key_by(|b| b.name.clone())`.
@@ -73,12 +73,16 @@ impl<L: Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     #[track_caller]
-    pub fn connect<R, Z>(self, right: KeyedStream<R, Z>) -> KeyedStream<Either<L, R>, (S, Z)>
+    pub fn connect<R, Z>(self, right: KeyedStream<R, Z>) -> KeyedStream<Either<L, R>, (S, Z), P>
     where
         R: Send + 'static,
         Z: KeySelector<R, Key = S::Key, Borrowed = S::Borrowed>,
     {
         let selector = (self.selector, right.selector);
-        KeyedStream { stream: self.stream.connect(right.stream), selector }
+        KeyedStream {
+            stream: self.stream.connect(right.stream),
+            selector,
+            persistence: self.persistence,
+        }
     }
 }

@@ -8,19 +8,20 @@ use catchment_core::ops;
 use super::process;
 use crate::plan::{Stage, Timestamps};
 use crate::{
-    AnyProcessResult, DataStream, KeySelector, KeyedContext, KeyedStream, TimeDomain, Timer,
+    AnyProcessResult, DataStream, KeySelector, KeyedContext, KeyedStream, Persists, TimeDomain,
+    Timer, Transient,
 };
 
 /// A keyed stream whose next operator's state expires, from [`KeyedStream::expire_state`].
 #[derive(Clone)]
 #[must_use = "a stream does nothing until it reaches a sink"]
-pub struct ExpiringStream<T, S> {
-    keyed: KeyedStream<T, S>,
+pub struct ExpiringStream<T, S, P = Transient> {
+    keyed: KeyedStream<T, S, P>,
     lifetime: Duration,
     domain: TimeDomain,
 }
 
-impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+impl<T: Send + 'static, S: KeySelector<T>, P> KeyedStream<T, S, P> {
     /// Has the next operator drop a key's state once `lifetime` has passed since it was written.
     /// Each call of a function for the key counts as a write. Timers are kept.
     ///
@@ -42,21 +43,26 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     #[doc(alias = "StateTtlConfig", alias = "enableTimeToLive", alias = "ttl")]
-    pub fn expire_state(self, lifetime: Duration, domain: TimeDomain) -> ExpiringStream<T, S> {
+    pub fn expire_state(self, lifetime: Duration, domain: TimeDomain) -> ExpiringStream<T, S, P> {
         ExpiringStream { keyed: self, lifetime, domain }
     }
 }
 
-impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
+impl<T: Send + 'static, S: KeySelector<T>, P> ExpiringStream<T, S, P> {
     /// Like [`KeyedStream::reduce`]. The fold starts anew when it has expired.
     #[track_caller]
-    pub fn reduce<F>(self, mut function: F) -> DataStream<T>
+    pub fn reduce<F>(self, function: F) -> DataStream<T>
     where
         T: Clone,
         F: FnMut(T, T) -> T + Clone + Send + 'static,
+        P: Persists<S::Key, T>,
     {
-        let fold = move |total: &mut Option<T>, record| ops::fold(total, record, &mut function);
-        self.flat_map(Stage::new("reduce"), fold)
+        let stage = self.with_needs(Stage::new("reduce"));
+        let Self { keyed, lifetime, domain } = self;
+        let unit = keyed.stream.env.use_time_unit();
+        keyed.try_apply(stage, move |key| {
+            ops::expiring_reduce(lifetime, domain, unit, key, function.clone())
+        })
     }
 
     /// Like [`KeyedStream::flat_map_with_state`]. State that has expired is the default again.
@@ -66,8 +72,14 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
         State: Default + Clone + Send + 'static,
         I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
         F: FnMut(&mut State, T) -> I + Clone + Send + 'static,
+        P: Persists<S::Key, State>,
     {
-        self.flat_map(Stage::new("flat_map_with_state"), function)
+        let stage = self.with_needs(Stage::new("flat_map_with_state"));
+        let Self { keyed, lifetime, domain } = self;
+        let unit = keyed.stream.env.use_time_unit();
+        keyed.try_apply(stage, move |key| {
+            ops::expiring_flat_map(lifetime, domain, unit, key, function.clone())
+        })
     }
 
     /// Like [`KeyedStream::process`]. State that has expired is `None`, and setting a timer fails
@@ -75,6 +87,7 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
     #[track_caller]
     pub fn process<State, U, R, F>(self, function: F) -> DataStream<U>
     where
+        P: Persists<S::Key, State>,
         State: Clone + Send + 'static,
         U: Send + 'static,
         R: AnyProcessResult + 'static,
@@ -97,6 +110,7 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
         on_timer: G,
     ) -> DataStream<U>
     where
+        P: Persists<S::Key, State>,
         State: Clone + Send + 'static,
         U: Send + 'static,
         R: AnyProcessResult + 'static,
@@ -114,20 +128,6 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
         })
     }
 
-    fn flat_map<State, I, F>(self, stage: Stage, function: F) -> DataStream<I::Item>
-    where
-        State: Default + Send + 'static,
-        I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
-        F: FnMut(&mut State, T) -> I + Clone + Send + 'static,
-    {
-        let stage = self.with_needs(stage);
-        let Self { keyed, lifetime, domain } = self;
-        let unit = keyed.stream.env.use_time_unit();
-        keyed.try_apply(stage, move |key| {
-            ops::expiring_flat_map(lifetime, domain, unit, key, function.clone())
-        })
-    }
-
     fn with_needs(&self, stage: Stage) -> Stage {
         match self.domain {
             TimeDomain::EventTime => stage.timestamps(Timestamps::Needs),
@@ -136,7 +136,7 @@ impl<T: Send + 'static, S: KeySelector<T>> ExpiringStream<T, S> {
     }
 }
 
-impl<T, S> fmt::Debug for ExpiringStream<T, S> {
+impl<T, S, P> fmt::Debug for ExpiringStream<T, S, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { keyed, lifetime, domain } = self;
         let mut fields = f.debug_struct("ExpiringStream");

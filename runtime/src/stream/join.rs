@@ -8,21 +8,24 @@ use catchment_core::ops::{self, window};
 
 use crate::plan::{Late, Stage, Timestamps};
 use crate::windows::{Assigner, Window};
-use crate::{DataStream, Either, KeySelector, KeyedStream, Output, OutputTag, WindowedStream};
+use crate::{
+    DataStream, Either, KeySelector, KeyedStream, Output, OutputTag, Persists, Transient,
+    WindowedStream,
+};
 
 /// Two streams to be joined by the distance of their timestamps, from
 /// [`KeyedStream::interval_join`].
 #[derive(Clone)]
 #[must_use = "a join does nothing until it is given a function"]
 #[doc(alias = "IntervalJoined")]
-pub struct IntervalJoin<L, R, S> {
-    both: KeyedStream<Either<L, R>, S>,
+pub struct IntervalJoin<L, R, S, P = Transient> {
+    both: KeyedStream<Either<L, R>, S, P>,
     between: (Bound<i64>, Bound<i64>),
     late_tag: Option<OutputTag<Either<L, R>>>,
     late: Late,
 }
 
-impl<L: Clone + Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
+impl<L: Clone + Send + 'static, S: KeySelector<L>, P> KeyedStream<L, S, P> {
     /// Pairs each record with those of `right` that have its key, and whose timestamp less its own
     /// lies in `between`, in the job's time unit. A pair has the later of the two timestamps.
     ///
@@ -45,7 +48,7 @@ impl<L: Clone + Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
         self,
         right: KeyedStream<R, Z>,
         between: impl RangeBounds<i64>,
-    ) -> IntervalJoin<L, R, (S, Z)>
+    ) -> IntervalJoin<L, R, (S, Z), P>
     where
         R: Clone + Send + 'static,
         Z: KeySelector<R, Key = S::Key, Borrowed = S::Borrowed>,
@@ -55,7 +58,9 @@ impl<L: Clone + Send + 'static, S: KeySelector<L>> KeyedStream<L, S> {
     }
 }
 
-impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> IntervalJoin<L, R, S> {
+impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>, P>
+    IntervalJoin<L, R, S, P>
+{
     /// Sends the records from before the watermark to a [side output](DataStream::side_output). If
     /// nothing reads one, they are dropped and counted in
     /// [`JobResult::late_records`](crate::JobResult::late_records).
@@ -97,6 +102,7 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
     where
         U: Send + 'static,
         F: FnMut(&L, &R) -> U + Clone + Send + 'static,
+        P: Persists<S::Key, L, R>,
     {
         let Self { both, between, late_tag, late } = self;
         let stage = Stage::new("interval_join").timestamps(Timestamps::Needs).late(late);
@@ -127,6 +133,7 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
     where
         U: Send + 'static,
         F: FnMut(&L, Option<&R>) -> U + Clone + Send + 'static,
+        P: Persists<S::Key, L, R>,
     {
         self.outer(move |left, right| Some(function(left?, right)))
     }
@@ -137,6 +144,7 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
     where
         U: Send + 'static,
         F: FnMut(Option<&L>, &R) -> U + Clone + Send + 'static,
+        P: Persists<S::Key, L, R>,
     {
         self.outer(move |left, right| Some(function(left, right?)))
     }
@@ -147,6 +155,7 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
     where
         U: Send + 'static,
         F: FnMut(Option<&L>, Option<&R>) -> U + Clone + Send + 'static,
+        P: Persists<S::Key, L, R>,
     {
         self.outer(move |left, right| Some(function(left, right)))
     }
@@ -156,6 +165,7 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
     where
         U: Send + 'static,
         F: FnMut(Option<&L>, Option<&R>) -> Option<U> + Clone + Send + 'static,
+        P: Persists<S::Key, L, R>,
     {
         let Self { both, between, late_tag, late } = self;
         let stage = Stage::new("outer_interval_join").timestamps(Timestamps::Needs).late(late);
@@ -165,14 +175,23 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>> Interva
     }
 }
 
-impl<L, R, S> fmt::Debug for IntervalJoin<L, R, S> {
+#[cfg(feature = "checkpoints")]
+impl<L, R, S> IntervalJoin<L, R, S> {
+    /// Puts the records that wait for partners in checkpoints, as [`KeyedStream::persist`] does.
+    pub fn persist(self, uid: impl AsRef<str>) -> IntervalJoin<L, R, S, crate::Persisted> {
+        let Self { both, between, late_tag, late } = self;
+        IntervalJoin { both: both.persist(uid), between, late_tag, late }
+    }
+}
+
+impl<L, R, S, P> fmt::Debug for IntervalJoin<L, R, S, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("IntervalJoin").field("between", &self.between).finish_non_exhaustive()
     }
 }
 
 /// For the windows of two [connected](KeyedStream::connect) streams.
-impl<L, R, S, A> WindowedStream<Either<L, R>, S, A>
+impl<L, R, S, A, P> WindowedStream<Either<L, R>, S, A, P>
 where
     L: Clone + Send + 'static,
     R: Clone + Send + 'static,
@@ -201,6 +220,7 @@ where
     where
         U: Send + 'static,
         F: FnMut(&L, &R) -> U + Clone + Send + 'static,
+        P: Persists<S::Key, L, R>,
     {
         self.apply(Stage::new("window_join"), move || window::join(function.clone()))
     }
@@ -230,6 +250,7 @@ where
     where
         U: Send + 'static,
         F: FnMut(S::Key, Window, &[L], &[R], &mut Output<'_, U>) + Clone + Send + 'static,
+        P: Persists<S::Key, L, R>,
     {
         self.apply(Stage::new("co_group").with_side_outputs(), move || {
             window::co_group(function.clone())

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use catchment_core::plumbing::{ByKey, Operator};
+use catchment_core::plumbing::{ByKey, Operator, Stateful};
 use catchment_core::{KeySelector, ops};
 
-use crate::DataStream;
-use crate::plan::{RouteKind, Routing, Stage};
+use crate::plan::{Factory, Keeps, RouteKind, Routing, Stage};
+use crate::{DataStream, Persists, Transient};
 
 /// A stream whose records are grouped by key, from [`DataStream::key_by`].
 ///
@@ -14,15 +14,17 @@ use crate::plan::{RouteKind, Routing, Stage};
 /// call [`into_stream`](Self::into_stream) first; a running sum is a [`reduce`](Self::reduce).
 ///
 /// `S` finds the key. To pass one to a function, write
-/// `KeyedStream<T, impl KeySelector<T, Key = K>>`.
+/// `KeyedStream<T, impl KeySelector<T, Key = K>>`. `P` says whether the next operator's state goes into
+/// checkpoints.
 #[must_use = "a stream does nothing until it reaches a sink"]
-pub struct KeyedStream<T, S> {
+pub struct KeyedStream<T, S, P = Transient> {
     /// Not yet routed by key.
     pub(crate) stream: DataStream<T>,
     pub(crate) selector: S,
+    pub(super) persistence: P,
 }
 
-impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+impl<T: Send + 'static, S: KeySelector<T>, P> KeyedStream<T, S, P> {
     /// For each record, emits the fold of its key's records so far.
     ///
     /// ```
@@ -35,13 +37,13 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     #[track_caller]
-    pub fn reduce<F>(self, mut function: F) -> DataStream<T>
+    pub fn reduce<F>(self, function: F) -> DataStream<T>
     where
         T: Clone,
         F: FnMut(T, T) -> T + Clone + Send + 'static,
+        P: Persists<S::Key, T>,
     {
-        let fold = move |total: &mut Option<T>, record| ops::fold(total, record, &mut function);
-        self.apply(Stage::new("reduce"), move |key| ops::flat_map_with_state(key, fold.clone()))
+        self.apply(Stage::new("reduce"), move |key| ops::reduce(key, function.clone()))
     }
 
     /// Like [`DataStream::flat_map`], and the function also gets its key's state, which starts as
@@ -63,11 +65,36 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
         State: Default + Clone + Send + 'static,
         I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
         F: FnMut(&mut State, T) -> I + Clone + Send + 'static,
+        P: Persists<S::Key, State>,
     {
         let stage = Stage::new("flat_map_with_state");
         self.apply(stage, move |key| ops::flat_map_with_state(key, function.clone()))
     }
 
+    pub(super) fn routed(self) -> DataStream<T> {
+        let selector = self.selector;
+        self.stream.routed(Routing::new(RouteKind::Hash, move |_| ByKey(selector.clone())))
+    }
+
+    /// Adds a stage that keeps state by key. `make` gets a selector for each subtask.
+    pub(super) fn apply<U, O>(
+        self,
+        stage: Stage,
+        make: impl Fn(S) -> O + Send + 'static,
+    ) -> DataStream<U>
+    where
+        U: Send + 'static,
+        O: Operator<T, U> + Stateful<Key = S::Key> + Send + 'static,
+        P: Persists<S::Key, O::Value, O::Other>,
+    {
+        let (selector, stage) =
+            (self.selector.clone(), stage.keeps(Keeps::Keys, self.persistence.uid()));
+        let factory = Factory::Operator(Box::new(move |_| P::box_operator(make(selector.clone()))));
+        self.routed().add_stage(stage, factory)
+    }
+}
+
+impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// [`DataStream::map`], on the subtask that owns each record's key.
     ///
     /// ```
@@ -117,33 +144,40 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     pub fn into_stream(self) -> DataStream<T> {
-        let selector = self.selector;
-        self.stream.routed(Routing::new(RouteKind::Hash, move |_| ByKey(selector.clone())))
+        self.routed()
+    }
+}
+
+impl<T, S> KeyedStream<T, S> {
+    pub(crate) fn new(stream: DataStream<T>, selector: S) -> Self {
+        Self { stream, selector, persistence: Transient }
     }
 
-    /// Adds a stage that reads this stream by key. `make` gets a selector for each subtask.
-    pub(crate) fn apply<U, O>(
-        self,
-        stage: Stage,
-        make: impl Fn(S) -> O + Send + 'static,
-    ) -> DataStream<U>
-    where
-        U: Send + 'static,
-        O: Operator<T, U> + Send + 'static,
-    {
-        let selector = self.selector.clone();
-        self.into_stream().apply(stage, move || make(selector.clone()))
+    /// Puts the next operator's state in checkpoints, under a name that is unique in the job and
+    /// stays the same when the program changes.
+    ///
+    /// The key and the state must have serde. Records need it only if the operator keeps them. Before
+    /// a `connect` or a join, call it on the left stream.
+    #[cfg(feature = "checkpoints")]
+    #[doc(alias = "uid")]
+    pub fn persist(self, uid: impl AsRef<str>) -> KeyedStream<T, S, crate::Persisted> {
+        let Self { stream, selector, .. } = self;
+        KeyedStream { stream, selector, persistence: crate::Persisted::new(uid.as_ref()) }
     }
 }
 
 /// Forks the stream: both get every record.
-impl<T: Clone, S: Clone> Clone for KeyedStream<T, S> {
+impl<T: Clone, S: Clone, P: Clone> Clone for KeyedStream<T, S, P> {
     fn clone(&self) -> Self {
-        Self { stream: self.stream.clone(), selector: self.selector.clone() }
+        Self {
+            stream: self.stream.clone(),
+            selector: self.selector.clone(),
+            persistence: self.persistence.clone(),
+        }
     }
 }
 
-impl<T, S> fmt::Debug for KeyedStream<T, S> {
+impl<T, S, P> fmt::Debug for KeyedStream<T, S, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("KeyedStream").field("stream", &self.stream).finish_non_exhaustive()
     }

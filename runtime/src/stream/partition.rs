@@ -32,7 +32,7 @@ impl<T: Send + 'static> DataStream<T> {
         K: Hash + Eq + Clone + Send + 'static,
         F: FnMut(&T) -> K + Clone + Send + 'static,
     {
-        KeyedStream { stream: self, selector: ByValue(key) }
+        KeyedStream::new(self, ByValue(key))
     }
 
     /// Like [`key_by`](Self::key_by), for a key that is borrowed from the record. It is cloned
@@ -56,7 +56,7 @@ impl<T: Send + 'static> DataStream<T> {
         F: for<'a> FnMut(&'a T) -> &'a Q,
         ByRef<F>: KeySelector<T>,
     {
-        KeyedStream { stream: self, selector: ByRef(key) }
+        KeyedStream::new(self, ByRef(key))
     }
 
     /// Deals the records out to the next operator's subtasks, one by one and in turn. This gives up

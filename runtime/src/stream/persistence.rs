@@ -14,7 +14,14 @@ pub struct Transient;
 /// Says of a stream that its next operator's state is in checkpoints, after `persist`.
 #[cfg(feature = "checkpoints")]
 #[derive(Clone, Debug)]
-pub struct Persisted(pub(super) Arc<str>);
+pub struct Persisted(Arc<str>);
+
+#[cfg(feature = "checkpoints")]
+impl Persisted {
+    pub(super) fn new(uid: &str) -> Self {
+        Self(uid.into())
+    }
+}
 
 /// What an operator with keys `K` and state of `V` and `W` asks of its stream, for use in bounds.
 ///

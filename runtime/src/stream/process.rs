@@ -4,8 +4,8 @@ use catchment_core::ops;
 
 use crate::plan::{Order, Stage};
 use crate::{
-    AnyProcessResult, BoxError, DataStream, KeySelector, KeyedContext, KeyedStream, ProcessContext,
-    ProcessResult, Timer,
+    AnyProcessResult, BoxError, DataStream, KeySelector, KeyedContext, KeyedStream, Persists,
+    ProcessContext, ProcessResult, Timer,
 };
 
 impl<T: Send + 'static> DataStream<T> {
@@ -71,7 +71,7 @@ impl<T: Send + 'static> DataStream<T> {
     }
 }
 
-impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+impl<T: Send + 'static, S: KeySelector<T>, P> KeyedStream<T, S, P> {
     /// Like [`DataStream::process`], and the function also gets its key's state. That starts as
     /// `None`, and a key whose state is `None` takes no memory. To set timers, use
     /// [`process_with_timers`](Self::process_with_timers): here, one that fires fails the job.
@@ -91,6 +91,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     #[doc(alias = "KeyedProcessFunction", alias = "KeyedCoProcessFunction")]
     pub fn process<State, U, R, F>(self, function: F) -> DataStream<U>
     where
+        P: Persists<S::Key, State>,
         State: Clone + Send + 'static,
         U: Send + 'static,
         R: ProcessResult + 'static,
@@ -132,6 +133,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
         on_timer: G,
     ) -> DataStream<U>
     where
+        P: Persists<S::Key, State>,
         State: Clone + Send + 'static,
         U: Send + 'static,
         R: ProcessResult + 'static,

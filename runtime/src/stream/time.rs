@@ -4,11 +4,17 @@ use std::sync::Arc;
 
 use catchment_collect::Misuse;
 use catchment_core::ops;
-use catchment_core::plumbing::Operator;
+use catchment_core::plumbing::{Operator, Stateful};
 
-use crate::plan::{Factory, Order, Parallelism, Setup, Stage, Timestamps};
-use crate::task::{BoxedOperator, box_operator};
-use crate::{DataStream, KeySelector, KeyedStream, TimeError, WatermarkGenerator, Watermarks};
+use crate::plan::{Factory, Keeps, Order, Parallelism, Setup, Stage, Timestamps};
+use crate::task::BoxedOperator;
+#[cfg(not(feature = "checkpoints"))]
+use crate::task::box_operator as box_assigning;
+#[cfg(feature = "checkpoints")]
+use crate::task::box_saved_operator as box_assigning;
+use crate::{
+    DataStream, KeySelector, KeyedStream, Persists, TimeError, WatermarkGenerator, Watermarks,
+};
 
 impl<T: Send + 'static> DataStream<T> {
     /// Gives each record a timestamp, in milliseconds or the job's
@@ -37,7 +43,18 @@ impl<T: Send + 'static> DataStream<T> {
     {
         let watermarks = watermarks.in_unit(self.env.use_time_unit());
         let stage = assigning_stage(watermarks.is_silent(), watermarks.may_idle());
-        self.try_apply(stage, move || ops::assign_timestamps(timestamp.clone(), watermarks.clone()))
+        let keeps =
+            if watermarks.can_be_saved() { Keeps::Watermarks } else { Keeps::UnsavedPartitions };
+        let (stage, factory) = checked(
+            stage.keeps(keeps, None),
+            Box::new(
+                #[inline(never)]
+                move || {
+                    ops::assign_timestamps(timestamp.clone(), watermarks.clone()).map(box_assigning)
+                },
+            ),
+        );
+        self.add_stage(stage, factory)
     }
 
     /// Never holds back this source, or this `assign_timestamps`, for being ahead in event time.
@@ -79,30 +96,11 @@ impl<T: Send + 'static> DataStream<T> {
             Ok::<(), TimeError>(())
         })
     }
-
-    /// Adds a stage whose operator may refuse its arguments. The job is then refused as a whole.
-    fn try_apply<U, O>(
-        self,
-        stage: Stage,
-        make: impl Fn() -> Result<O, TimeError> + Send + 'static,
-    ) -> DataStream<U>
-    where
-        U: Send + 'static,
-        O: Operator<T, U> + Send + 'static,
-    {
-        let (stage, factory) = checked(
-            stage,
-            Box::new(
-                #[inline(never)]
-                move || make().map(box_operator),
-            ),
-        );
-        self.add_stage(stage, factory)
-    }
 }
 
-impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
-    /// Like [`apply`](Self::apply), for an operator that may refuse its arguments.
+impl<T: Send + 'static, S: KeySelector<T>, P> KeyedStream<T, S, P> {
+    /// Like [`apply`](Self::apply), for an operator that may refuse its arguments. The job is then
+    /// refused as a whole.
     pub(super) fn try_apply<U, O>(
         self,
         stage: Stage,
@@ -110,10 +108,18 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     ) -> DataStream<U>
     where
         U: Send + 'static,
-        O: Operator<T, U> + Send + 'static,
+        O: Operator<T, U> + Stateful<Key = S::Key> + Send + 'static,
+        P: Persists<S::Key, O::Value, O::Other>,
     {
         let selector = self.selector.clone();
-        self.into_stream().try_apply(stage, move || make(selector.clone()))
+        let (stage, factory) = checked(
+            stage.keeps(Keeps::Keys, self.persistence.uid()),
+            Box::new(
+                #[inline(never)]
+                move || make(selector.clone()).map(P::box_operator),
+            ),
+        );
+        self.routed().add_stage(stage, factory)
     }
 }
 

@@ -14,7 +14,7 @@ use catchment_core::plumbing::ByKey;
 use crate::plan::{Halves, Late, Order, RecordType, RouteKind, Routing, Stage, Timestamps};
 use crate::task::{BoxedOperator, box_operator};
 use crate::windows::{Assigner, Count};
-use crate::{DataStream, KeySelector, KeyedStream, OutputTag, TimeDomain};
+use crate::{DataStream, KeySelector, KeyedStream, OutputTag, Persists, TimeDomain, Transient};
 
 /// How much more room than a record a partial result may take. A record that is not folded travels
 /// in as much.
@@ -30,8 +30,8 @@ const HAS_HALVES: &str = "only global and aligned windows have halves";
 /// A window fires when the watermark reaches its last timestamp, which its results get as theirs.
 #[must_use = "a window does nothing until it is given a function"]
 #[doc(alias = "AllWindowedStream")]
-pub struct WindowedStream<T, S, A> {
-    keyed: KeyedStream<T, S>,
+pub struct WindowedStream<T, S, A, P = Transient> {
+    keyed: KeyedStream<T, S, P>,
     assigner: A,
     options: Options<T>,
     late: Late,
@@ -39,7 +39,7 @@ pub struct WindowedStream<T, S, A> {
     single: bool,
 }
 
-impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
+impl<T: Send + 'static, S: KeySelector<T>, P> KeyedStream<T, S, P> {
     /// Groups each key's records into [windows](crate::windows).
     ///
     /// ```
@@ -55,7 +55,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// assert_eq!(visits.execute_and_collect()?.try_to_vec()?, [("ann", 0, 18, 2), ("ann", 50, 60, 1)]);
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
-    pub fn window<A: Assigner<T>>(self, assigner: A) -> WindowedStream<T, S, A> {
+    pub fn window<A: Assigner<T>>(self, assigner: A) -> WindowedStream<T, S, A, P> {
         let mut options = Options::default();
         options.unit = self.stream.env.use_time_unit();
         WindowedStream { keyed: self, assigner, options, late: Late::Fails, single: false }
@@ -70,7 +70,7 @@ impl<T: Send + 'static, S: KeySelector<T>> KeyedStream<T, S> {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     #[doc(alias = "countWindow")]
-    pub fn count_window(self, size: u64) -> WindowedStream<T, S, Count> {
+    pub fn count_window(self, size: u64) -> WindowedStream<T, S, Count, P> {
         self.window(Count::of(size))
     }
 }
@@ -89,12 +89,12 @@ impl<T: Send + 'static> DataStream<T> {
         self,
         assigner: A,
     ) -> WindowedStream<T, impl KeySelector<T, Key = (), Borrowed = ()> + use<T, A>, A> {
-        let keyed = KeyedStream { stream: self, selector: ByValue(|_: &T| ()) };
+        let keyed = KeyedStream::new(self, ByValue(|_: &T| ()));
         WindowedStream { single: true, ..keyed.window(assigner) }
     }
 }
 
-impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, A> {
+impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>, P> WindowedStream<T, S, A, P> {
     /// Keeps each event-time window for this long after it has fired. A record that comes in that
     /// time fires it again, with all that it holds. Other kinds of window have no late records.
     ///
@@ -204,6 +204,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     ) -> DataStream<F::Out>
     where
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
+        P: Persists<S::Key, F::Value, F::Other>,
     {
         let mut halves = None;
         if const {
@@ -222,6 +223,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     fn halves<F>(&self, make: impl Fn() -> F + Clone + Send + 'static) -> Halves
     where
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
+        P: Persists<S::Key, F::Value, F::Other>,
     {
         if const { F::WINNER.is_some() } {
             return Halves::new(RecordType::of::<T>(), self.early(AsRecords, make), None);
@@ -235,29 +237,29 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
             let (selector, function) = (selector.clone(), make());
             if const { A::IS_GLOBAL } {
                 let half = global_merging_half(selector, function, options);
-                return box_operator(half.expect(IS_VALID));
+                return P::box_operator(half.expect(IS_VALID));
             }
             let windows = aligned.expect(HAS_HALVES);
             if const { A::SLIDES } {
                 let half = merging_half::<_, _, _, true>(windows, selector, function, options);
-                box_operator(half.expect(IS_VALID))
+                P::box_operator(half.expect(IS_VALID))
             } else {
                 let half = merging_half::<_, _, _, false>(windows, selector, function, options);
-                box_operator(half.expect(IS_VALID))
+                P::box_operator(half.expect(IS_VALID))
             }
         };
         Halves::new(RecordType::of::<PartOf<T, S, F>>(), early, Some((routing, Box::new(merging))))
     }
 
     /// What makes the early half, given how many partial results it may hold.
-    fn early<F, P>(
+    fn early<F, Pack>(
         &self,
-        packing: P,
+        packing: Pack,
         make: impl Fn() -> F + Send + 'static,
     ) -> Box<dyn Fn(usize) -> BoxedOperator + Send>
     where
         F: WindowFunction<T, S::Key>,
-        P: Packing<T, S::Key, F, Packed: Send + 'static> + Copy + Send + 'static,
+        Pack: Packing<T, S::Key, F, Packed: Send + 'static> + Copy + Send + 'static,
     {
         let (selector, unit) = (self.keyed.selector.clone(), self.options.unit);
         let aligned = self.assigner.aligned();
@@ -281,21 +283,33 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     ) -> DataStream<F::Out>
     where
         F: WindowFunction<T, S::Key, Out: Send + 'static>,
+        P: Persists<S::Key, F::Value, F::Other>,
     {
-        let Self { keyed, assigner, options, late, single } = self;
+        let Self { keyed, assigner, mut options, late, single } = self;
+        options.is_persisted = keyed.persistence.uid().is_some();
         let stage = window_stage(stage, assigner.domain(), A::GOES_BY_ARRIVAL, late, single);
         keyed.try_apply(stage, move |key| assigner.clone().operator(key, make(), options))
     }
 }
 
+#[cfg(feature = "checkpoints")]
+impl<T, S, A> WindowedStream<T, S, A> {
+    /// Puts the open windows in checkpoints, as [`KeyedStream::persist`] does. It serves after
+    /// [`window_all`](DataStream::window_all), where there is no keyed stream.
+    pub fn persist(self, uid: impl AsRef<str>) -> WindowedStream<T, S, A, crate::Persisted> {
+        let Self { keyed, assigner, options, late, single } = self;
+        WindowedStream { keyed: keyed.persist(uid), assigner, options, late, single }
+    }
+}
+
 /// Forks the stream: both get every record.
-impl<T: Clone, S: Clone, A: Clone> Clone for WindowedStream<T, S, A> {
+impl<T: Clone, S: Clone, A: Clone, P: Clone> Clone for WindowedStream<T, S, A, P> {
     fn clone(&self) -> Self {
         Self { keyed: self.keyed.clone(), assigner: self.assigner.clone(), ..*self }
     }
 }
 
-impl<T, S, A> fmt::Debug for WindowedStream<T, S, A> {
+impl<T, S, A, P> fmt::Debug for WindowedStream<T, S, A, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WindowedStream")
             .field("keyed", &self.keyed)

@@ -7,9 +7,9 @@ use catchment_core::ops::window;
 
 use crate::plan::{Order, Stage};
 use crate::windows::{Aggregate, Assigner, Window, Windowed};
-use crate::{DataStream, KeySelector, Output, WindowedStream};
+use crate::{DataStream, KeySelector, Output, Persists, WindowedStream};
 
-impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, A> {
+impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>, P> WindowedStream<T, S, A, P> {
     /// Combines each window's records into one, two at a time and in order of arrival.
     ///
     /// ```
@@ -28,6 +28,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     pub fn reduce<F>(self, function: F) -> DataStream<T>
     where
         T: Clone,
+        P: Persists<S::Key, T>,
         F: FnMut(T, T) -> T + Clone + Send + 'static,
     {
         let stage = self.fold_stage("window_reduce");
@@ -54,6 +55,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     pub fn reduce_windowed<F>(self, function: F) -> DataStream<Windowed<S::Key, T>>
     where
         T: Clone,
+        P: Persists<S::Key, T>,
         F: FnMut(T, T) -> T + Clone + Send + 'static,
     {
         let stage = self.fold_stage("window_reduce");
@@ -87,6 +89,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     pub fn aggregate<F>(self, aggregate: F) -> DataStream<Windowed<S::Key, F::Output>>
     where
         F: Aggregate<T, Output: Send + 'static>,
+        P: Persists<S::Key, F::Accumulator>,
     {
         let stage = self.fold_stage("window_aggregate");
         self.fold(stage, move || window::aggregate(aggregate.clone()))
@@ -101,8 +104,11 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     #[track_caller]
-    pub fn count(self) -> DataStream<Windowed<S::Key, u64>> {
-        self.fold(Stage::new("window_count").order(Order::Commutes), || window::sum(|_| 1))
+    pub fn count(self) -> DataStream<Windowed<S::Key, u64>>
+    where
+        P: Persists<S::Key, u64>,
+    {
+        self.fold(Stage::new("window_count").order(Order::Commutes), window::count)
     }
 
     /// Adds up what `term` gives for each of a window's records, with `+=`. Sliding windows and
@@ -122,6 +128,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     where
         N: AddAssign + Default + Clone + Send + 'static,
         F: FnMut(&T) -> N + Clone + Send + 'static,
+        P: Persists<S::Key, N>,
     {
         self.fold(Stage::new("window_sum").order(Order::Commutes), move || {
             window::sum(term.clone())
@@ -142,6 +149,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     pub fn min_by<M, F>(self, measure: F) -> DataStream<T>
     where
         T: Clone,
+        P: Persists<S::Key, T>,
         M: PartialOrd + 'static,
         F: FnMut(&T) -> M + Clone + Send + 'static,
     {
@@ -162,6 +170,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     pub fn max_by<M, F>(self, measure: F) -> DataStream<T>
     where
         T: Clone,
+        P: Persists<S::Key, T>,
         M: PartialOrd + 'static,
         F: FnMut(&T) -> M + Clone + Send + 'static,
     {
@@ -189,6 +198,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>> WindowedStream<T, S, 
     pub fn process<U, F>(self, function: F) -> DataStream<U>
     where
         T: Clone,
+        P: Persists<S::Key, T>,
         U: Send + 'static,
         F: FnMut(S::Key, Window, &mut [T], &mut Output<'_, U>) + Clone + Send + 'static,
     {

@@ -61,7 +61,7 @@ impl<T: Send + 'static, U: Send + 'static, F: FnMut(&T) -> i64> Share<T, U, F> {
         let env = Environment::inline();
         let (input, stream) = env.set_wait_timeout(Duration::MAX).timed_input();
         let collector = Collector::with_buffering(Buffering::bounded(usize::MAX));
-        let results = function(KeyedStream { stream, selector: Partitioned(selector) });
+        let results = function(KeyedStream::new(stream, Partitioned(selector)));
         // The union refuses results that come from another environment.
         Untyped::nothing(&env).cast().union(results).collect_async_into(&collector);
 

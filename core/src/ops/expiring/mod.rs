@@ -2,11 +2,12 @@
 
 mod flat_map;
 mod process;
+mod saved;
 
 use core::marker::PhantomData;
 use core::time::Duration;
 
-pub use flat_map::expiring_flat_map;
+pub use flat_map::{expiring_flat_map, expiring_reduce};
 pub use process::expiring_process_without_timers;
 
 use crate::KeySelector;

@@ -1,7 +1,12 @@
+use alloc::string::String;
 use core::time::Duration;
 
 use super::Expiring;
-use crate::plumbing::{Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution};
+use crate::ops::form::Unwrapped;
+use crate::plumbing::{
+    Batch, Context, Gauges, LegalMarks, Loader, Mark, Operator, Outlet, Progress, Resolution,
+    Saver, Stateful,
+};
 use crate::process::{AnyProcessResult, KeyedContext, ProcessContext, TimeDomain};
 use crate::time::{TimeError, TimeUnit, Timers};
 use crate::{BoxError, KeySelector, Output};
@@ -17,7 +22,7 @@ pub fn expiring_process_without_timers<T, U, K, S, F, R>(
     unit: TimeUnit,
     selector: K,
     function: F,
-) -> Result<impl Operator<T, U>, TimeError>
+) -> Result<impl Operator<T, U> + Stateful<Key = K::Key, Value = S, Other = ()>, TimeError>
 where
     K: KeySelector<T>,
     F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U>) -> R,
@@ -124,5 +129,32 @@ where
 
     fn gauges(&self) -> Gauges {
         Gauges { keys: self.keys.states.len(), ..Gauges::default() }
+    }
+}
+
+impl<T, K: KeySelector<T>, S, F> Stateful for Process<T, K, S, F> {
+    type Key = K::Key;
+    type Value = S;
+    type Other = ();
+
+    fn kind(&self) -> String {
+        self.keys.kind("keyed process without timers")
+    }
+
+    fn save_entries(&mut self, to: &mut impl Saver<K::Key, S, ()>) -> Result<(), BoxError> {
+        self.keys.save::<Unwrapped>(to)
+    }
+
+    fn resume_at(&mut self, marks: LegalMarks) {
+        self.watermark = marks.watermark();
+        self.keys.see_watermark(marks.watermark());
+    }
+
+    fn restore_entry(
+        &mut self,
+        key: K::Key,
+        from: &mut impl Loader<K::Key, S, ()>,
+    ) -> Result<(), BoxError> {
+        self.keys.restore::<Unwrapped>(key, from)
     }
 }

@@ -7,7 +7,7 @@ use core::ops::Bound;
 use self::function::{Inner, JoinFunction, Outer};
 use self::pairing::IntervalJoin;
 use super::waiting::Waiting;
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::time::TimeError;
 use crate::{Either, KeySelector, OutputTag};
 
@@ -23,7 +23,7 @@ pub fn interval_join<L, R, U, S, F>(
     between: (Bound<i64>, Bound<i64>),
     late: Option<OutputTag<Either<L, R>>>,
     function: F,
-) -> Result<impl Operator<Either<L, R>, U>, TimeError>
+) -> Result<impl Operator<Either<L, R>, U> + Stateful<Key = S::Key, Value = L, Other = R>, TimeError>
 where
     L: 'static,
     R: 'static,
@@ -44,7 +44,7 @@ pub fn outer_interval_join<L, R, U, S, F>(
     between: (Bound<i64>, Bound<i64>),
     late: Option<OutputTag<Either<L, R>>>,
     function: F,
-) -> Result<impl Operator<Either<L, R>, U>, TimeError>
+) -> Result<impl Operator<Either<L, R>, U> + Stateful<Key = S::Key, Value = L, Other = R>, TimeError>
 where
     L: 'static,
     R: 'static,
@@ -59,7 +59,10 @@ fn join<L: 'static, R: 'static, S: KeySelector<Either<L, R>>, F: JoinFunction<L,
     between: (Bound<i64>, Bound<i64>),
     late: Option<OutputTag<Either<L, R>>>,
     function: F,
-) -> Result<impl Operator<Either<L, R>, F::Out>, TimeError> {
+) -> Result<
+    impl Operator<Either<L, R>, F::Out> + Stateful<Key = S::Key, Value = L, Other = R>,
+    TimeError,
+> {
     use Bound::{Excluded, Included};
     if let (Included(lower) | Excluded(lower), Included(upper) | Excluded(upper)) = between
         && lower > upper

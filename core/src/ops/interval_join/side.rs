@@ -29,8 +29,8 @@ impl<L, R, M> Default for Buffers<L, R, M> {
 /// What all records of one input share.
 pub(super) struct Side {
     /// A partner's timestamp less the record's own lies in `least..=most`.
-    least: i128,
-    most: i128,
+    pub(super) least: i128,
+    pub(super) most: i128,
     /// An entry for each buffered record. Expiry follows the timestamp, so the entry that comes up
     /// always stands for the first record in its key's buffer.
     pub(super) expiries: Schedule,

@@ -7,7 +7,7 @@ use keys::Keys;
 
 use super::{Admit, admit_all};
 use crate::plumbing::{
-    Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, TimeLimit,
+    Batch, Context, Gauges, Mark, Operator, Outlet, Progress, Resolution, Stateful, TimeLimit,
 };
 use crate::process::{AnyProcessResult, KeyedContext, ProcessResult, TimeDomain, Timer};
 use crate::state::Expiry;
@@ -24,7 +24,7 @@ pub fn keyed_process<In, T, U, K, S, B, A, F, G, R, Q>(
     selector: K,
     on_record: F,
     on_timer: G,
-) -> impl Operator<In, U>
+) -> impl Operator<In, U> + Stateful<Key = K::Key, Value = S, Other = B>
 where
     K: KeySelector<T>,
     B: Default,
@@ -50,7 +50,7 @@ pub fn expiring_process<T, U, K, S, F, G, R, Q>(
     selector: K,
     on_record: F,
     on_timer: G,
-) -> Result<impl Operator<T, U>, TimeError>
+) -> Result<impl Operator<T, U> + Stateful<Key = K::Key, Value = S, Other = ()>, TimeError>
 where
     K: KeySelector<T>,
     F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U>) -> R,

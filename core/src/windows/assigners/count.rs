@@ -2,10 +2,10 @@
 
 use super::Assigner;
 use crate::KeySelector;
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::process::TimeDomain;
 use crate::time::TimeError;
-use crate::windows::counted::Counted;
+use crate::windows::counted::{Counted, Overlap};
 use crate::windows::function::WindowFunction;
 use crate::windows::operator::{Options, WindowOperator};
 
@@ -44,7 +44,13 @@ impl<T: Send + 'static> Assigner<T> for Count {
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         if options.by_clock {
             return Err(TimeError::CountInProcessingTime);
         }
@@ -52,7 +58,13 @@ impl<T: Send + 'static> Assigner<T> for Count {
             let what = if self.size == 0 { "window size" } else { "window slide" };
             return Err(TimeError::Zero { what });
         }
-        let store = Counted::new(self.size, self.slide, function.any_order(options.any_order));
+        let overlap = match function.any_order(options.any_order) {
+            true => Overlap::Sharing,
+            // Such a function asks serde only of its accumulators.
+            false if options.is_persisted && !F::KEEPS_RECORDS => Overlap::Staggered,
+            false => Overlap::Refolding,
+        };
+        let store = Counted::new(self.size, self.slide, overlap);
         WindowOperator::new(store, selector, function, options)
     }
 }

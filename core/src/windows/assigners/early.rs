@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::Assigner;
 use crate::KeySelector;
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::process::TimeDomain;
 use crate::time::{TimeError, TimeUnit};
 use crate::windows::function::WindowFunction;
@@ -75,7 +75,13 @@ impl<T: 'static, A: Assigner<T>> Assigner<T> for Early<A> {
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         let Self(windows, every) = self;
         let by_clock = options.by_clock || windows.domain() == Some(TimeDomain::ProcessingTime);
         if by_clock && matches!(every, Every::EventTime(_)) {

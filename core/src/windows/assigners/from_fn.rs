@@ -4,7 +4,7 @@ use core::fmt;
 use core::ops::Range;
 
 use super::{Assigner, Tumbling};
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::time::{TimeError, TimeUnit};
 use crate::windows::aligned::Aligned;
 use crate::windows::finder::Finder;
@@ -65,7 +65,13 @@ where
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         let store = Aligned::<_, _, false, _>::without_panes(Finder::new(self.0));
         WindowOperator::new(store, selector, function, options)
     }

@@ -2,7 +2,7 @@
 
 use super::Assigner;
 use crate::KeySelector;
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::process::TimeDomain;
 use crate::time::{TimeError, TimeUnit};
 use crate::windows::function::WindowFunction;
@@ -49,7 +49,13 @@ impl<T: 'static> Assigner<T> for Global {
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         // The input ends at the same point by either time.
         let options = Options { by_clock: false, ..options };
         WindowOperator::new(WholeInput::new(), selector, function, options)

@@ -19,7 +19,7 @@ use super::function::WindowFunction;
 use super::layout::{AllTime, Layout};
 use super::operator::Options;
 use crate::KeySelector;
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::process::TimeDomain;
 use crate::time::{TimeError, TimeUnit};
 
@@ -77,7 +77,13 @@ pub trait Assigner<T>: sealed::Sealed + Clone + Send + 'static {
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError>;
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    >;
 }
 
 mod sealed {

@@ -2,7 +2,7 @@
 
 use super::Assigner;
 use crate::KeySelector;
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::process::TimeDomain;
 use crate::time::{TimeError, TimeUnit};
 use crate::windows::function::WindowFunction;
@@ -37,7 +37,13 @@ impl<T, A: Assigner<T>> Assigner<T> for ProcessingTime<A> {
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         self.0.operator(selector, function, Options { by_clock: true, ..options })
     }
 }

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::Assigner;
 use crate::KeySelector;
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::time::{TimeError, TimeUnit};
 use crate::windows::aligned::Aligned;
 use crate::windows::function::WindowFunction;
@@ -48,7 +48,13 @@ impl<T: 'static> Assigner<T> for Tumbling {
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         let store = Aligned::<_, _, false>::new(self.0.grid(options.unit)?, false);
         WindowOperator::new(store, selector, function, options)
     }
@@ -107,7 +113,13 @@ impl<T: 'static> Assigner<T> for Sliding {
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         let store = Aligned::<_, _, true>::new(
             self.grid(options.unit)?,
             function.any_order(options.any_order),

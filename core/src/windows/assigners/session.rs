@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use super::Assigner;
 use crate::KeySelector;
-use crate::plumbing::Operator;
+use crate::plumbing::{Operator, Stateful};
 use crate::time::{TimeError, TimeUnit};
 use crate::windows::function::WindowFunction;
 use crate::windows::layout::{Gaps, Layout};
@@ -41,7 +41,7 @@ impl Session {
         unit: TimeUnit,
     ) -> Result<Gaps<impl FnMut(&T) -> Result<i64, TimeError>>, TimeError> {
         let gap = unit.positive_count("session gap", self.0)?;
-        Ok(Gaps(move |_: &T| Ok(gap)))
+        Ok(Gaps { of: move |_: &T| Ok(gap), fixed: Some(gap) })
     }
 }
 
@@ -50,7 +50,8 @@ impl<G> Session<G> {
     where
         G: FnMut(&T) -> Duration,
     {
-        Gaps(move |record: &T| unit.positive_count("session gap", (self.0)(record)))
+        let of = move |record: &T| unit.positive_count("session gap", (self.0)(record));
+        Gaps { of, fixed: None }
     }
 }
 
@@ -64,9 +65,15 @@ impl<T: 'static> Assigner<T> for Session {
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         WindowOperator::new(
-            Sessions::new(self.fixed_gap(options.unit)?.0),
+            Sessions::new(self.fixed_gap(options.unit)?),
             selector,
             function,
             options,
@@ -84,9 +91,15 @@ impl<T: 'static, G: FnMut(&T) -> Duration + Clone + Send + 'static> Assigner<T> 
         selector: S,
         function: F,
         options: Options<T>,
-    ) -> Result<impl Operator<T, F::Out> + Send + 'static, TimeError> {
+    ) -> Result<
+        impl Operator<T, F::Out>
+        + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>
+        + Send
+        + 'static,
+        TimeError,
+    > {
         WindowOperator::new(
-            Sessions::new(self.dynamic_gap(options.unit).0),
+            Sessions::new(self.dynamic_gap(options.unit)),
             selector,
             function,
             options,

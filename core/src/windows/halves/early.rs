@@ -8,7 +8,9 @@ use core::time::Duration;
 use super::Packing;
 use super::gate::{Gate, Way};
 use super::payoff::Payoff;
-use crate::plumbing::{Batch, Context, Drain, Element, Gauges, Operator, Outlet, Progress};
+use crate::plumbing::{
+    Batch, Context, Drain, Element, Gauges, Loader, Operator, Outlet, Progress, Saver,
+};
 use crate::state::Demand;
 use crate::time::{TimeError, TimeUnit, required};
 use crate::windows::function::WindowFunction;
@@ -254,6 +256,8 @@ where
 {
     type Acc = F::Acc;
     type Out = F::Out;
+    type Value = F::Value;
+    type Other = F::Other;
 
     #[inline(always)]
     fn start_ref(&mut self, record: &T) -> F::Acc {
@@ -287,6 +291,25 @@ where
         out: &mut Output<'_, F::Out>,
     ) -> Result<(), BoxError> {
         self.function.emit(result, out)
+    }
+
+    fn name(&self) -> &'static str {
+        self.function.name()
+    }
+
+    fn save(
+        &self,
+        acc: &F::Acc,
+        to: &mut impl Saver<S::Key, F::Value, F::Other>,
+    ) -> Result<(), BoxError> {
+        self.function.save(acc, to)
+    }
+
+    fn load(
+        &mut self,
+        from: &mut impl Loader<S::Key, F::Value, F::Other>,
+    ) -> Result<F::Acc, BoxError> {
+        self.function.load(from)
     }
 }
 

@@ -5,7 +5,7 @@ use core::time::Duration;
 use super::early::early_half_on;
 use super::merging::merging_half_on;
 use super::{Packing, PartOf};
-use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress};
+use crate::plumbing::{Batch, Context, Gauges, Operator, Outlet, Progress, Stateful};
 use crate::time::TimeError;
 use crate::windows::function::WindowFunction;
 use crate::windows::global::WholeInput;
@@ -41,11 +41,15 @@ where
 ///
 /// # Errors
 /// If a duration is not valid.
+#[allow(clippy::type_complexity, reason = "an `impl Trait` can have no alias")]
 pub fn global_merging_half<T: 'static, S, F>(
     selector: S,
     function: F,
     options: Options<T>,
-) -> Result<impl Operator<PartOf<T, S, F>, F::Out>, TimeError>
+) -> Result<
+    impl Operator<PartOf<T, S, F>, F::Out> + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>,
+    TimeError,
+>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,

@@ -1,12 +1,12 @@
 //! The half of a window that runs after the exchange.
 
 use super::{Part, PartKey, PartOf};
-use crate::plumbing::{Operator, Outlet, Progress, TimeLimit};
+use crate::plumbing::{Loader, Operator, Outlet, Progress, Saver, Stateful, TimeLimit};
 use crate::time::TimeError;
 use crate::windows::aligned::Aligned;
 use crate::windows::function::WindowFunction;
 use crate::windows::operator::{Options, WindowOperator};
-use crate::windows::store::Store;
+use crate::windows::saved::SavedStore;
 use crate::windows::{Sliding, Windowed};
 use crate::{BoxError, KeySelector, Output};
 
@@ -15,12 +15,16 @@ use crate::{BoxError, KeySelector, Output};
 ///
 /// # Errors
 /// If a duration is not valid.
+#[allow(clippy::type_complexity, reason = "an `impl Trait` can have no alias")]
 pub fn merging_half<T: 'static, S, F, const SLIDES: bool>(
     windows: Sliding,
     selector: S,
     function: F,
     options: Options<T>,
-) -> Result<impl Operator<PartOf<T, S, F>, F::Out>, TimeError>
+) -> Result<
+    impl Operator<PartOf<T, S, F>, F::Out> + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>,
+    TimeError,
+>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
@@ -30,12 +34,16 @@ where
 }
 
 /// Likewise, on any store.
+#[allow(clippy::type_complexity, reason = "an `impl Trait` can have no alias")]
 pub(super) fn merging_half_on<T: 'static, S, F>(
-    store: impl Store<PartOf<T, S, F>, PartKey<S>, Merging<F>>,
+    store: impl SavedStore<PartOf<T, S, F>, PartKey<S>, Merging<F>>,
     selector: S,
     function: F,
     options: Options<T>,
-) -> Result<impl Operator<PartOf<T, S, F>, F::Out>, TimeError>
+) -> Result<
+    impl Operator<PartOf<T, S, F>, F::Out> + Stateful<Key = S::Key, Value = F::Value, Other = F::Other>,
+    TimeError,
+>
 where
     S: KeySelector<T>,
     F: WindowFunction<T, S::Key>,
@@ -53,6 +61,8 @@ pub(super) struct Merging<F>(F);
 impl<T, K, F: WindowFunction<T, K>> WindowFunction<Part<T, K, F::Acc>, K> for Merging<F> {
     type Acc = F::Acc;
     type Out = F::Out;
+    type Value = F::Value;
+    type Other = F::Other;
 
     fn start_ref(&mut self, part: &Part<T, K, F::Acc>) -> F::Acc {
         match part {
@@ -130,5 +140,21 @@ impl<T, K, F: WindowFunction<T, K>> WindowFunction<Part<T, K, F::Acc>, K> for Me
 
     fn buffered(&self) -> usize {
         self.0.buffered()
+    }
+
+    fn name(&self) -> &'static str {
+        self.0.name()
+    }
+
+    fn save(
+        &self,
+        acc: &F::Acc,
+        to: &mut impl Saver<K, F::Value, F::Other>,
+    ) -> Result<(), BoxError> {
+        self.0.save(acc, to)
+    }
+
+    fn load(&mut self, from: &mut impl Loader<K, F::Value, F::Other>) -> Result<F::Acc, BoxError> {
+        self.0.load(from)
     }
 }

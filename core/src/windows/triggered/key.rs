@@ -55,7 +55,7 @@ impl Earliness {
     #[inline(always)]
     pub(super) fn count_record(&mut self, trigger: Trigger) -> Option<bool> {
         let Trigger::Records(count) = trigger else { return self.due.map(|_| false) };
-        let is_full = self.records + 1 >= count;
+        let is_full = self.records >= count - 1;
         self.records = if is_full { 0 } else { self.records + 1 };
         Some(is_full)
     }
@@ -63,7 +63,7 @@ impl Earliness {
     /// That of two sessions as one.
     pub(super) fn merge(self, other: Self) -> Self {
         Self {
-            records: self.records + other.records,
+            records: self.records.saturating_add(other.records),
             due: self.due.into_iter().chain(other.due).min(),
             has_fired: self.has_fired || other.has_fired,
         }
@@ -112,6 +112,15 @@ impl<A> KeyWindows<A> {
             return self.others.flat_last().map(|(_, live)| live);
         }
         self.others.at_or_after(span).filter(|(found, _)| *found == span).map(|(_, live)| live)
+    }
+
+    /// The live windows, in order.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Span, &Live<A>)> {
+        let latest = self.latest.as_ref().map(|(span, live)| (*span, live));
+        let is_before = move |span| latest.is_some_and(|(latest, _)| span < latest);
+        let before = self.others.iter().take_while(move |&(span, _)| is_before(span));
+        let after = self.others.iter().skip_while(move |&(span, _)| is_before(span));
+        before.chain(latest).chain(after)
     }
 
     /// The first live window at or after `span`.

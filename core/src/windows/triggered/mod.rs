@@ -3,6 +3,7 @@
 mod add;
 mod fire;
 mod key;
+mod saved;
 
 use alloc::vec::Vec;
 use core::hash::Hash;

@@ -1,7 +1,9 @@
+mod saved;
+
 use core::time::Duration;
 
 use super::waiting::{Waiting, WaitingRoom};
-use crate::plumbing::{Gauges, Operator, Outlet, Progress, TimeLimit};
+use crate::plumbing::{Gauges, Operator, Outlet, Progress, Stateful, TimeLimit};
 use crate::state::Slots;
 use crate::time::{Sorter, TimeError, TimeUnit, Timers};
 use crate::{Either, KeySelector, OutputTag};
@@ -20,7 +22,7 @@ pub fn as_of_join<L, R, U, A, B, F>(
     unit: TimeUnit,
     late: Option<OutputTag<Either<L, R>>>,
     function: F,
-) -> Result<impl Operator<Either<L, R>, U>, TimeError>
+) -> Result<impl Operator<Either<L, R>, U> + Stateful<Key = A::Key, Value = L, Other = R>, TimeError>
 where
     L: 'static,
     R: 'static,

@@ -1,6 +1,8 @@
 //! Tumbling and sliding windows, and those from a function. All keys share their bounds, so no key
 //! needs a timer.
 
+mod saved;
+
 use alloc::borrow::Borrow;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;

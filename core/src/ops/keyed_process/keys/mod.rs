@@ -1,5 +1,7 @@
 //! The state and timers of a keyed process function.
 
+mod saved;
+
 use alloc::borrow::{Borrow, Cow, ToOwned};
 use core::hash::Hash;
 
@@ -27,6 +29,8 @@ pub(super) struct Keys<K, S, B, const EXPIRES: bool> {
     watermark: i64,
     /// The last watermark that was passed on. It lags while the timers of a new one fire.
     passed_on: i64,
+    /// The watermark that comes once more after a restore.
+    resumed_at: Option<i64>,
     /// Whether the stream has timestamps.
     pub(super) is_timed: bool,
     /// The latest of them so far.
@@ -76,6 +80,7 @@ impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
             clock_timers: Timers::default(),
             watermark: i64::MIN,
             passed_on: i64::MIN,
+            resumed_at: None,
             is_timed: false,
             latest: i64::MIN,
             records_until_look: RECORDS_PER_LOOK,
@@ -144,14 +149,18 @@ impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
     #[inline(always)]
     pub(super) fn see_watermark(&mut self, watermark: i64) -> bool {
         self.watermark = watermark;
-        if watermark == i64::MAX {
-            self.start_ending();
-        } else if self.event_timers.may_be_due(watermark) {
-            self.start(Firing::EventTime(self.passed_on.saturating_add(1)));
-        } else {
+        if watermark < i64::MAX && !self.event_timers.may_be_due(watermark) {
             self.passed_on = watermark;
             self.free_expired_unless_firing();
             return false;
+        }
+        if self.resumed_at == Some(watermark) {
+            return false;
+        }
+        if watermark == i64::MAX {
+            self.start_ending();
+        } else {
+            self.start(Firing::EventTime(self.passed_on.saturating_add(1)));
         }
         self.holds_watermark = true;
         true
@@ -285,7 +294,7 @@ impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
         };
         while let Some(slot) = self.expiry.pop_expired(passed) {
             *self.states.value(slot) = None;
-            if !self.event_timers.has_any(slot) && !self.clock_timers.has_any(slot) {
+            if !self.has_timers(slot) {
                 self.states.release(slot);
             }
         }
@@ -327,9 +336,7 @@ impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
     fn stop_firing<U>(&mut self, out: &mut Outlet<U>) {
         if let Some(Firing::All) = self.firing.take() {
             self.ending = None;
-            self.has_ended = true;
-            // The next record then clears the flag, at no cost to the others.
-            self.records_until_look = 1;
+            self.note_ended();
         }
         if self.holds_watermark {
             self.holds_watermark = false;
@@ -340,6 +347,17 @@ impl<K: Hash + Eq, S, B, const EXPIRES: bool> Keys<K, S, B, EXPIRES> {
             self.free_expired();
         }
         self.shrink_if_sparse(self.size_before_firing);
+    }
+
+    fn note_ended(&mut self) {
+        self.has_ended = true;
+        // The next record then clears the flag, at no cost to the others.
+        self.records_until_look = 1;
+    }
+
+    #[inline]
+    fn has_timers(&self, slot: usize) -> bool {
+        self.event_timers.has_any(slot) || self.clock_timers.has_any(slot)
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! The operator that all kinds of window share.
 
+mod saved;
+
 use core::convert::identity;
 use core::fmt;
 use core::time::Duration;
@@ -24,6 +26,8 @@ pub struct Options<T> {
     pub any_order: bool,
     /// What the windows count time in, even processing time, since their results are stamped with it.
     pub unit: TimeUnit,
+    /// Whether the operator will be saved, so that it must keep only what its function can save.
+    pub is_persisted: bool,
     /// Whether the windows go by processing time.
     pub(super) by_clock: bool,
 }
@@ -35,6 +39,7 @@ impl<T> Default for Options<T> {
             late: None,
             any_order: false,
             unit: TimeUnit::Millis,
+            is_persisted: false,
             by_clock: false,
         }
     }
@@ -68,6 +73,10 @@ pub(super) struct WindowOperator<T, S, F, W, L = T> {
     cx: StoreContext<S, F>,
     by_clock: bool,
     unit: TimeUnit,
+    /// On processing time, the latest time so far. A restored job's clock may be behind it.
+    now: i64,
+    /// The watermark that comes once more after a restore.
+    resumed_at: Option<i64>,
     late: LateRecords<L>,
     /// Turns a late record back into what the user knows it as.
     unwrap: fn(T) -> L,
@@ -119,6 +128,8 @@ where
             cx: StoreContext { selector, function, time },
             by_clock: options.by_clock,
             unit: options.unit,
+            now: i64::MIN + 1,
+            resumed_at: None,
             late: LateRecords::new(options.late),
             unwrap,
             is_firing: false,
@@ -206,7 +217,8 @@ where
                 }
             }
             Element::Mark(mark @ Mark::Watermark(watermark))
-                if !self.by_clock || watermark == i64::MAX =>
+                if (!self.by_clock || watermark == i64::MAX)
+                    && self.resumed_at != Some(watermark) =>
             {
                 self.set_watermark(watermark);
                 if self.is_firing {
@@ -266,13 +278,13 @@ where
             return Ok(Progress::Paused);
         }
         if self.by_clock {
-            let now = self.unit.of_millis(cx.clock.now()).max(i64::MIN + 1);
-            self.set_watermark(now - 1);
+            self.now = self.now.max(self.unit.of_millis(cx.clock.now()));
+            self.set_watermark(self.now - 1);
             if self.fire(out, limit)? == Progress::Paused {
                 return Ok(Progress::Paused);
             }
             input.strip_timestamps();
-            input.stamp_rest(now);
+            input.stamp_rest(self.now);
         }
         if self.store.see_clock(cx.clock) {
             self.start_firing();

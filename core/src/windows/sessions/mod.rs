@@ -1,9 +1,12 @@
 //! Session windows. Each key has its own, and they merge.
 
+mod saved;
+
 use core::hash::Hash;
 use core::mem;
 
 use super::function::WindowFunction;
+use super::layout::Gaps;
 use super::store::{Added, Store, StoreContext, WindowTime};
 use super::{Firing, Window, Windowed};
 use crate::plumbing::{Gauges, Outlet, Progress, Resolution, TimeLimit};
@@ -12,8 +15,7 @@ use crate::time::{Schedule, TimeError, required};
 use crate::{BoxError, KeySelector};
 
 pub(super) struct Sessions<K, A, G> {
-    /// A record's gap, in the job's unit.
-    gap: G,
+    gaps: Gaps<G>,
     /// A key has a slot for as long as it has a session.
     keys: Slots<K, KeySessions<A>>,
     /// When to look at each key next, which is no later than when it is due. A session that grows
@@ -64,8 +66,8 @@ fn touching<A>(live: &mut Timeline<i64, Session<A>>, from: i64, own: Window) -> 
 }
 
 impl<K: Hash + Eq, A, G> Sessions<K, A, G> {
-    pub(super) fn new(gap: G) -> Self {
-        Self { gap, keys: Slots::new(), schedule: Schedule::default(), len: 0 }
+    pub(super) fn new(gaps: Gaps<G>) -> Self {
+        Self { gaps, keys: Slots::new(), schedule: Schedule::default(), len: 0 }
     }
 
     /// Brings the schedule in line with a key's sessions. Returns the key if it has none left.
@@ -150,7 +152,7 @@ where
         out: &mut Outlet<F::Out>,
     ) -> Result<Added<T>, BoxError> {
         let start = required(timestamp);
-        let own = Window::new(start, start.saturating_add((self.gap)(&record)? - 1));
+        let own = Window::new(start, start.saturating_add((self.gaps.of)(&record)? - 1));
         let slot = self.keys.claim(selector.key(&record));
         let (key, KeySessions { live, fired, .. }) = self.keys.get(slot);
         // Most records lie in their key's latest session, which can grow without meeting another.

@@ -1,5 +1,7 @@
 //! The fold of a moving run of panes, in constant time per pane.
 
+mod saved;
+
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 
@@ -74,7 +76,7 @@ impl<A: Clone> Queue<A> {
 
     #[cold]
     fn insert_straggler(&mut self, next: u64, last: u64, acc: A, merge: impl FnMut(&mut A, A)) {
-        self.stragglers.get_or_insert_default().insert(next, last, acc, merge);
+        self.stragglers.get_or_insert_default().insert(last - next, acc, merge);
     }
 
     /// The result of `window`, which is the fold of everything. Drops what no later window needs.
@@ -87,7 +89,7 @@ impl<A: Clone> Queue<A> {
             first.acc.clone()
         } else {
             let back = self.back.clone()?;
-            return Some(self.with_stragglers(window, back, merge));
+            return Some(self.with_stragglers(back, merge));
         };
         if let Some(back) = &self.back {
             merge(&mut result, back.clone());
@@ -95,7 +97,7 @@ impl<A: Clone> Queue<A> {
         if self.front_len == 0 {
             self.drop_expired_back(window, &mut merge);
         }
-        Some(self.with_stragglers(window, result, merge))
+        Some(self.with_stragglers(result, merge))
     }
 
     /// Starts loading the entry that the next firing will need.
@@ -138,9 +140,9 @@ impl<A: Clone> Queue<A> {
     }
 
     #[inline(always)]
-    fn with_stragglers(&mut self, window: u64, mut result: A, merge: impl FnMut(&mut A, A)) -> A {
+    fn with_stragglers(&mut self, mut result: A, merge: impl FnMut(&mut A, A)) -> A {
         if let Some(stragglers) = &mut self.stragglers {
-            stragglers.fire(window, &mut result, merge);
+            stragglers.fire(&mut result, merge);
         }
         result
     }

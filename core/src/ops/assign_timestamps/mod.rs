@@ -1,8 +1,13 @@
+mod saved;
+
+use alloc::vec::Vec;
+use core::marker::PhantomData;
 use core::mem;
 
 use crate::BoxError;
 use crate::plumbing::{
     Batch, Context, Gauges, LegalMarks, Mark, Marks, Operator, Outlet, Progress, Resolution,
+    Stateful,
 };
 use crate::time::{Quiet, Tick, TimeError, TimeUnit, WatermarkGenerator, Watermarks};
 
@@ -13,7 +18,7 @@ use crate::time::{Quiet, Tick, TimeError, TimeUnit, WatermarkGenerator, Watermar
 pub fn assign_timestamps<T, F, G>(
     timestamp: F,
     watermarks: Watermarks<G>,
-) -> Result<impl Operator<T, T>, TimeError>
+) -> Result<impl Operator<T, T> + Stateful<Key = (), Value = Vec<u8>, Other = ()>, TimeError>
 where
     F: FnMut(&T) -> i64,
     G: WatermarkGenerator<T>,
@@ -31,10 +36,12 @@ where
         idle_at: None,
         quiet: patience.transpose()?.map(|patience| Quiet::new(patience, unit)),
         incoming: Marks::default(),
+        is_resuming: false,
+        records: PhantomData,
     })
 }
 
-struct Assign<F, G> {
+struct Assign<T, F, G> {
     timestamp: F,
     generator: G,
     resolution: Resolution,
@@ -45,12 +52,15 @@ struct Assign<F, G> {
     quiet: Option<Quiet>,
     /// The marks that the batch came with. Empty between calls.
     incoming: Marks,
+    /// Whether it has been restored, and has yet to emit the marks that `legal` stands for.
+    is_resuming: bool,
+    records: PhantomData<fn(T)>,
 }
 
-impl<F, G> Assign<F, G> {
+impl<T, F, G> Assign<T, F, G> {
     /// Stamps the records from the first that has no timestamp yet up to `end`.
     #[inline]
-    fn stamp<T>(&mut self, batch: &mut Batch<T>, end: usize)
+    fn stamp(&mut self, batch: &mut Batch<T>, end: usize)
     where
         F: FnMut(&T) -> i64,
         G: WatermarkGenerator<T>,
@@ -90,7 +100,7 @@ impl<F, G> Assign<F, G> {
     }
 
     /// Adds the watermark that no record has given, after a batch of `len` records.
-    fn conclude<T>(&mut self, batch: &mut Batch<T>, len: usize, tick: Option<Tick>)
+    fn conclude(&mut self, batch: &mut Batch<T>, len: usize, tick: Option<Tick>)
     where
         G: WatermarkGenerator<T>,
     {
@@ -108,22 +118,23 @@ impl<F, G> Assign<F, G> {
         }
     }
 
-    fn raise<T>(&mut self, batch: &mut Batch<T>, at: usize, watermark: i64) {
+    fn raise(&mut self, batch: &mut Batch<T>, at: usize, watermark: i64) {
         self.legal.raise_with(watermark, |mark| batch.mark_at(at, mark));
     }
 
-    fn set_idle<T>(&mut self, batch: &mut Batch<T>, at: usize, idle: bool) {
+    fn set_idle(&mut self, batch: &mut Batch<T>, at: usize, idle: bool) {
         self.legal.set_idle_with(idle, |mark| batch.mark_at(at, mark));
     }
 }
 
-impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign<F, G> {
+impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign<T, F, G> {
     fn process(
         &mut self,
         input: &mut Batch<T>,
         out: &mut Outlet<T>,
         cx: &Context<'_>,
     ) -> Result<Progress, BoxError> {
+        self.resume(out, cx);
         let len = input.records().len();
         let was_idle = self.legal.is_idle();
         let tick = self.tick(cx);
@@ -163,6 +174,11 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
         Ok(Progress::Done)
     }
 
+    fn end(&mut self, out: &mut Outlet<T>, cx: &Context<'_>) -> Result<Progress, BoxError> {
+        self.resume(out, cx);
+        Ok(Progress::Done)
+    }
+
     fn resolve(&mut self, downstream: &Resolution) -> Resolution {
         self.resolution = downstream.clone();
         self.generator.resolve(downstream);
@@ -170,6 +186,9 @@ impl<T, F: FnMut(&T) -> i64, G: WatermarkGenerator<T>> Operator<T, T> for Assign
     }
 
     fn wake_at(&self) -> Option<i64> {
+        if self.is_resuming {
+            return Some(i64::MIN);
+        }
         let watermark = self.legal.watermark();
         if watermark == i64::MAX || (self.idle_timeout.is_none() && self.quiet.is_none()) {
             return None;

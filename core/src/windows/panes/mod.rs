@@ -1,11 +1,15 @@
 //! Sliding windows that share the work on the panes they have in common.
 
+mod saved;
+
 use alloc::borrow::Cow;
-use alloc::collections::{BinaryHeap, VecDeque};
+use alloc::collections::{BTreeMap, BinaryHeap, VecDeque};
+use alloc::vec::Vec;
 use core::cmp::Reverse;
 use core::hash::Hash;
 use core::ops::RangeInclusive;
 
+pub(super) use self::saved::{LINGERING, OPEN, QUEUE};
 use super::grid::{Grid, Pane};
 use super::queue::Queue;
 use super::tables::Tables;
@@ -42,6 +46,10 @@ pub(super) struct Panes<K, A> {
     sealing_reach: u64,
     /// While a window fires, the queues before this slot have given their results.
     next_slot: usize,
+    /// Restored queues, by the start of their next window, which they wait for. On processing time,
+    /// the subtasks that saved them need not have fired the same windows.
+    restored: BTreeMap<i128, Vec<(K, Queue<A>)>>,
+    restored_len: usize,
 }
 
 impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
@@ -57,15 +65,17 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
             sealing: VecDeque::new(),
             sealing_reach: 0,
             next_slot: 0,
+            restored: BTreeMap::new(),
+            restored_len: 0,
         }
     }
 
     pub(super) fn keys(&self) -> usize {
-        self.open.len() + self.sealing.len() + self.queues.len()
+        self.open.len() + self.sealing.len() + self.queues.len() + self.restored_len
     }
 
     pub(super) fn timers(&self) -> usize {
-        self.order.len() + usize::from(self.queues.len() > 0)
+        self.order.len() + usize::from(self.queues.len() + self.restored_len > 0)
     }
 
     pub(super) fn size(&self) -> usize {
@@ -108,7 +118,10 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
     #[inline]
     pub(super) fn next(&self) -> Option<i128> {
         match self.queues.len() {
-            0 => self.first_open().map(|pane| pane.earliest),
+            0 => {
+                let open = self.first_open().map(|pane| pane.earliest);
+                open.into_iter().chain(self.restored.keys().next().copied()).min()
+            }
             _ => Some(self.next_start),
         }
     }
@@ -119,6 +132,9 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
         self.next_start = start;
         self.next_slot = 0;
         self.queued = 0;
+        if self.restored_len > 0 {
+            self.admit_restored();
+        }
     }
 
     /// Moves one entry of the window's open panes to its queue, and says whether there was one.

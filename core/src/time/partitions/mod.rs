@@ -1,6 +1,9 @@
 //! A watermark for each partition that one subtask reads.
 
+mod saved;
+
 use alloc::collections::BinaryHeap;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 use core::hash::Hash;
@@ -9,8 +12,10 @@ use core::{fmt, mem};
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
-use super::watermarks::prepare_inner;
+use self::saved::KeyCodec;
+use super::watermarks::{RuleLoader, RuleSaver, prepare_inner};
 use super::{Tick, TimeError, TimeUnit, WatermarkGenerator};
+use crate::BoxError;
 use crate::plumbing::Resolution;
 
 /// The rule of [`Watermarks::per_partition`](super::Watermarks::per_partition).
@@ -20,6 +25,8 @@ pub struct PerPartition<G, F, K> {
     /// Where each is among the active ones. Idle ones are forgotten.
     indices: HashMap<K, usize, RandomState>,
     all: Partitions<G>,
+    /// Set by `persist`.
+    codec: Option<KeyCodec<K>>,
 }
 
 #[derive(Clone)]
@@ -74,7 +81,7 @@ impl<G, F, K> PerPartition<G, F, K> {
             last_tick: None,
             earliest: 0,
         };
-        Self { partition_of, indices: HashMap::default(), all }
+        Self { partition_of, indices: HashMap::default(), all, codec: None }
     }
 }
 
@@ -209,6 +216,23 @@ where
 
     fn partitions(&self) -> Option<usize> {
         Some(self.all.active.len())
+    }
+
+    fn can_be_saved(&self) -> bool {
+        self.codec.is_some()
+    }
+
+    fn describe(&self, kind: &mut String) {
+        self.all.fresh.describe(kind);
+        kind.push_str(" per partition");
+    }
+
+    fn save(&self, to: &mut RuleSaver<'_>) -> Result<(), BoxError> {
+        self.save_partitions(to)
+    }
+
+    fn restore(&mut self, from: &mut RuleLoader<'_>) -> Result<(), BoxError> {
+        self.restore_partitions(from)
     }
 }
 

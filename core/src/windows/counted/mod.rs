@@ -1,5 +1,7 @@
 //! Windows over a number of records.
 
+mod saved;
+
 use alloc::collections::VecDeque;
 use core::hash::Hash;
 
@@ -27,6 +29,16 @@ enum Keys<T, K, A> {
     Sharing(Slots<K, Sharing<A>>),
     /// They overlap, and each folds the records anew. A key stays for good.
     Refolding(Slots<K, Refolding<T>>),
+    /// They overlap, and each has an accumulator from its first record on. That gives the same as
+    /// refolding and keeps no record, but accumulators that grow take more room. A key stays for good.
+    Staggered(Slots<K, Staggered<A>>),
+}
+
+/// What to keep if the windows overlap. See [`Keys`].
+pub(super) enum Overlap {
+    Sharing,
+    Refolding,
+    Staggered,
 }
 
 struct Disjoint<A> {
@@ -47,6 +59,12 @@ struct Refolding<T> {
     records: VecDeque<T>,
 }
 
+struct Staggered<A> {
+    since_firing: u64,
+    /// Oldest first. The windows that reach back to the key's first record share one.
+    open: VecDeque<A>,
+}
+
 impl<A> Default for Disjoint<A> {
     fn default() -> Self {
         Self { since_firing: 0, acc: None }
@@ -65,12 +83,19 @@ impl<T> Default for Refolding<T> {
     }
 }
 
+impl<A> Default for Staggered<A> {
+    fn default() -> Self {
+        Self { since_firing: 0, open: VecDeque::new() }
+    }
+}
+
 impl<T, K: Hash + Eq, A> Counted<T, K, A> {
-    pub(super) fn new(size: u64, slide: u64, any_order: bool) -> Self {
-        let keys = match (size > slide, any_order) {
+    pub(super) fn new(size: u64, slide: u64, overlap: Overlap) -> Self {
+        let keys = match (size > slide, overlap) {
             (false, _) => Keys::Disjoint(Slots::new()),
-            (true, true) => Keys::Sharing(Slots::new()),
-            (true, false) => Keys::Refolding(Slots::new()),
+            (true, Overlap::Sharing) => Keys::Sharing(Slots::new()),
+            (true, Overlap::Refolding) => Keys::Refolding(Slots::new()),
+            (true, Overlap::Staggered) => Keys::Staggered(Slots::new()),
         };
         Self { size, slide, keys, buffered: 0 }
     }
@@ -80,6 +105,33 @@ impl<T, K: Hash + Eq, A> Counted<T, K, A> {
             Keys::Disjoint(keys) => keys.len(),
             Keys::Sharing(keys) => keys.len(),
             Keys::Refolding(keys) => keys.len(),
+            Keys::Staggered(keys) => keys.len(),
+        }
+    }
+}
+
+impl<A> Staggered<A> {
+    /// Adds a record, and returns the accumulator of the window that it completes.
+    #[inline(never)]
+    fn add<T, K>(
+        &mut self,
+        record: T,
+        size: u64,
+        slide: u64,
+        function: &mut impl WindowFunction<T, K, Acc = A>,
+    ) -> Option<A> {
+        let missing = count(&mut self.since_firing, slide);
+        self.open.iter_mut().for_each(|acc| function.add_ref(acc, &record));
+        if self.open.is_empty() || missing == (size - 1) % slide {
+            self.open.push_back(function.start(record));
+        }
+        match missing {
+            // Until as many are open as ever will be, the next window needs the oldest too.
+            0 if (self.open.len() as u64) < size.div_ceil(slide) => {
+                self.open.front().map(|acc| function.copy(acc))
+            }
+            0 => self.open.pop_front(),
+            _ => None,
         }
     }
 }
@@ -102,6 +154,7 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
             Keys::Disjoint(keys) => keys.prefetch(records, selector),
             Keys::Sharing(keys) => keys.prefetch(records, selector),
             Keys::Refolding(keys) => keys.prefetch(records, selector),
+            Keys::Staggered(keys) => keys.prefetch(records, selector),
         }
     }
 
@@ -157,6 +210,11 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>> Store<T, S, F>
                     records.range(1..).for_each(|record| function.add_ref(&mut acc, record));
                     (key.clone(), acc)
                 })
+            }
+            Keys::Staggered(keys) => {
+                let slot = keys.claim(key);
+                let (key, windows) = keys.get(slot);
+                windows.add(record, size, slide, function).map(|acc| (key.clone(), acc))
             }
         };
         let Some((key, value)) = fired else { return Ok(Added::Stored) };

@@ -1,5 +1,7 @@
 //! Pairing records as they come, and forgetting them when no partner can.
 
+mod saved;
+
 use core::ops::ControlFlow;
 
 use super::function::{JoinFunction, Met};
@@ -61,7 +63,7 @@ impl<L, R, S: KeySelector<Either<L, R>>, F: JoinFunction<L, R>> IntervalJoin<L, 
         limit: &mut TimeLimit<'_>,
     ) -> Progress {
         let Pairing { record, met, time, slot, last_partner } = pairing;
-        let Buffers { lefts, rights, len } = self.keys.value(slot);
+        let Buffers { lefts, rights, .. } = self.keys.value(slot);
         let mut emit = |left: &L, right: &R, partner: &F::Met, time| {
             met.set();
             partner.set();
@@ -86,7 +88,14 @@ impl<L, R, S: KeySelector<Either<L, R>>, F: JoinFunction<L, R>> IntervalJoin<L, 
             self.unfinished = Some(Pairing { record, met, time, slot, last_partner });
             return Progress::Paused;
         }
+        self.buffer(record, met, time, slot);
+        Progress::Done
+    }
 
+    /// Keeps a record for the partners that are yet to come.
+    #[inline(always)]
+    fn buffer(&mut self, record: Either<L, R>, met: F::Met, time: i64, slot: usize) {
+        let Buffers { lefts, rights, len } = self.keys.value(slot);
         self.arrivals += 1;
         self.buffered += 1;
         self.busy_keys += usize::from(*len == 0);
@@ -102,7 +111,6 @@ impl<L, R, S: KeySelector<Either<L, R>>, F: JoinFunction<L, R>> IntervalJoin<L, 
                 self.right.schedule(time, slot);
             }
         }
-        Progress::Done
     }
 
     /// Forgets the records that can get no partner after `watermark`.
