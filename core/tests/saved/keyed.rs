@@ -93,6 +93,22 @@ fn process_functions() {
         }))
     });
     for (domain, name) in DOMAINS {
+        let kind = format!("keyed process without timers with a lifetime of 9 in {name} time");
+        check(&kind, Traits { stamps_by_subtask: false, ..traits }, &|| {
+            let function = |state: &mut Option<i64>, input, cx: &mut Cx<'_, ()>| {
+                let (key, number) = inner(&input);
+                cx.push((key, format!("{state:?} {}", cx.current_watermark())));
+                *state = (number % 5 > 0).then_some(number);
+            };
+            let operator = ops::expiring_process_without_timers(
+                ms(9),
+                domain,
+                TimeUnit::Millis,
+                by_key(),
+                function,
+            );
+            boxed(operator.unwrap())
+        });
         check(&format!("keyed process with a lifetime of 9 in {name} time"), traits, &|| {
             // In event time, a timer of the clock writes at a time that depends on the other keys.
             let uses_clock = domain == TimeDomain::ProcessingTime;
