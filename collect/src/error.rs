@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use catchment_core::BoxError;
 
-use crate::{LateRecords, Misuse};
+use crate::{CheckpointError, LateRecords, Misuse};
 
 /// What is said of a simulation that has run out of work.
 pub(crate) const STUCK: &str =
@@ -46,6 +46,8 @@ pub enum JobError {
     },
     /// The job ran to its end and delivered every result, but dropped late records on the way.
     Late(Arc<LateRecords>),
+    /// A checkpoint could not be taken or restored.
+    Checkpoint(Arc<CheckpointError>),
     /// A simulated job can do nothing more until the test acts. The text says what it waits for.
     /// The job itself is unharmed.
     Stuck(Arc<str>),
@@ -71,6 +73,7 @@ impl JobError {
             Self::Failed(failure) => failure.error.as_deref().map(|error| error as _),
             Self::Invalid { misuse: Misuse::Argument(error), .. } => Some(&**error),
             Self::Spawn(error) => Some(&**error),
+            Self::Checkpoint(error) => Some(&**error),
             _ => None,
         }
     }
@@ -93,6 +96,7 @@ impl fmt::Display for JobError {
                  {patience:?} while the job was waited on: read it, close it or raise the limit"
             ),
             Self::Late(late) => late.fmt(f),
+            Self::Checkpoint(error) => error.fmt(f),
             Self::Stuck(state) => write!(f, "{STUCK}\n{state}"),
         }
     }
@@ -114,6 +118,8 @@ pub enum EngineError {
     SenderPanicked,
     /// A source that can be read only once was opened again.
     SourceConsumed,
+    /// A source that replays has fewer records than it had emitted before the checkpoint.
+    ReplayedTooFew,
     /// The timely worker that ran the stream panicked.
     TimelyWorkerPanicked,
 }
@@ -123,6 +129,7 @@ impl fmt::Display for EngineError {
         f.write_str(match self {
             Self::SenderPanicked => "the thread that fed it panicked",
             Self::SourceConsumed => "the source can be read only once",
+            Self::ReplayedTooFew => "it has fewer records than it had emitted by the checkpoint",
             Self::TimelyWorkerPanicked => "its timely worker panicked",
         })
     }

@@ -6,6 +6,7 @@
 #![warn(clippy::disallowed_types)]
 
 mod buffering;
+mod checkpoint_error;
 mod collector;
 mod error;
 mod iter;
@@ -17,6 +18,7 @@ pub mod engine;
 pub mod testing;
 
 pub use buffering::Buffering;
+pub use checkpoint_error::CheckpointError;
 pub use collector::Collector;
 pub use engine::outcome::JobStatus;
 pub use error::{CollectError, EngineError, Failure, JobError, Origin};

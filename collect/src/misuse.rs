@@ -42,6 +42,16 @@ pub enum Misuse {
     NoTimestamps,
     /// A stage inside another engine would need its records to be partitioned anew.
     NeedsRepartition,
+    /// A stateful operator of a job with checkpoints does not follow `persist`.
+    NotPersisted,
+    /// The same for the partitions of a watermark rule.
+    PartitionsNotPersisted,
+    /// `from_data` or an input is in a job with checkpoints, and was not made `replayable`.
+    NotReplayable,
+    /// A source that can be read only once is in a job with checkpoints.
+    CannotReplay,
+    /// Two states of a job with checkpoints have this name.
+    SameUid(Arc<str>),
     /// An operator was given a value that it cannot work with. It downcasts to a `TimeError`.
     Argument(Arc<dyn Error + Send + Sync>),
 }
@@ -57,6 +67,22 @@ impl fmt::Display for Misuse {
             }
             Self::QueueCapacity { given, max } => {
                 return write!(f, "the queue capacity must be from 1 to {max}, not {given}");
+            }
+            Self::SameUid(uid) => {
+                return write!(
+                    f,
+                    "the state of another operator is saved as `{uid}` too: give one another name, \
+                     with persist, or with name for a source, a sink or assign_timestamps"
+                );
+            }
+            Self::NotPersisted => "its state would be in no checkpoint: call persist before it",
+            Self::PartitionsNotPersisted => {
+                "its partitions would be in no checkpoint: call persist after per_partition"
+            }
+            Self::NotReplayable => "checkpoints need copies of its records: call replayable on it",
+            Self::CannotReplay => {
+                "it cannot give its records again, as checkpoints need: use add_replayable_source, \
+                 or send them to an input that is replayable"
             }
             Self::Argument(error) => return error.fmt(f),
             Self::ZeroBatchSize => "the batch size must be at least 1",

@@ -207,7 +207,7 @@ impl Environment {
         self.set(|settings| settings.spawner = Some(Arc::new(spawn)))
     }
 
-    fn set(&self, change: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) fn set(&self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.lock().settings);
         self.clone()
     }
@@ -238,7 +238,9 @@ impl Environment {
         builder.last_sinks = mem::take(&mut draft.sinks);
         let settings = builder.settings.clone();
         drop(builder);
-        launch(draft, &settings).map(JobHandle::new)
+        let job = draft.job.0.clone();
+        start(&mut draft, &settings).inspect_err(|error| job.outcome.refuse(error.clone()))?;
+        Ok(JobHandle::new(job))
     }
 
     /// The job built so far, as a [Mermaid](https://mermaid.js.org) flowchart.
@@ -269,6 +271,15 @@ impl Environment {
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.builder, &other.builder)
     }
+}
+
+/// Starts the whole job, or none of it.
+fn start(draft: &mut Draft, settings: &Settings) -> Result<(), JobError> {
+    #[cfg(feature = "checkpoints")]
+    if settings.checkpoints.is_some() || settings.simulates_crashes {
+        return crate::recovery::launch(draft, settings);
+    }
+    launch(draft, settings)
 }
 
 impl Default for Environment {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use catchment_collect::engine::{self, Goal, JobRef};
 use catchment_collect::{CollectError, CollectIter, JobError, JobStatus};
 
+use crate::checkpoint::Coordinator;
 use crate::job::{Execution, Job, JobResult, Lent, OperatorMetrics, StageMetrics, StartedAttempt};
 
 /// A started job. Dropping the handle never cancels it, and clones are handles on the same job.
@@ -60,6 +61,10 @@ impl JobHandle {
 
     pub(crate) fn execution(&self) -> &Execution {
         self.job.execution.get().expect("a handle's job has started")
+    }
+
+    pub(crate) fn checkpoints(&self) -> Option<&Coordinator> {
+        self.execution().checkpoints.get().map(|coordinator| &**coordinator)
     }
 
     pub(crate) fn attempt(&self) -> StartedAttempt {
@@ -120,12 +125,15 @@ impl JobHandle {
     /// # Ok::<(), catchment::BoxError>(())
     /// ```
     pub fn stop(&self) {
+        // First, so that an attempt that begins meanwhile hears of it.
+        self.checkpoints().inspect(|coordinator| coordinator.wish(|wishes| wishes.stop = true));
         self.attempt().control.stop();
     }
 
     /// Abandons the job, unless it has ended, and returns at once. Each worker stops within the
     /// batch that it is on. Readers get what had reached them, then an error.
     pub fn cancel(&self) {
+        self.checkpoints().inspect(|coordinator| coordinator.wish(|wishes| wishes.cancel = true));
         let control = self.attempt().control;
         control.halt(JobError::Cancelled);
         // An inline job's workers go only when stepped. If one of their functions holds the job's

@@ -1,65 +1,87 @@
 //! From a draft to a running job.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use catchment_collect::JobError;
+use catchment_collect::engine::Outcome;
+use catchment_core::time::Clock;
 
-use crate::build::{self, Placement};
-use crate::driver::{Attempt, NewDriver};
-use crate::job::{Control, Execution, Job, JobClock, StartedAttempt, Supervisor};
+use crate::build::{self, Placement, Resumption};
+use crate::checkpoint::Coordinator;
+use crate::driver::{Attempt, Mode, NewDriver};
+use crate::job::{Control, Execution, Job, JobClock, Report, StartedAttempt, Supervisor};
 use crate::plan::{Draft, Plan};
 use crate::settings::Settings;
 use crate::util::trace;
 
-/// Starts the whole job, or none of it.
-pub(crate) fn launch(mut draft: Draft, settings: &Settings) -> Result<Arc<Job>, JobError> {
+/// Starts a job that has no checkpoints, and so only one attempt.
+pub(crate) fn launch(draft: &mut Draft, settings: &Settings) -> Result<(), JobError> {
     let job = draft.job.0.clone();
-    let started = draft.take_plan(settings).and_then(|plan| {
-        let report = execute(&job, &plan).report.clone();
-        let attempt = NewAttempt::build(&job, &plan, report);
-        // Nothing restarts the job, so this is the plan's only attempt.
-        let released = plan.release();
-        attempt.and_then(|attempt| released.and_then(|()| attempt.start(&job, settings)))
-    });
-    match started {
-        Ok(()) => Ok(job),
-        Err(error) => {
-            job.outcome.refuse(error.clone());
-            Err(error)
-        }
-    }
+    let plan = draft.take_plan(settings)?;
+    let Execution { report, clock, .. } = execute(&job, &plan);
+    let foundation = Foundation {
+        outcome: &job.outcome,
+        report,
+        clock: clock.clock.clone(),
+        supervisor: report.clone(),
+        coordinator: None,
+        mode: settings.mode,
+    };
+    let attempt = NewAttempt::build(&plan, foundation, None);
+    let released = plan.release();
+    attempt.and_then(|attempt| released.and_then(|()| attempt.start(Some(&job), settings)))
 }
 
 /// Gives the job what all its attempts share.
-fn execute<'a>(job: &'a Job, plan: &Plan) -> &'a Execution {
+pub(crate) fn execute<'a>(job: &'a Job, plan: &Plan) -> &'a Execution {
     job.execution.get_or_init(|| Execution {
         report: Arc::new(build::report(&plan.graph, job.outcome.clone())),
         clock: JobClock::new(&plan.settings.clock),
         wait_timeout: plan.settings.wait_timeout,
+        checkpoints: OnceLock::new(),
     })
 }
 
+/// What an attempt needs of its job.
+pub(crate) struct Foundation<'a> {
+    pub(crate) outcome: &'a Arc<Outcome>,
+    pub(crate) report: &'a Report,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) supervisor: Arc<dyn Supervisor>,
+    pub(crate) coordinator: Option<Arc<Coordinator>>,
+    pub(crate) mode: Mode,
+}
+
 /// An attempt that has not been started.
-struct NewAttempt {
+pub(crate) struct NewAttempt {
     attempt: Attempt,
-    control: Arc<Control>,
+    pub(crate) control: Arc<Control>,
     driver: NewDriver,
 }
 
 impl NewAttempt {
-    fn build(job: &Job, plan: &Plan, supervisor: Arc<dyn Supervisor>) -> Result<Self, JobError> {
-        let Execution { report, clock, .. } = execute(job, plan);
-        let workers = Placement::new(&plan.graph).workers;
-        let driver = NewDriver::new(plan.settings.mode, workers, &job.outcome);
-        let control = Arc::new(Control::new(supervisor, clock.clock.clone(), driver.wakers()));
-        Ok(Self { attempt: build::build(plan, &control, report)?, control, driver })
+    pub(crate) fn build(
+        plan: &Plan,
+        foundation: Foundation<'_>,
+        resumption: Option<&mut Resumption<'_>>,
+    ) -> Result<Self, JobError> {
+        let Foundation { outcome, report, clock, supervisor, coordinator, mode } = foundation;
+        let driver = NewDriver::new(mode, Placement::new(&plan.graph).workers, outcome);
+        let control =
+            Control::new(supervisor, clock, driver.wakers()).with_checkpoints(coordinator);
+        let control = Arc::new(control);
+        Ok(Self { attempt: build::build(plan, &control, report, resumption)?, control, driver })
     }
 
-    fn start(self, job: &Job, settings: &Settings) -> Result<(), JobError> {
+    /// `job` is `None` if its user has let go of it.
+    pub(crate) fn start(self, job: Option<&Job>, settings: &Settings) -> Result<(), JobError> {
         let Self { attempt, control, driver } = self;
         trace!(info, workers = attempt.workers.len(), mode = ?settings.mode, "job starting");
         let driver = driver.start(attempt, &control, settings.spawner.as_ref())?;
-        job.run(StartedAttempt { control, driver });
+        match job {
+            Some(job) => job.run(StartedAttempt { control, driver }),
+            None => control.start(),
+        }
         Ok(())
     }
 }
@@ -98,15 +120,24 @@ mod tests {
         let (job, plan) = (draft.job.0.clone(), draft.take_plan(&settings).unwrap());
 
         let first = Arc::new(Absorb::default());
-        NewAttempt::build(&job, &plan, first.clone()).unwrap().start(&job, &settings).unwrap();
+        let Execution { report, clock, .. } = execute(&job, &plan);
+        let start = |supervisor: Arc<dyn Supervisor>| {
+            let (outcome, clock, mode) = (&job.outcome, clock.clock.clone(), settings.mode);
+            let foundation =
+                Foundation { outcome, report, clock, supervisor, coordinator: None, mode };
+            NewAttempt::build(&plan, foundation, None)
+                .unwrap()
+                .start(Some(&job), &settings)
+                .unwrap();
+        };
+        start(first.clone());
         let handle = JobHandle::new(job.clone());
         input.send_all([1, 2, 0]).unwrap();
         while handle.step() {}
         assert!(first.0.lock().as_ref().is_some_and(|cause| cause.failure().is_some()));
         assert_eq!(handle.status(), JobStatus::Running);
 
-        let report = execute(&job, &plan).report.clone();
-        NewAttempt::build(&job, &plan, report).unwrap().start(&job, &settings).unwrap();
+        start(report.clone());
         input.send_all([10, 20]).unwrap();
         input.close();
         // The input, the output and the counters go on, and the state starts afresh.

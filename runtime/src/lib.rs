@@ -28,6 +28,8 @@
 mod build;
 #[cfg_attr(not(feature = "checkpoints"), allow(dead_code, unused_imports))]
 mod checkpoint;
+#[cfg(feature = "checkpoints")]
+mod checkpointing;
 mod driver;
 mod environment;
 mod exchange;
@@ -37,6 +39,8 @@ mod launch;
 mod lookups;
 mod parker;
 mod plan;
+#[cfg(feature = "checkpoints")]
+mod recovery;
 mod settings;
 mod sink;
 mod source;
@@ -55,8 +59,8 @@ pub mod testing;
 pub mod timely;
 
 pub use catchment_collect::{
-    Buffering, CollectError, CollectIter, Collector, EngineError, Failure, JobError, JobStatus,
-    LateRecords, Misuse, Origin,
+    Buffering, CheckpointError, CollectError, CollectIter, Collector, EngineError, Failure,
+    JobError, JobStatus, LateRecords, Misuse, Origin,
 };
 pub use catchment_core::process::{
     AnyProcessResult, KeyedContext, ProcessContext, ProcessResult, TimeDomain, Timer,
@@ -75,11 +79,16 @@ pub use handle::JobHandle;
 pub use job::{JobResult, OperatorMetrics};
 pub use sink::{DataStreamSink, Sink};
 pub use source::{Input, SendError, Source, SourceOutput, SourceStatus, TimeKind, Timed, Untimed};
-#[cfg(feature = "checkpoints")]
-pub use stream::Persisted;
 pub use stream::{
     AsOfJoin, BroadcastConnected, DataStream, ExpiringStream, IntervalJoin, KeyedStream, Persists,
     SortedStream, Transient, WindowedStream,
+};
+#[cfg(feature = "checkpoints")]
+pub use {
+    checkpoint::{CheckpointMetrics, Checkpoints},
+    sink::TwoPhaseSink,
+    source::ReplayableSource,
+    stream::Persisted,
 };
 
 /// Compiles and runs the examples in the README and the manual.

@@ -23,6 +23,10 @@ pub(crate) struct Settings {
     pub(crate) wait_timeout: Duration,
     pub(crate) stop_grace: Duration,
     pub(crate) spawner: Option<Spawner>,
+    #[cfg(feature = "checkpoints")]
+    pub(crate) checkpoints: Option<std::sync::Arc<crate::checkpoint::Checkpoints>>,
+    #[cfg(feature = "checkpoints")]
+    pub(crate) simulates_crashes: bool,
 }
 
 impl Settings {
@@ -38,6 +42,10 @@ impl Settings {
             wait_timeout: DEFAULT_WAIT_TIMEOUT,
             stop_grace: Duration::from_secs(1),
             spawner: None,
+            #[cfg(feature = "checkpoints")]
+            checkpoints: None,
+            #[cfg(feature = "checkpoints")]
+            simulates_crashes: false,
         }
     }
 

@@ -64,6 +64,12 @@ pub(crate) fn ignoring_panic(code: impl FnOnce()) {
     let _printed = catch_unwind(AssertUnwindSafe(code));
 }
 
+/// Has an error name the file that it is about.
+#[cfg(feature = "checkpoints")]
+pub(crate) fn in_file(path: &std::path::Path) -> impl FnOnce(std::io::Error) -> std::io::Error {
+    move |error| std::io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
 /// A `tracing` event, if that feature is on. A subscriber that panics does not harm the job.
 macro_rules! trace {
     ($level:ident, $($event:tt)+) => {

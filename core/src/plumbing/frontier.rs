@@ -82,6 +82,14 @@ impl Frontier {
         Self { channels, siblings, positions, merged, incoming, spare: Marks::default() }
     }
 
+    /// Takes the merged stream and every channel to `watermark` at least, and leaves the idle ones idle.
+    /// A channel that stayed behind would not count, and so let the others run on without it.
+    pub fn raise(&mut self, watermark: i64) {
+        self.siblings.iter_mut().for_each(|one| one.watermark = one.watermark.max(watermark));
+        self.channels.iter_mut().for_each(|one| one.watermark = one.watermark.max(watermark));
+        self.merged.catch_up(watermark, self.merged.is_idle(), &mut |_| ());
+    }
+
     /// Replaces the marks of a batch that came from `channel` by those of the merged stream.
     pub fn merge<T>(&mut self, channel: usize, batch: &mut Batch<T>) {
         if batch.marks_len() == 0 {

@@ -6,6 +6,8 @@ use catchment_collect::{Failure, JobError};
 use catchment_core::plumbing::Resolution;
 
 use super::Placement;
+use super::restore::Keeping;
+use crate::checkpoint::Floor;
 use crate::driver::Feeder;
 use crate::exchange::{BoxedRouter, rotating_router};
 use crate::job::{Control, Report, StageId};
@@ -39,6 +41,11 @@ pub(super) struct StageLogic {
     pub(super) timestamps: Option<Resolution>,
     /// Whether it leads to a sink that is not closed from the start.
     pub(super) is_wanted: bool,
+    /// By subtask, if it has a part in checkpoints.
+    pub(super) keepings: Vec<Keeping>,
+    /// By subtask, if its input begins at a restored watermark, and that watermark.
+    pub(super) floors: Vec<Floor>,
+    pub(super) floor: Option<i64>,
 }
 
 /// Goes from the sinks backwards, so that each operator learns which watermarks its consumers can
@@ -85,7 +92,9 @@ pub(super) fn instantiate(
                 }
                 stage.timestamps = operator.timestamp_resolution();
             }
-            stage.is_wanted |= matches!(&logic, Logic::Sink(sink) if !sink.is_closed());
+            // A checkpoint must not take a stream that nobody reads for one that has ended.
+            let is_open = |sink: &BoxedSink| !sink.is_closed() || control.coordinator().is_some();
+            stage.is_wanted |= matches!(&logic, Logic::Sink(sink) if is_open(sink));
             stage.subtasks.push(logic);
         }
         stage.senders = guarded(node, 0, || senders(graph, placement, id))?;

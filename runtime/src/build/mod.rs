@@ -5,21 +5,32 @@
 
 mod logic;
 mod report;
+#[cfg_attr(not(feature = "checkpoints"), allow(dead_code))]
+mod restore;
 mod ties;
 mod wiring;
 
 use catchment_collect::JobError;
 
 pub(crate) use self::report::report;
+#[cfg(feature = "checkpoints")]
+pub(crate) use self::restore::Carried;
+pub(crate) use self::restore::Resumption;
 use crate::driver::Attempt;
 use crate::job::{Control, Report, StageId};
 use crate::plan::{Graph, Plan};
 
-/// Builds an attempt. No user code runs here but `Clone` and `Drop`.
-pub(crate) fn build(plan: &Plan, control: &Control, report: &Report) -> Result<Attempt, JobError> {
+/// Builds an attempt. No user code runs here but `Clone`, `Drop` and `Deserialize`.
+pub(crate) fn build(
+    plan: &Plan,
+    control: &Control,
+    report: &Report,
+    resumption: Option<&mut Resumption<'_>>,
+) -> Result<Attempt, JobError> {
     let placement = Placement::new(&plan.graph);
     let mut feeders = Vec::new();
-    let stages = logic::instantiate(plan, &placement, control, report, &mut feeders)?;
+    let mut stages = logic::instantiate(plan, &placement, control, report, &mut feeders)?;
+    resumption.map_or(Ok(()), |resumption| resumption.restore(&plan.graph, &mut stages))?;
     let ties = ties::Ties::new(&plan.graph, &stages, &plan.settings.clock);
     let workers = wiring::wire(plan, &placement, control, report, stages, &ties);
     Ok(Attempt { workers, feeders })

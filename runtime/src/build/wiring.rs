@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Placement;
 use super::logic::{Logic, Sending, StageLogic};
+use super::restore::Keeping;
 use super::ties::Ties;
 use crate::driver::Mode;
 use crate::exchange::{
@@ -19,6 +20,7 @@ use crate::plan::{
 use crate::settings::Settings;
 use crate::task::{
     Meter, OperatorOutput, OperatorTask, Pace, PacedInput, Place, SinkTask, SourceTask,
+    StagingTask, TwoPhaseTask,
 };
 use crate::worker::{LinkId, WorkerParts};
 
@@ -131,13 +133,22 @@ impl<'a> Wiring<'a> {
                 });
             }
         }
+        let mut keepings = logic.keepings.into_iter();
         for (index, logic) in logic.subtasks.into_iter().enumerate() {
-            self.add_task(Subtask { stage: id, index }, logic, inputs.get(index).copied(), &ports);
+            let (at, input) = (Subtask { stage: id, index }, inputs.get(index).copied());
+            self.add_task(at, logic, keepings.next(), input, &ports);
         }
         ports.into_iter().for_each(|port| self.connect_readers(id, port));
     }
 
-    fn add_task(&mut self, at: Subtask, logic: Logic, input: Option<LinkId>, ports: &[ReadPort]) {
+    fn add_task(
+        &mut self,
+        at: Subtask,
+        logic: Logic,
+        keeping: Option<Keeping>,
+        input: Option<LinkId>,
+        ports: &[ReadPort],
+    ) {
         let node = &self.graph.nodes[at.stage];
         let origin = &node.stage.origin;
         let place = Place { subtask: at.index, subtasks: node.width };
@@ -146,13 +157,17 @@ impl<'a> Wiring<'a> {
         let pace = self.pace(node);
         let (ties, report) = (self.ties, self.report);
         let parts = self.parts(at.stage, at.index);
-        let input = |pace| PacedInput::new(input.expect("only a source has no input"), pace);
+        let link = || input.expect("only a source has no input");
+        let input = |pace| PacedInput::new(link(), pace);
         match logic {
             Logic::Source(logic) => {
                 let output = ports[0].links[at.index];
                 let (generator, hold_signal) = (ties.generator_role(at), ties.hold_signal(at));
-                let task =
+                let mut task =
                     SourceTask::new(logic, place, output, pace, meter, generator, hold_signal);
+                if let Some(Keeping::Source(resuming)) = keeping {
+                    task.resume(resuming);
+                }
                 parts.push(origin, at.index, task);
             }
             Logic::Operator(operator) => {
@@ -172,12 +187,24 @@ impl<'a> Wiring<'a> {
                 });
                 let outputs = outputs.collect();
                 let time = ties.operator_time(at, report);
-                let task = OperatorTask::new(operator, place, input(pace), outputs, time, meter);
+                let mut task =
+                    OperatorTask::new(operator, place, input(pace), outputs, time, meter);
+                if let Some(Keeping::Operator(saving)) = keeping {
+                    task.saving = Some(saving);
+                }
                 parts.push(origin, at.index, task);
             }
-            Logic::Sink(logic) => {
-                parts.push(origin, at.index, SinkTask::new(logic, place, input(pace), meter));
-            }
+            Logic::Sink(logic) => match keeping {
+                Some(Keeping::Staged(committer, staged)) => {
+                    let task = StagingTask::new(logic, place, link(), meter, committer, staged);
+                    parts.push(origin, at.index, task);
+                }
+                Some(Keeping::TwoPhase(committer)) => {
+                    let sink = SinkTask::new(logic, place, input(pace), meter);
+                    parts.push(origin, at.index, TwoPhaseTask::new(sink, committer));
+                }
+                _ => parts.push(origin, at.index, SinkTask::new(logic, place, input(pace), meter)),
+            },
         }
     }
 
@@ -224,9 +251,11 @@ impl<'a> Wiring<'a> {
         let links = self.new_links(id, self.graph.port(first.from).records);
         // In a join, or a window after a `union`, what one input has ahead of another only waits.
         let favours_laggards = node.inputs.len() > 1 && node.stage.timestamps == Timestamps::Needs;
+        let mut floors = mem::take(&mut logic.floors).into_iter();
         for (subtask, inflows) in inflows.into_iter().enumerate() {
-            let gather =
+            let mut gather =
                 Gather::new(inflows, links[subtask], node.input_is_timed(), favours_laggards);
+            gather.floor = floors.next();
             self.parts(id, subtask).push(&node.stage.origin, subtask, gather);
         }
         links
@@ -307,8 +336,9 @@ impl<'a> Wiring<'a> {
             if let Some(router) = router {
                 let timestamps = reader.timestamps.clone().filter(|_| knows_its_marks);
                 let watermarks = reader.watermarks.clone();
-                let scatter =
+                let mut scatter =
                     Scatter::new(input, router, outbox, batch_size, timestamps, watermarks);
+                reader.floor.into_iter().for_each(|floor| scatter.note_floor(floor));
                 parts.push(origin, sender, scatter);
             } else {
                 let deal = Deal::new(input, outbox, batch_size, (records.new_batch)());

@@ -8,6 +8,7 @@ use catchment_core::plumbing::{Frontier, LegalMarks};
 
 use super::way::{Label, Parcel};
 use super::{Received, Way};
+use crate::checkpoint::Floor;
 use crate::job::GeneratorId;
 use crate::worker::{Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
 
@@ -157,6 +158,8 @@ pub(crate) struct Gather {
     timed: bool,
     /// Whether they feed a join or a window, where what runs ahead of the watermark only waits.
     favours_laggards: bool,
+    /// Set before a keyed operator in a job with checkpoints.
+    pub(crate) floor: Option<Floor>,
 }
 
 impl Gather {
@@ -178,6 +181,7 @@ impl Gather {
             output,
             timed,
             favours_laggards,
+            floor: None,
         }
     }
 
@@ -245,6 +249,15 @@ impl Task for Gather {
         if !links[self.output].is_vacant() {
             return Ok(TaskStep::Idle);
         }
+        if let Some(floor) = &mut self.floor
+            && let Some(watermark) = floor.rise(self.marks.watermark(), pass.orders.wave.is_some())
+        {
+            let is_idle = self.marks.is_idle();
+            self.frontier.raise(watermark);
+            links[self.output].history.skipped = None;
+            links[self.output].batch.catch_up(&mut self.marks, watermark, is_idle);
+            return Ok(TaskStep::Worked);
+        }
         if self.next >= self.open.len() {
             self.next = 0;
         }
@@ -289,7 +302,7 @@ impl Task for Gather {
                 }
                 Received::Nothing => position += 1,
                 // A side input that a failure has cut short must not let the others in.
-                Received::End if self.open_sides > 0 && pass.control.is_failing() => {
+                Received::End if self.open_sides > 0 && pass.control.is_cut_short() => {
                     self.abort(links);
                     return Ok(TaskStep::Worked);
                 }
@@ -315,6 +328,10 @@ impl Task for Gather {
             self.inflows[index].ways[way].report_cost(cost, links);
             self.to_tell.take_if(|_| links[self.output].is_vacant());
         }
+    }
+
+    fn reads_a_side(&self) -> bool {
+        self.open_sides > 0
     }
 
     fn abort(&mut self, links: &mut Links) {

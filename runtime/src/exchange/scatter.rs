@@ -96,6 +96,11 @@ impl Scatter {
         }
     }
 
+    /// The receivers begin at this watermark, so a record before it may be late wherever the sender is.
+    pub(crate) fn note_floor(&mut self, floor: i64) {
+        self.marks.catch_up(floor, false, &mut |_| ());
+    }
+
     /// Routes the input's batch, or the front of it. Each mark may go to every buffer, so only a
     /// buffer's worth of them is taken.
     fn route(&mut self, input: &mut Link) {

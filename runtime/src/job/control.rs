@@ -8,6 +8,8 @@ use catchment_collect::engine::sync::Mutex;
 use catchment_collect::engine::sync::atomic::{AtomicBool, Ordering};
 use catchment_core::time::Clock;
 
+use crate::checkpoint::Coordinator;
+
 /// Whoever is told how an attempt goes, and decides what that means for the job.
 pub trait Supervisor: Send + Sync {
     /// The workers have done some work, or have run out of it.
@@ -34,6 +36,8 @@ pub struct Control {
     stopping: Flag,
     failing: Flag,
     halted: Flag,
+    suspended: Flag,
+    coordinator: Option<Arc<Coordinator>>,
 }
 
 struct Workers {
@@ -84,7 +88,24 @@ impl Control {
             stopping: Flag::default(),
             failing: Flag::default(),
             halted: Flag::default(),
+            suspended: Flag::default(),
+            coordinator: None,
         }
+    }
+
+    /// The same for a job that may have checkpoints.
+    pub(crate) fn with_checkpoints(self, coordinator: Option<Arc<Coordinator>>) -> Self {
+        Self { coordinator, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn coordinator(&self) -> Option<&Arc<Coordinator>> {
+        self.coordinator.as_ref().filter(|_| cfg!(feature = "checkpoints"))
+    }
+
+    #[cfg(feature = "checkpoints")]
+    pub(crate) fn wakers(&self) -> &[Waker] {
+        &self.wakers
     }
 
     /// The source of processing time.
@@ -147,6 +168,17 @@ impl Control {
     #[inline]
     pub fn is_failing(&self) -> bool {
         self.failing.is_raised()
+    }
+
+    /// Tells the sources to break off, though nothing has gone wrong.
+    pub(crate) fn suspend(&self) {
+        self.suspended.raise();
+    }
+
+    /// Whether the attempt is failing or suspended, so that its streams break off before their end.
+    #[inline]
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.is_failing() || (cfg!(feature = "checkpoints") && self.suspended.is_raised())
     }
 
     /// Stops every worker within its current batch. An earlier cause wins over this one.

@@ -31,6 +31,12 @@ impl Losses {
         Self { generators, stages: Mutex::default() }
     }
 
+    /// The job restarts, and its operators will report anew what they had dropped by its checkpoint.
+    #[cfg(feature = "checkpoints")]
+    pub(crate) fn forget(&self) {
+        self.stages.lock().clear();
+    }
+
     /// The error for the first stage to lose records, among those that are `chosen`.
     pub(crate) fn error(&self, chosen: impl Fn(StageId) -> bool) -> Option<JobError> {
         let stages = self.stages.lock();

@@ -27,6 +27,7 @@ pub(crate) use self::metrics::StageMetrics;
 pub use self::metrics::{JobResult, OperatorMetrics};
 pub(crate) use self::probe::{Probe, Reading};
 pub(crate) use self::report::Report;
+use crate::checkpoint::Coordinator;
 use crate::parker::Parker;
 use crate::util::earlier;
 
@@ -83,6 +84,7 @@ pub(crate) struct Execution {
     pub(crate) report: Arc<Report>,
     pub(crate) clock: JobClock,
     pub(crate) wait_timeout: Duration,
+    pub(crate) checkpoints: OnceLock<Arc<Coordinator>>,
 }
 
 #[derive(Default)]
@@ -153,11 +155,13 @@ impl Job {
             driver = driver.or_else(|| self.driver());
             let lent = driver.as_ref().map_or(Lent::NotNeeded(None), |driver| driver.lend_thread());
             // A driver that has no work may be that of an attempt which has ended.
-            driver.take_if(|_| lent != Lent::Worked);
+            let idle = driver.take_if(|_| lent != Lent::Worked);
+            let is_replaced = || idle.zip(self.driver()).is_some_and(|(a, b)| !Arc::ptr_eq(&a, &b));
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             match lent {
                 // Another thread may have done the last work meanwhile, so look once more.
                 Lent::Stuck if is_ready(parker.waker()) => break,
+                Lent::Stuck if is_replaced() => {}
                 Lent::Stuck => return Err(self.stuck()),
                 _ if left == Some(Duration::ZERO) => return Ok(is_ready(parker.waker())),
                 Lent::Worked => {}

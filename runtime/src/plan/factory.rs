@@ -55,7 +55,7 @@ impl Setup<'_> {
 pub(crate) struct RecordType {
     pub(crate) id: TypeId,
     pub(crate) new_batch: fn() -> BoxedBatch,
-    size: usize,
+    pub(crate) size: usize,
     /// Whether a record may own memory that its size does not show.
     pub(crate) owns_heap: bool,
 }

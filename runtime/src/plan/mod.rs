@@ -12,6 +12,8 @@ mod layout;
 mod lineage;
 mod mermaid;
 mod names;
+#[cfg(feature = "checkpoints")]
+mod persistence;
 mod side_inputs;
 mod stage;
 
@@ -44,11 +46,22 @@ pub(crate) struct Node {
     pub(crate) halves: Option<Box<Halves>>,
     /// Set for the halves of one that does.
     pub(crate) half: Option<Half>,
+    /// Whether its input begins at a restored watermark.
+    pub(crate) has_floor: bool,
 }
 
 impl Node {
     pub(crate) fn new(stage: Stage, inputs: Vec<Edge>, ports: Vec<Port>) -> Self {
-        Self { stage, inputs, ports, width: 0, sequences: 0, halves: None, half: None }
+        Self {
+            stage,
+            inputs,
+            ports,
+            width: 0,
+            sequences: 0,
+            halves: None,
+            half: None,
+            has_floor: false,
+        }
     }
 
     pub(crate) fn takes_turns(&self) -> bool {
@@ -59,6 +72,7 @@ impl Node {
     pub(crate) fn reads_directly(&self) -> bool {
         matches!(&self.inputs[..], [edge] if edge.exchange == Exchange::Pointwise)
             && !self.stage.own_threads
+            && !self.has_floor
     }
 
     pub(crate) fn input_is_timed(&self) -> bool {
@@ -161,6 +175,15 @@ impl Draft {
 
     /// Takes the stages out of the draft, as a plan. No user code runs here.
     pub(crate) fn take_plan(&mut self, settings: &Settings) -> Result<Plan, JobError> {
+        self.take_plan_after(settings, &mut |_| Ok(()))
+    }
+
+    /// The same, with one more pass before the others, which may refuse the job.
+    pub(crate) fn take_plan_after(
+        &mut self,
+        settings: &Settings,
+        pass: &mut dyn FnMut(&mut Graph) -> Result<(), JobError>,
+    ) -> Result<Plan, JobError> {
         if let Some(error) = self.job.0.outcome.error() {
             return Err(error);
         }
@@ -168,6 +191,7 @@ impl Draft {
         let mut graph = std::mem::take(&mut self.graph);
         let live = graph.live_stages();
         graph.order.retain(|&id| live[id]);
+        pass(&mut graph)?;
         graph.rewrite(settings);
         let factories = std::mem::take(&mut self.factories);
         Ok(Plan { graph, factories, settings: settings.clone() })

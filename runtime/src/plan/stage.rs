@@ -7,6 +7,7 @@ use catchment_collect::{Misuse, Origin};
 
 use super::RecordType;
 use crate::settings::{MAX_PARALLELISM, Settings};
+use crate::task::CopyRecords;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stage {
@@ -33,8 +34,8 @@ pub(crate) struct Stage {
     /// Whether each subtask gets a worker to itself.
     pub(crate) own_threads: bool,
     pub(crate) keeps: Keeps,
-    /// The name of its state in a checkpoint, from `persist`.
-    pub(crate) uid: Option<Arc<str>>,
+    /// It is boxed since large stages show in a simulation.
+    pub(crate) saving: Option<Box<Saving>>,
     /// Reported when the job is executed, by which time the stage has its final name.
     pub(crate) misuse: Option<Misuse>,
 }
@@ -46,6 +47,15 @@ pub(crate) enum Role {
     Sink,
     /// Added by a rewrite to bring streams together. It has no task of its own.
     Relay,
+}
+
+/// How a stage is saved.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Saving {
+    /// The name of its state in a checkpoint.
+    pub(crate) uid: Option<Arc<str>>,
+    /// Set for a source that replays from copies.
+    pub(crate) copy: Option<CopyRecords>,
 }
 
 /// What a checkpoint must hold of a stage.
@@ -156,7 +166,7 @@ impl Stage {
             is_aligned: true,
             own_threads: false,
             keeps: Keeps::Nothing,
-            uid: None,
+            saving: None,
             misuse: None,
         }
     }
@@ -183,7 +193,21 @@ impl Stage {
     }
 
     pub(crate) fn keeps(self, keeps: Keeps, uid: Option<Arc<str>>) -> Self {
-        Self { keeps, uid, ..self }
+        let saving = uid.map(|uid| Box::new(Saving { uid: Some(uid), copy: None }));
+        Self { keeps, saving, ..self }
+    }
+
+    #[cfg(feature = "checkpoints")]
+    pub(crate) fn saving_mut(&mut self) -> &mut Saving {
+        self.saving.get_or_insert_default()
+    }
+
+    pub(crate) fn uid(&self) -> Option<&Arc<str>> {
+        self.saving.as_ref()?.uid.as_ref()
+    }
+
+    pub(crate) fn copy(&self) -> Option<CopyRecords> {
+        self.saving.as_ref()?.copy
     }
 
     pub(crate) fn yields(self, yields: Yield) -> Self {

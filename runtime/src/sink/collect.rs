@@ -5,7 +5,7 @@ use catchment_collect::{Buffering, CollectIter, Collector, JobError, Misuse};
 use catchment_core::BoxError;
 
 use crate::job::StageId;
-use crate::plan::{Parallelism, Role, Setup, Stage};
+use crate::plan::{Keeps, Parallelism, Role, Setup, Stage};
 use crate::stream::Untyped;
 use crate::task::{SinkContext, SinkLogic};
 use crate::{DataStream, Environment};
@@ -111,7 +111,7 @@ impl Untyped {
         if let Some(named) = self.producers(nodes.len()).find(|&id| nodes[id].stage.named) {
             stage.origin.name = format!("collect {}", nodes[named].stage.origin.name).into();
         }
-        stage.parallelism(Parallelism::LikeInput)
+        stage.parallelism(Parallelism::LikeInput).keeps(Keeps::Staged, None)
     }
 }
 

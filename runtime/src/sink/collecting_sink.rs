@@ -5,7 +5,7 @@ use std::time::Duration;
 use catchment_collect::engine::sync::Instant;
 use catchment_core::{BoxError, CollectingSink, SinkWriter};
 
-use crate::plan::{Parallelism, Stage};
+use crate::plan::{Keeps, Parallelism, Stage};
 use crate::task::{SinkContext, SinkLogic};
 use crate::{DataStream, DataStreamSink};
 
@@ -29,7 +29,8 @@ impl<T: Send + 'static> DataStream<T> {
     {
         self.env.lock().draft.sinks.push(sink.id());
         let sink = sink.clone();
-        self.end(Stage::new("sink_to").parallelism(Parallelism::LikeInput), move |_| Append {
+        let stage = Stage::new("sink_to").parallelism(Parallelism::LikeInput);
+        self.end(stage.keeps(Keeps::Staged, None), move |_| Append {
             writer: sink.writer(),
             plain_bytes: 0,
         })

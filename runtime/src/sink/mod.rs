@@ -2,6 +2,10 @@
 
 mod collect;
 mod collecting_sink;
+#[cfg(feature = "checkpoints")]
+mod lines;
+#[cfg(feature = "checkpoints")]
+mod two_phase;
 mod user;
 
 use std::convert::Infallible;
@@ -9,6 +13,8 @@ use std::marker::PhantomData;
 
 use catchment_core::BoxError;
 
+#[cfg(feature = "checkpoints")]
+pub use self::two_phase::TwoPhaseSink;
 pub use self::user::Sink;
 use crate::DataStream;
 use crate::plan::{Factory, Role, Setup, Stage};

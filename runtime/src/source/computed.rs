@@ -1,13 +1,15 @@
 //! Sources that only compute, and so run on the workers.
 
 use std::cell::RefCell;
+use std::mem;
 use std::ops::Range;
 
 use catchment_collect::EngineError;
 use catchment_core::BoxError;
 use catchment_core::plumbing::Batch;
 
-use crate::plan::{Parallelism, Stage, Yield};
+use crate::checkpoint::Part;
+use crate::plan::{Keeps, Parallelism, Stage, Yield};
 use crate::task::{Read, SourceContext, SourceLogic};
 use crate::{DataStream, Environment};
 
@@ -28,7 +30,8 @@ impl Environment {
         records: impl IntoIterator<Item = T>,
     ) -> DataStream<T> {
         let records = Vec::from_iter(records);
-        let stage = Stage::new("from_data").yields(Yield::Fixed(records.len()));
+        let stage =
+            Stage::new("from_data").yields(Yield::Fixed(records.len())).keeps(Keeps::Count, None);
         let shares = RefCell::new(vec![Some(records)]);
         self.source(stage.parallelism(Parallelism::Fixed(1)), move |setup| {
             let mut shares = shares.borrow_mut();
@@ -37,7 +40,7 @@ impl Environment {
             }
             // The records are moved out, so a later attempt finds none.
             let share = shares[setup.place.subtask].take();
-            Generate { open: share.map(|share| |_, _| share), records: None, is_stopped: false }
+            Generate::new(Kind::Data, share.map(|share| |_, _, _: &mut u64| share))
         })
     }
 
@@ -53,19 +56,22 @@ impl Environment {
     #[doc(alias = "fromSequence")]
     pub fn from_sequence(&self, range: Range<u64>) -> DataStream<u64> {
         let Range { start, end } = range;
-        self.source(Stage::new("from_sequence"), move |_| {
-            Generate::new(move |subtask, subtasks| {
+        self.source(Stage::new("from_sequence").keeps(Keeps::Position, None), move |_| {
+            let open = move |subtask: usize, subtasks: usize, skip: &mut u64| {
                 let first = start.saturating_add(subtask as u64);
                 let step = subtasks as u64;
-                (0..end.saturating_sub(first).div_ceil(step)).map(move |index| first + index * step)
-            })
+                let indices = mem::take(skip)..end.saturating_sub(first).div_ceil(step);
+                indices.map(move |index| first + index * step)
+            };
+            Generate::new(Kind::Sequence { start }, Some(open))
         })
     }
 
     /// A stream in which each subtask emits the records of `records(subtask, subtasks)`.
     ///
     /// The iterator may be endless, but it runs on a worker and must not block: for that there
-    /// is [`from_iter`](Self::from_iter).
+    /// is [`from_iter`](Self::from_iter). With checkpoints it must give the same records each time,
+    /// since it replays by skipping those that it had emitted.
     ///
     /// ```
     /// # use catchment::{Environment, testing::assert_that};
@@ -81,7 +87,11 @@ impl Environment {
         I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
         F: FnOnce(usize, usize) -> I + Clone + Send + 'static,
     {
-        self.source(Stage::new("generate"), move |_| Generate::new(records.clone()))
+        self.source(Stage::new("generate").keeps(Keeps::Position, None), move |_| {
+            let records = records.clone();
+            let open = move |subtask, subtasks, _: &mut u64| records(subtask, subtasks);
+            Generate::new(Kind::Generated, Some(open))
+        })
     }
 }
 
@@ -95,21 +105,44 @@ fn deal<T>(records: Vec<T>, subtasks: usize) -> Vec<Option<Vec<T>>> {
     shares.into_iter().map(Some).collect()
 }
 
+/// The most records that one read skips.
+const SKIPPED_AT_ONCE: u64 = 1 << 16;
+
+enum Kind {
+    Data,
+    Sequence { start: u64 },
+    Generated,
+}
+
+impl Kind {
+    fn name(&self) -> String {
+        match self {
+            Self::Data => "given records".to_owned(),
+            Self::Sequence { start } => format!("sequence from {start}"),
+            Self::Generated => "generated records".to_owned(),
+        }
+    }
+}
+
 struct Generate<F, I: IntoIterator> {
+    kind: Kind,
+    /// It may also skip records, if it has a quick way.
     open: Option<F>,
     records: Option<I::IntoIter>,
+    /// How many records a checkpoint includes, that have yet to be skipped.
+    skip: u64,
     is_stopped: bool,
 }
 
-impl<F: FnOnce(usize, usize) -> I, I: IntoIterator> Generate<F, I> {
-    fn new(open: F) -> Self {
-        Self { open: Some(open), records: None, is_stopped: false }
+impl<F: FnOnce(usize, usize, &mut u64) -> I, I: IntoIterator> Generate<F, I> {
+    fn new(kind: Kind, open: Option<F>) -> Self {
+        Self { kind, open, records: None, skip: 0, is_stopped: false }
     }
 }
 
 impl<F, I> SourceLogic for Generate<F, I>
 where
-    F: FnOnce(usize, usize) -> I + Send + 'static,
+    F: FnOnce(usize, usize, &mut u64) -> I + Send + 'static,
     I: IntoIterator<Item: Send, IntoIter: Send> + 'static,
 {
     type Record = I::Item;
@@ -119,7 +152,16 @@ where
             return Ok(Read::Finished);
         }
         if let Some(open) = self.open.take() {
-            self.records = Some(open(cx.place.subtask, cx.place.subtasks).into_iter());
+            self.records =
+                Some(open(cx.place.subtask, cx.place.subtasks, &mut self.skip).into_iter());
+        }
+        if cfg!(feature = "checkpoints")
+            && let (Some(records), count @ 1..) =
+                (&mut self.records, self.skip.min(SKIPPED_AT_ONCE))
+        {
+            records.nth(count as usize - 1).ok_or(EngineError::ReplayedTooFew)?;
+            self.skip -= count;
+            return Ok(Read::More);
         }
         // As a local, the iterator can stay in registers.
         let mut records = self.records.take().ok_or(EngineError::SourceConsumed)?;
@@ -136,5 +178,14 @@ where
 
     fn stop(&mut self) {
         self.is_stopped = true;
+    }
+
+    fn kind(&self) -> String {
+        self.kind.name()
+    }
+
+    fn resume(&mut self, part: &Part) -> Result<(), BoxError> {
+        self.skip = part.records;
+        Ok(())
     }
 }

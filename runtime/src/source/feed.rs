@@ -57,6 +57,8 @@ pub(super) struct Contents<T> {
     pub(super) is_reading: bool,
     /// Whether the feed is to close when that read is over.
     pub(super) is_stopping: bool,
+    /// How many records the last checkpoint includes.
+    pub(super) committed: u64,
     /// What the worker reports once it has taken all the records.
     fault: Option<Fault>,
     /// The worker, while it waits.
@@ -120,6 +122,7 @@ impl<T> Feed<T> {
             is_closed: false,
             is_reading: false,
             is_stopping: false,
+            committed: 0,
             fault: None,
             worker: None,
         };
@@ -208,6 +211,10 @@ impl<T> fmt::Debug for Feed<T> {
 impl<T> Contents<T> {
     fn is_empty(&self) -> bool {
         self.batches.full.is_empty() && self.last.is_empty()
+    }
+
+    pub(super) fn batch_count(&self) -> usize {
+        self.batches.full.len() + usize::from(!self.last.is_empty())
     }
 
     fn move_first(&mut self, out: &mut Batch<T>) {

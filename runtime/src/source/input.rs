@@ -17,7 +17,7 @@ use super::feed::{Fault, Feed, wake};
 use super::intake::{FeedReader, Intake};
 use super::output::timestamps;
 use crate::job::Job;
-use crate::plan::{RecordType, Stage};
+use crate::plan::{Keeps, RecordType, Stage};
 use crate::{DataStream, Environment, SendError, TimeKind, Timed, Untimed};
 
 impl Environment {
@@ -69,7 +69,7 @@ impl Environment {
         drop(env);
         // Made now, so that the feed closes if the job is dropped without running.
         let reader = Arc::new(FeedReader(feed.clone()));
-        let stage = stage.single().timestamps(timestamps::<Time>());
+        let stage = stage.single().timestamps(timestamps::<Time>()).keeps(Keeps::Count, None);
         let stream = self.source(stage, move |setup| Intake::new(reader.clone(), setup));
         (Input::new(feed, job), stream)
     }
@@ -202,6 +202,14 @@ impl<T, Time> Input<T, Time> {
     /// is next sent.
     pub fn mark_idle(&self) {
         self.mark(|batch, marks| marks.set_idle(batch, true));
+    }
+
+    /// How many of the records that were sent to it are in the job's last checkpoint, and so can be
+    /// acknowledged. The count goes on in a job that resumes: once that has started, send again from
+    /// there. An input that had ended by then is closed from the start.
+    #[cfg(feature = "checkpoints")]
+    pub fn committed(&self) -> u64 {
+        self.senders.feed.lock().committed
     }
 
     /// Ends the stream after what has been sent, for all clones.

@@ -9,6 +9,7 @@ use catchment_core::BoxError;
 use catchment_core::plumbing::Batch;
 
 use super::feed::{Fault, Feed, Taken};
+use crate::checkpoint::Part;
 use crate::driver::Mode;
 use crate::plan::Setup;
 use crate::task::{Read, SourceContext, SourceLogic};
@@ -96,5 +97,31 @@ impl<T: Send + 'static> SourceLogic for Intake<T> {
             self.stopped = Some(Instant::now());
             self.reader.0.stop();
         }
+    }
+
+    fn kind(&self) -> String {
+        "input".to_owned()
+    }
+
+    fn resume(&mut self, part: &Part) -> Result<(), BoxError> {
+        self.commit(part.records);
+        if part.finished {
+            self.reader.0.close(None);
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, records: u64) {
+        self.reader.0.lock().committed = records;
+    }
+
+    fn unread_batches(&self) -> usize {
+        self.reader.0.lock().batch_count()
+    }
+
+    fn close(&mut self) -> bool {
+        let was_open = !self.reader.0.lock().is_closed;
+        self.reader.0.close(None);
+        was_open
     }
 }

@@ -9,13 +9,19 @@ pub(crate) mod feed;
 mod input;
 mod intake;
 mod iterators;
+#[cfg(feature = "checkpoints")]
+mod lines;
 mod output;
 pub(crate) mod pump;
+#[cfg(feature = "checkpoints")]
+mod replay;
 mod send_error;
 mod user;
 
 pub use self::input::Input;
 pub use self::output::{SourceOutput, TimeKind, Timed, Untimed};
+#[cfg(feature = "checkpoints")]
+pub use self::replay::ReplayableSource;
 pub use self::send_error::SendError;
 pub use self::user::{Source, SourceStatus};
 use crate::plan::{Factory, Role, Setup, Stage};

@@ -51,6 +51,12 @@ impl<'a, T, Time> SourceOutput<'a, T, Time> {
         Self { batch, marks, waker, time: PhantomData }
     }
 
+    /// How many records have been emitted and not handed over.
+    #[cfg(feature = "checkpoints")]
+    pub(super) fn len(&self) -> usize {
+        self.batch.records().len()
+    }
+
     /// Declares that the source has gone quiet, so that it holds back no watermark until it next
     /// emits something.
     pub fn mark_idle(&mut self) {

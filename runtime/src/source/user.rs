@@ -13,7 +13,7 @@ use super::feed::Feed;
 use super::intake::{FeedReader, Intake};
 use super::output::timestamps;
 use super::pump::pump;
-use crate::plan::Stage;
+use crate::plan::{Setup, Stage};
 use crate::task::{Place, Read, SourceContext, SourceLogic};
 use crate::{DataStream, Environment, SourceOutput, TimeKind, Untimed};
 
@@ -106,32 +106,49 @@ impl Environment {
         F: FnOnce(usize, usize) -> Result<S, BoxError> + Send + 'static,
     {
         let stage = stage.timestamps(timestamps::<Time>());
-        let simulated = self.lock().settings.mode.is_simulated();
-        if !S::MAY_BLOCK || simulated {
-            return self.source(stage, move |_| Polled {
-                open: Some(opener()),
-                source: None,
-                marks: LegalMarks::new(),
-                time: PhantomData,
-            });
+        match self.gives_a_thread_to::<S, Time>() {
+            true => self.source(stage, move |setup| pumped(opener(), setup)),
+            false => self.source(stage, move |_| Polled::new(opener())),
         }
-        self.source(stage, move |setup| {
-            let Place { subtask, subtasks } = setup.place;
-            let open = opener();
-            let feed = Feed::new(setup.batch_size(), true);
-            let intake = Intake::new(Arc::new(FeedReader(feed.clone())), setup);
-            setup.feeders.push(Box::new(move || pump(|| open(subtask, subtasks), &feed)));
-            intake
-        })
+    }
+
+    pub(super) fn gives_a_thread_to<S: Source<Time>, Time>(&self) -> bool {
+        S::MAY_BLOCK && !self.lock().settings.mode.is_simulated()
     }
 }
 
+/// Gives a source a thread, and gives the logic that takes its records.
+pub(super) fn pumped<S: Source<Time>, Time: 'static, F>(
+    open: F,
+    setup: &mut Setup<'_>,
+) -> Intake<S::Item>
+where
+    F: FnOnce(usize, usize) -> Result<S, BoxError> + Send + 'static,
+{
+    let Place { subtask, subtasks } = setup.place;
+    let feed = Feed::new(setup.batch_size(), true);
+    let intake = Intake::new(Arc::new(FeedReader(feed.clone())), setup);
+    setup.feeders.push(Box::new(move || pump(|| open(subtask, subtasks), &feed)));
+    intake
+}
+
 /// A source that runs on a worker.
-struct Polled<F, S, Time> {
+pub(super) struct Polled<F, S, Time> {
     open: Option<F>,
     source: Option<S>,
     marks: LegalMarks,
     time: PhantomData<fn() -> Time>,
+}
+
+impl<F, S, Time> Polled<F, S, Time> {
+    pub(super) fn new(open: F) -> Self {
+        Self { open: Some(open), source: None, marks: LegalMarks::new(), time: PhantomData }
+    }
+
+    #[cfg(feature = "checkpoints")]
+    pub(super) fn source(&self) -> Option<&S> {
+        self.source.as_ref()
+    }
 }
 
 impl<F, S, Time: 'static> SourceLogic for Polled<F, S, Time>

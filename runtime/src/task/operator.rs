@@ -8,7 +8,7 @@ use catchment_core::plumbing::{Context, Gauges, LegalMarks, Progress};
 
 use super::pace::{Call, RecentWork};
 use super::typed_operator::{Status, Taken};
-use super::{BoxedOperator, GeneratorRole, Meter, PacedInput, Place, SideBatch};
+use super::{BoxedOperator, GeneratorRole, Meter, PacedInput, Place, Saving, SideBatch};
 use crate::job::{GeneratorId, LateDrops};
 use crate::time::{HeldEntries, HoldWatch};
 use crate::worker::{LinkId, Links, Pass, Task, TaskStep};
@@ -57,6 +57,8 @@ pub(crate) struct OperatorTask {
     generator: Option<GeneratorId>,
     ending: Ending,
     is_aborted: bool,
+    /// Set if its state is in checkpoints.
+    pub(crate) saving: Option<Box<Saving>>,
 }
 
 /// How far `Operator::end` has come.
@@ -97,16 +99,13 @@ impl OperatorTask {
             generator: None,
             ending: Ending::NotBegun,
             is_aborted: false,
+            saving: None,
         }
     }
 
-    fn is_drained(&self, links: &Links) -> bool {
-        self.progress == Progress::Done && self.input.is_empty(links)
-    }
-
-    /// Whether the input is over, and not just cut short by a failure, and `end` is still to do.
+    /// Whether the input is over, and not just cut short, and `end` is still to do.
     fn must_end(&self, links: &Links, pass: &Pass<'_>) -> bool {
-        links[self.input.link].ended && self.ending != Ending::Done && !pass.control.is_failing()
+        links[self.input.link].ended && self.ending != Ending::Done && !pass.control.is_cut_short()
     }
 
     /// Whether the operator has something to do. If it only waits for a timer, notes that.
@@ -114,7 +113,7 @@ impl OperatorTask {
         if !self.is_drained(links) || self.must_end(links, pass) {
             return true;
         }
-        let Some(time) = self.next_timer else { return false };
+        let Some(time) = self.next_timer.filter(|_| !pass.orders.is_paused) else { return false };
         let is_due = time <= pass.control.clock().now();
         if !is_due {
             pass.wake_at(time);
@@ -156,7 +155,8 @@ impl OperatorTask {
             self.ending =
                 if self.progress == Progress::Done { Ending::Done } else { Ending::Begun };
         }
-        let status = self.operator.status(self.marks);
+        let mut status = self.operator.status(self.marks);
+        self.saving.iter().for_each(|saving| saving.add_earlier_losses(&mut status.gauges));
         self.next_timer = status.wake_at;
         self.next_due = status.gauges.next_due;
         self.meter.set(|r| &mut r.unread_side_records, status.unread);
@@ -167,6 +167,7 @@ impl OperatorTask {
         }
 
         let took = self.meter.record_call(start, pass);
+        pass.has_changed = true;
         self.report_time(&status, links);
         self.deliver(links, taken.records, took);
         self.meter.set(|r| &mut r.gauges, status.gauges);
@@ -282,8 +283,11 @@ impl OperatorTask {
         links[self.input.link].close();
         self.outputs.iter().for_each(|output| links[output.link].ended = true);
         if self.ending == Ending::Done {
-            let timers = self.operator.status(self.marks).gauges.timers;
-            self.meter.set(|r| &mut r.unfired_timers, timers);
+            let status = self.operator.status(self.marks);
+            self.meter.set(|r| &mut r.unfired_timers, status.gauges.timers);
+            if let Some(saving) = &self.saving {
+                saving.finish(status);
+            }
         }
         self.meter.finish()
     }
@@ -335,6 +339,16 @@ impl Task for OperatorTask {
         if let Some(cost) = self.work.cost(links[self.outputs[0].link].cost_ahead) {
             links[self.input.link].cost_ahead = cost + self.wait;
         }
+    }
+
+    fn is_drained(&self, links: &Links) -> bool {
+        self.progress == Progress::Done && self.input.is_empty(links)
+    }
+
+    fn save(&mut self, _: u64) -> Result<(), BoxError> {
+        let Some(saving) = &self.saving else { return Ok(()) };
+        let status = self.operator.status(self.marks);
+        saving.save(&mut *self.operator, status)
     }
 
     fn abort(&mut self, links: &mut Links) {

@@ -42,6 +42,21 @@ pub(crate) trait SinkLogic: Send + 'static {
     fn finish(&mut self) -> Result<(), BoxError> {
         Ok(())
     }
+
+    /// Has a two-phase sink prepare a transaction, and gives that as it is to be saved.
+    fn prepare(&mut self) -> Result<Vec<u8>, BoxError> {
+        Ok(Vec::new())
+    }
+
+    /// Has it commit the one that it has prepared, if any.
+    fn commit(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Gives it a saved one, to commit when it opens.
+    fn resume(&mut self, _transaction: &[u8]) -> Result<(), BoxError> {
+        Ok(())
+    }
 }
 
 /// What a sink may know during one write, and what it may say.
@@ -71,6 +86,9 @@ pub(crate) trait AnySink: Send {
     fn flush(&mut self) -> Result<(), BoxError>;
     fn is_closed(&self) -> bool;
     fn finish(&mut self) -> Result<(), BoxError>;
+    fn prepare(&mut self) -> Result<Vec<u8>, BoxError>;
+    fn commit(&mut self) -> Result<(), BoxError>;
+    fn resume(&mut self, transaction: &[u8]) -> Result<(), BoxError>;
 }
 
 impl<S: SinkLogic> AnySink for Padded<S> {
@@ -96,19 +114,33 @@ impl<S: SinkLogic> AnySink for Padded<S> {
     fn finish(&mut self) -> Result<(), BoxError> {
         S::finish(self)
     }
+
+    fn prepare(&mut self) -> Result<Vec<u8>, BoxError> {
+        S::prepare(self)
+    }
+
+    fn commit(&mut self) -> Result<(), BoxError> {
+        S::commit(self)
+    }
+
+    fn resume(&mut self, transaction: &[u8]) -> Result<(), BoxError> {
+        S::resume(self, transaction)
+    }
 }
 
 pub(crate) struct SinkTask {
-    logic: BoxedSink,
+    pub(super) logic: BoxedSink,
     place: Place,
-    input: PacedInput,
-    meter: Meter,
+    pub(super) input: PacedInput,
+    pub(super) meter: Meter,
+    /// How many records it has written since this was last cleared.
+    pub(super) written: usize,
     marks: LegalMarks,
     work: RecentWork,
     cost_ahead: Cost,
     is_opened: bool,
     is_unflushed: bool,
-    is_aborted: bool,
+    pub(super) is_aborted: bool,
 }
 
 impl SinkTask {
@@ -118,6 +150,7 @@ impl SinkTask {
             place,
             input,
             meter,
+            written: 0,
             marks: LegalMarks::new(),
             work: RecentWork::default(),
             cost_ahead: Cost::ZERO,
@@ -163,9 +196,33 @@ impl SinkTask {
                 self.input.pace.adapt(taken, took * (taken as f32).recip());
             }
         }
+        self.written = self.written.wrapping_add(taken);
         self.meter.count(taken, 0);
         self.meter.publish();
         Ok(TaskStep::Worked)
+    }
+
+    /// Opens the sink, or writes some of its input.
+    pub(super) fn take_input(
+        &mut self,
+        links: &mut Links,
+        pass: &mut Pass<'_>,
+    ) -> Result<TaskStep, BoxError> {
+        let step = if self.is_drained(links) { TaskStep::Idle } else { self.write(links, pass)? };
+        // Turns mean nothing here, and a writer may be waiting for the link.
+        Ok(if mem::take(&mut links[self.input.link].turn_ended) { TaskStep::Worked } else { step })
+    }
+
+    pub(super) fn has_ended(&self, links: &Links) -> bool {
+        links[self.input.link].ended && self.input.is_empty(links)
+    }
+
+    pub(super) fn flush_if(&mut self, is_due: bool, pass: &mut Pass<'_>) -> Result<(), BoxError> {
+        if is_due && mem::take(&mut self.is_unflushed) {
+            pass.forget_the_time();
+            self.logic.flush()?;
+        }
+        Ok(())
     }
 }
 
@@ -175,23 +232,19 @@ impl Task for SinkTask {
             links[self.input.link].close();
             return Ok(self.meter.finish());
         }
-        let is_due = !self.is_opened || !self.input.is_empty(links);
-        let mut step = if is_due { self.write(links, pass)? } else { TaskStep::Idle };
-
-        let is_drained = self.input.is_empty(links);
-        let link = &mut links[self.input.link];
-        // Turns mean nothing here, and a writer may be waiting for the link.
-        if mem::take(&mut link.turn_ended) {
-            step = TaskStep::Worked;
-        }
-        let has_ended = link.ended && is_drained;
-        if has_ended && !pass.control.is_failing() {
+        let step = self.take_input(links, pass)?;
+        let has_ended = self.has_ended(links);
+        if has_ended && !pass.control.is_cut_short() {
             self.logic.finish()?;
-        } else if (has_ended || pass.flush) && mem::take(&mut self.is_unflushed) {
-            pass.forget_the_time();
-            self.logic.flush()?;
+            pass.control.coordinator().inspect(|coordinator| coordinator.sink_is_done(false));
+        } else {
+            self.flush_if(has_ended || pass.flush, pass)?;
         }
         Ok(if has_ended { self.meter.finish() } else { step })
+    }
+
+    fn is_drained(&self, links: &Links) -> bool {
+        self.is_opened && self.input.is_empty(links)
     }
 
     fn pass_cost_back(&mut self, links: &mut Links) {

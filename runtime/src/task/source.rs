@@ -8,7 +8,8 @@ use catchment_collect::engine::Cost;
 use catchment_core::BoxError;
 use catchment_core::plumbing::{Batch, LegalMarks, Stretch};
 
-use super::{GeneratorRole, Meter, Pace, Place};
+use super::{GeneratorRole, Meter, Pace, Place, Resuming};
+use crate::checkpoint::Part;
 use crate::time::HoldSignal;
 use crate::util::Padded;
 use crate::worker::{AnyBatch, History, Link, LinkId, Links, Pass, Task, TaskStep};
@@ -27,6 +28,34 @@ pub(crate) trait SourceLogic: Send + 'static {
 
     /// Reads no more from outside, and finishes once it has handed over what it has read.
     fn stop(&mut self);
+
+    /// What kind of source it is, in words that are part of the checkpoints' format.
+    fn kind(&self) -> String {
+        String::new()
+    }
+
+    /// Its position, if the number of records that it has read does not say that.
+    fn save(&mut self) -> Result<Vec<u8>, BoxError> {
+        Ok(Vec::new())
+    }
+
+    /// Has it go on from where it was saved. It is called before the first read.
+    fn resume(&mut self, _: &Part) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// A published checkpoint includes so many of its records.
+    fn commit(&mut self, _records: u64) {}
+
+    /// How many reads it would take to hand over all that it has accepted from its senders.
+    fn unread_batches(&self) -> usize {
+        0
+    }
+
+    /// Accepts no more from its senders, and says whether it did until now.
+    fn close(&mut self) -> bool {
+        false
+    }
 }
 
 /// What a source may know during one read.
@@ -78,6 +107,13 @@ pub(crate) fn box_source(logic: impl SourceLogic) -> BoxedSource {
 pub(crate) trait AnySource: Send {
     fn read(&mut self, out: &mut dyn AnyBatch, cx: &SourceContext<'_>) -> Result<Read, BoxError>;
     fn stop(&mut self);
+    fn kind(&self) -> String;
+    /// `id` is that of the checkpoint.
+    fn save(&mut self, id: u64) -> Result<Vec<u8>, BoxError>;
+    fn resume(&mut self, part: &Part) -> Result<(), BoxError>;
+    fn commit(&mut self, records: u64);
+    fn unread_batches(&self) -> usize;
+    fn close(&mut self) -> bool;
 }
 
 impl<S: SourceLogic> AnySource for Padded<S> {
@@ -87,6 +123,30 @@ impl<S: SourceLogic> AnySource for Padded<S> {
 
     fn stop(&mut self) {
         S::stop(self);
+    }
+
+    fn kind(&self) -> String {
+        S::kind(self)
+    }
+
+    fn save(&mut self, _: u64) -> Result<Vec<u8>, BoxError> {
+        S::save(self)
+    }
+
+    fn resume(&mut self, part: &Part) -> Result<(), BoxError> {
+        S::resume(self, part)
+    }
+
+    fn commit(&mut self, records: u64) {
+        S::commit(self, records);
+    }
+
+    fn unread_batches(&self) -> usize {
+        S::unread_batches(self)
+    }
+
+    fn close(&mut self) -> bool {
+        S::close(self)
     }
 }
 
@@ -100,6 +160,7 @@ pub(crate) struct SourceTask {
     generator: Option<GeneratorRole>,
     /// Set if a watermark generator downstream may go idle.
     hold_signal: Option<HoldSignal>,
+    resuming: Option<Box<Resuming>>,
 }
 
 impl SourceTask {
@@ -112,7 +173,13 @@ impl SourceTask {
         generator: Option<GeneratorRole>,
         hold_signal: Option<HoldSignal>,
     ) -> Self {
-        Self { logic, place, output, pace, meter, marks: LegalMarks::new(), generator, hold_signal }
+        let (marks, resuming) = (LegalMarks::new(), None);
+        Self { logic, place, output, pace, meter, marks, generator, hold_signal, resuming }
+    }
+
+    /// Gives it a part in the job's checkpoints.
+    pub(crate) fn resume(&mut self, resuming: Box<Resuming>) {
+        self.resuming = Some(resuming);
     }
 
     fn signal_hold(&self, is_held: bool) {
@@ -132,7 +199,10 @@ impl SourceTask {
             waker: pass.waker,
             stretch: self.pace.stretch(self.place, out_of_time, is_halted),
         };
-        let read = self.logic.read(&mut *output.batch, &cx)?;
+        let read = match &mut self.resuming {
+            Some(resuming) => resuming.read(&mut *self.logic, &mut *output.batch, &cx)?,
+            None => self.logic.read(&mut *output.batch, &cx)?,
+        };
         if let Read::Pending(retry) = read {
             pass.retry_in(retry);
             if output.batch.is_empty() {
@@ -142,6 +212,7 @@ impl SourceTask {
         }
         let took = self.meter.record_call(start, pass).unwrap_or_default();
 
+        pass.has_changed = true;
         let records = output.batch.record_count();
         let own_cost = Cost::of(records.max(1), took);
         if records > 0 {
@@ -163,6 +234,7 @@ impl SourceTask {
         self.meter.set(|r| &mut r.marks, self.marks);
         self.meter.set(|r| &mut r.left_blocked, read == Read::LeftBlocked);
         if output.ended {
+            self.resuming.iter().for_each(|resuming| resuming.finish(self.marks));
             return Ok(self.meter.finish());
         }
         self.meter.publish();
@@ -173,10 +245,16 @@ impl SourceTask {
 impl Task for SourceTask {
     fn step(&mut self, links: &mut Links, pass: &mut Pass<'_>) -> Result<TaskStep, BoxError> {
         let output = &mut links[self.output];
-        if output.is_closed() || pass.control.is_failing() {
+        if output.is_closed() || pass.control.is_cut_short() {
             output.ended = true;
             self.signal_hold(false);
             return Ok(self.meter.finish());
+        }
+        if let Some(resuming) = &mut self.resuming
+            && let Some((step, is_held)) = resuming.pause(&mut *self.logic, pass.orders)
+        {
+            self.signal_hold(is_held);
+            return Ok(if step == TaskStep::Held { self.meter.hold() } else { step });
         }
         if pass.control.is_stopping() {
             self.logic.stop();
@@ -195,6 +273,15 @@ impl Task for SourceTask {
     }
 
     fn pass_cost_back(&mut self, _: &mut Links) {}
+
+    fn is_drained(&self, _: &Links) -> bool {
+        self.resuming.as_ref().is_none_or(|resuming| resuming.is_drained())
+    }
+
+    fn save(&mut self, id: u64) -> Result<(), BoxError> {
+        let Some(resuming) = &mut self.resuming else { return Ok(()) };
+        resuming.save(&mut *self.logic, self.marks, id)
+    }
 
     fn abort(&mut self, links: &mut Links) {
         let output = &mut links[self.output];

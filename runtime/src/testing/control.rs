@@ -24,15 +24,23 @@ impl JobHandle {
     /// If the job fails or is cancelled, or the time runs out.
     #[doc(alias = "run_until_idle")]
     pub fn barrier(&self) -> Result<(), WaitError> {
-        let StartedAttempt { control, driver } = self.attempt();
+        let mut attempt = self.attempt();
+        self.checkpoints().inspect(|coordinator| coordinator.hurry(true));
         // A send can return while another sender has yet to wake the worker, and a moved clock wakes
         // nobody.
-        control.wake_workers();
-        wait_for_job(&self.reference, "a barrier", || {
+        attempt.control.wake_workers();
+        let reached = wait_for_job(&self.reference, "a barrier", || {
+            if attempt.control.is_failing() {
+                // The job may have restarted.
+                attempt = self.attempt();
+            }
+            let StartedAttempt { control, driver } = &attempt;
             // A cancel that comes after the end halts the attempt, and leaves the job finished.
             let has_finished = || self.reference.outcome().status() == JobStatus::Finished;
             driver.is_settled() && (!control.is_failing() || has_finished())
-        })
+        });
+        self.checkpoints().inspect(|coordinator| coordinator.hurry(false));
+        reached
     }
 
     /// Moves the job's virtual clock forward, between two [barriers](Self::barrier). It stops at

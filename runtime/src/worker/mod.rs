@@ -6,6 +6,7 @@
 
 mod any_batch;
 mod choices;
+mod duties;
 mod link;
 mod skipped;
 mod task;
@@ -19,9 +20,11 @@ use catchment_core::BoxError;
 
 pub(crate) use self::any_batch::{AnyBatch, BoxedBatch, new_batch};
 pub(crate) use self::choices::{Choices, Chooser, RealTime};
+use self::duties::Duties;
 pub(crate) use self::link::{BATCH_TIME, History, Link, LinkId, Links, UNTRIED_COST};
 pub(crate) use self::skipped::{SkipLog, Skipped};
 pub(crate) use self::task::{Pass, Task, TaskStep};
+use crate::checkpoint::Orders;
 use crate::job::{Awaited, Control};
 use crate::util::{Padded, earlier, ignoring_panic};
 
@@ -102,6 +105,9 @@ pub(crate) struct Worker {
     awaited: Awaited,
     /// Set in the worker that failed first: the uptime at which it halts the others.
     drain_deadline: Option<Duration>,
+    /// Set in a job with checkpoints, until the attempt fails.
+    duties: Option<Duties>,
+    orders: Orders,
 }
 
 impl Worker {
@@ -117,7 +123,7 @@ impl Worker {
             links.make_records_free();
         }
         let (awaited, drain_deadline) = (Awaited::default(), None);
-        Self {
+        let mut worker = Self {
             index,
             slots,
             links,
@@ -127,7 +133,13 @@ impl Worker {
             current: 0,
             awaited,
             drain_deadline,
+            duties: None,
+            orders: Orders::default(),
+        };
+        if let Some(coordinator) = worker.control.coordinator().cloned() {
+            worker.enlist(coordinator);
         }
+        worker
     }
 
     /// The calling thread is the one that will step the worker.
@@ -137,6 +149,10 @@ impl Worker {
 
     /// Moves whatever can move by one batch.
     pub(crate) fn step(&mut self) -> WorkerStep {
+        if self.duties.is_some() { self.step_on_duty() } else { self.work() }
+    }
+
+    fn work(&mut self) -> WorkerStep {
         let step = self.guarded(|worker| {
             if !worker.control.is_failing() {
                 match worker.pass(PassKind::Ordinary)? {
@@ -161,6 +177,8 @@ impl Worker {
             choices: &mut *self.choices,
             flush: kind == PassKind::Thorough || is_overdue,
             is_thorough: kind == PassKind::Thorough,
+            orders: &self.orders,
+            has_changed: false,
             awaited: Awaited::default(),
             retry: None,
             previous_call_ended: None,
@@ -177,6 +195,7 @@ impl Worker {
                 return Ok(WorkerStep::Done);
             }
             self.current = index;
+            self.duties.iter().for_each(|duties| duties.whereabouts.set(index));
             pass.previous_call_ended = pass.call_ended.take();
             let is_skipped = may_skip && pass.choices.skips(index);
             match if is_skipped { TaskStep::Idle } else { task.step(&mut self.links, &mut pass)? } {
@@ -191,7 +210,8 @@ impl Worker {
             }
             alive |= slot.task.is_some();
         }
-        let Pass { awaited, retry, is_real_time, .. } = pass;
+        let Pass { awaited, retry, is_real_time, has_changed, .. } = pass;
+        self.duties.iter_mut().for_each(|duties| duties.news.has_changed |= has_changed);
         // A simulation's driver reports after each step.
         if is_overdue && is_real_time {
             self.control.report_progress();

@@ -7,6 +7,7 @@ use catchment_collect::engine::sync::Instant;
 use catchment_core::BoxError;
 
 use super::{BATCH_TIME, Choices, Links};
+use crate::checkpoint::Orders;
 use crate::job::{Awaited, Control};
 use crate::util::{Padded, earlier};
 
@@ -22,6 +23,21 @@ pub(crate) trait Task: Send {
     /// `step` has failed: hands on what was emitted before that, and takes no more input. It is
     /// stepped again until it has `Finished`, and must run no more of its user's code.
     fn abort(&mut self, links: &mut Links);
+
+    /// Whether it holds no record, but as state that it saves. It need not count what makes it `Held`.
+    fn is_drained(&self, _: &Links) -> bool {
+        true
+    }
+
+    /// Whether it is keeping records waiting until a side input has ended.
+    fn reads_a_side(&self) -> bool {
+        false
+    }
+
+    /// Saves its part of the checkpoint of this id.
+    fn save(&mut self, _id: u64) -> Result<(), BoxError> {
+        Ok(())
+    }
 }
 
 impl<T: Task> Task for Padded<T> {
@@ -35,6 +51,18 @@ impl<T: Task> Task for Padded<T> {
 
     fn abort(&mut self, links: &mut Links) {
         T::abort(self, links);
+    }
+
+    fn is_drained(&self, links: &Links) -> bool {
+        T::is_drained(self, links)
+    }
+
+    fn reads_a_side(&self) -> bool {
+        T::reads_a_side(self)
+    }
+
+    fn save(&mut self, id: u64) -> Result<(), BoxError> {
+        T::save(self, id)
     }
 }
 
@@ -61,6 +89,9 @@ pub(crate) struct Pass<'a> {
     pub(crate) flush: bool,
     /// Whether the worker may sleep if this pass moves nothing.
     pub(crate) is_thorough: bool,
+    pub(crate) orders: &'a Orders,
+    /// For a source or an operator to set when it has done something that a checkpoint would save.
+    pub(crate) has_changed: bool,
     /// The earliest times that a task waits for.
     pub(super) awaited: Awaited,
     /// The shortest real time after which a task wants another try.

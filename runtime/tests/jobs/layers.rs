@@ -4,12 +4,14 @@ use std::fs;
 use std::path::Path;
 
 /// Each may import only those after it, as docs/architecture.md shows.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 22] = [
     "testing",
+    "checkpointing",
     "source",
     "sink",
     "stream",
     "environment",
+    "recovery",
     "launch",
     "handle",
     "build",
@@ -22,6 +24,7 @@ const LAYERS: [&str; 19] = [
     "driver",
     "worker",
     "job",
+    "checkpoint",
     "parker",
     "util",
 ];
@@ -49,6 +52,6 @@ fn no_layer_imports_one_above_it() {
         // Below the fluent API, nothing takes the short cut through the crate's re-exports.
         let imports = code.split("crate::").skip(1);
         let mut short_cuts = imports.filter(|path| !path.starts_with(char::is_lowercase));
-        assert!(index < 4 || short_cuts.next().is_none(), "{layer} imports from the crate's root");
+        assert!(index < 5 || short_cuts.next().is_none(), "{layer} imports from the crate's root");
     }
 }
