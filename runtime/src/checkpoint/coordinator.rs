@@ -54,7 +54,7 @@ pub(super) struct Book {
     pub(super) last: Option<Published>,
     wishes: Wishes,
     /// The checkpoint that the user is waiting for, and since when.
-    request: Option<(u64, Instant)>,
+    pub(super) request: Option<(u64, Instant)>,
     /// Whether a barrier is waiting.
     is_hurried: bool,
     overruns_in_a_row: u32,
@@ -411,7 +411,7 @@ impl Book {
         let began = match &self.round.phase {
             _ if self.policy.chaos.is_some() => return None,
             Phase::Draining(drain) => drain.began,
-            Phase::Running if self.round.is_barred() => self.request?.1,
+            Phase::Running => self.request?.1,
             _ => return None,
         };
         let timeout = self.policy.drain_timeout;

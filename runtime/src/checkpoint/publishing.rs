@@ -72,6 +72,8 @@ impl Coordinator {
                 Err(error) => return book.round.phase = Phase::Failed(error.into()),
             };
             book.published = checkpoint.id;
+            // A slow disk is no overrun of the next checkpoint.
+            book.request.iter_mut().for_each(|(_, since)| *since = Instant::now());
             let Phase::Publishing { pause, began, is_last, .. } = book.round.phase else { return };
             book.last = Some(Published { pause, size, began });
             book.round.schedule.note_over(began.elapsed());

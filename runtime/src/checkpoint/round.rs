@@ -151,7 +151,8 @@ impl Round {
                 Some(Rest::Held) => 1,
                 Some(Rest::Drained) => 0,
             },
-            _ => u8::from(!self.members[worker].is_unbarred),
+            _ if !self.members[worker].is_unbarred => 2,
+            _ => u8::from(!self.members[worker].is_idle),
         };
         let workers = (0..self.members.len()).filter(|&worker| !self.members[worker].is_gone);
         let worker = workers.max_by_key(|&worker| blame(worker))?;

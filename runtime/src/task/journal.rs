@@ -27,6 +27,7 @@ struct Contents {
     /// What an earlier attempt has read and this one has not.
     to_replay: Kept,
     has_begun: bool,
+    has_finished: bool,
     /// Whether the source was closed because the job is suspended, and so has not really ended.
     is_cut_short: bool,
     /// Whether a read has failed. Reading on would pass over whatever that lost.
@@ -36,9 +37,17 @@ struct Contents {
 impl Journal {
     pub(crate) fn new(source: BoxedSource, copy: CopyRecords) -> Self {
         let (uncommitted, to_replay) = Default::default();
-        let (has_begun, is_cut_short, is_broken) = Default::default();
-        let contents =
-            Contents { source, copy, uncommitted, to_replay, has_begun, is_cut_short, is_broken };
+        let (has_begun, has_finished, is_cut_short, is_broken) = Default::default();
+        let contents = Contents {
+            source,
+            copy,
+            uncommitted,
+            to_replay,
+            has_begun,
+            has_finished,
+            is_cut_short,
+            is_broken,
+        };
         Self(Arc::new(Mutex::new(contents)))
     }
 
@@ -91,8 +100,10 @@ impl AnySource for Reader {
                 out.append(&mut *kept.batch);
                 Read::MoreMadeElsewhere(kept.load.cost_each(out.record_count()))
             }
+            None if contents.has_finished => Read::Finished,
             None => contents.source.read(out, cx)?,
         };
+        contents.has_finished |= read == Read::Finished;
         if !out.is_empty() {
             let (mut copies, start) = (out.new_empty(), Instant::now());
             (contents.copy)(&mut *copies, out);

@@ -59,7 +59,7 @@ impl Worker {
         if orders.is_suspended {
             self.control.suspend();
         }
-        self.orders = orders;
+        let are_new = mem::replace(&mut self.orders, orders) != orders;
         let step = self.work();
         if self.control.is_failing() {
             return step;
@@ -83,6 +83,8 @@ impl Worker {
             _ => Rest::Stalled,
         };
         match coordinator.rest(index, orders, rest) {
+            // A simulation wakes nobody, and the others may have yet to see the new orders.
+            Some(_) if are_new => WorkerStep::Worked,
             Some((due_in, is_settled)) => WorkerStep::Idle {
                 timeout: earlier(timeout, due_in),
                 settled: settled && is_settled,
