@@ -102,7 +102,22 @@ impl<K: Hash + Eq, V: Default> Slots<K, V> {
     /// The slot for a saved key, which must be new.
     pub(crate) fn restore(&mut self, key: K) -> Result<usize, Malformed> {
         Malformed::unless(self.find(&key).is_none())?;
+        if self.index.len() == self.index.capacity() {
+            self.grow_index();
+        }
         Ok(self.insert(self.hasher.hash_one(&key), key))
+    }
+
+    /// The index itself would fetch the keys in the order of their hashes, and miss the cache for each.
+    #[cold]
+    fn grow_index(&mut self) {
+        let mut index = HashTable::with_capacity(2 * self.len());
+        for (slot, key, _) in self.iter() {
+            index.insert_unique(self.hasher.hash_one(key), narrow(slot), |_| {
+                unreachable!("it has room")
+            });
+        }
+        self.index = index;
     }
 
     /// The claimed slots in order, each with its key and value.
