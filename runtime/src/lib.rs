@@ -96,6 +96,9 @@ pub use {
 mod manual {
     #[doc = include_str!("../../README.md")]
     mod readme {}
+    #[cfg(feature = "checkpoints")]
+    #[doc = include_str!("../../docs/checkpoints.md")]
+    mod checkpoints {}
     #[doc = include_str!("../../docs/collecting.md")]
     mod collecting {}
     #[doc = include_str!("../../docs/lookups.md")]
