@@ -1,10 +1,4 @@
-//! A job inside a tokio service. It reads JSON lines such as
-//! `{"key": "ada", "time": 1200, "amount": 5}` from standard input, where `time` is in
-//! milliseconds, and prints each key's total per ten seconds as soon as it is known.
-//!
-//! Lines that cannot be parsed, and events that are over two seconds out of order and have missed
-//! their window, go to standard error as dead letters. On Ctrl-C it stops gracefully: every line
-//! that it has read ends up in a total or a dead letter.
+//! A job inside a tokio service.
 //!
 //! ```sh
 //! cargo run --release --features futures --example service < events.jsonl
@@ -14,6 +8,7 @@ use std::time::Duration;
 
 use catchment::windows::Tumbling;
 use catchment::{BoxError, CollectIter, DataStream, Environment, Input, OutputTag, Watermarks};
+use clap::Parser;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -23,6 +18,15 @@ use tokio::time::{Instant, timeout};
 /// After Ctrl-C, input is still read until it has been quiet for this long, or at most for `DRAIN`.
 const QUIET: Duration = Duration::from_millis(200);
 const DRAIN: Duration = Duration::from_secs(2);
+
+/// Reads JSON lines such as `{"key": "ada", "time": 1200, "amount": 5}` from standard input, where
+/// `time` is in milliseconds, and prints each key's total per ten seconds as soon as it is known.
+///
+/// Lines that cannot be parsed, and events that are over two seconds out of order and have missed
+/// their window, go to standard error as dead letters. On Ctrl-C it stops gracefully: every line that
+/// it has read ends up in a total or a dead letter.
+#[derive(Parser)]
+struct Arguments {}
 
 #[derive(Clone, Deserialize, Serialize)]
 struct Event {
@@ -68,6 +72,7 @@ fn pipeline(lines: DataStream<Vec<u8>>) -> (DataStream<String>, DataStream<Strin
 }
 
 fn main() -> Result<(), BoxError> {
+    Arguments::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(serve());
     // A read of standard input cannot be cancelled, so do not wait for it.

@@ -1,23 +1,21 @@
-//! Counts the words of UTF-8 text files on all cores, and prints `count<TAB>word` for each, most
-//! frequent first.
+//! Counts the words of text files on all cores.
 //!
 //! ```sh
 //! cargo run --release --example wordcount -- FILE...
 //! ```
-//!
-//! Words are separated by ASCII white space, as for `tr -s '[:space:]'`, and kept as they are spelled.
 
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, iter, mem, thread};
+use std::{iter, mem, thread};
 
 use catchment::windows::Global;
 use catchment::{
     BoxError, CollectError, Environment, JobError, Source, SourceOutput, SourceStatus,
 };
+use clap::Parser;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 const SHORT_BYTES: usize = 32;
@@ -25,8 +23,18 @@ const SHORT_BYTES: usize = 32;
 /// A word after its count, so that the most frequent sorts first.
 type Count = (Reverse<u64>, Vec<u8>);
 
+/// Counts the words of UTF-8 text files, and prints `count<TAB>word` for each, most frequent first.
+///
+/// Words are separated by ASCII white space, as for `tr -s '[:space:]'`, and kept as they are spelled.
+#[derive(Parser)]
+struct Arguments {
+    /// The files, where `-` is standard input. The default is catchment's README.
+    #[arg(value_name = "FILE")]
+    paths: Vec<PathBuf>,
+}
+
 fn main() -> ExitCode {
-    let mut paths: Vec<PathBuf> = env::args_os().skip(1).map(PathBuf::from).collect();
+    let Arguments { mut paths } = Arguments::parse();
     if paths.is_empty() {
         paths.push(Path::new(env!("CARGO_MANIFEST_DIR")).join(env!("CARGO_PKG_README")));
     }
@@ -117,10 +125,16 @@ fn print(counts: &[Count]) -> io::Result<()> {
     writeln!(io::stderr(), "{total} words, {} distinct", counts.len())
 }
 
+type Reader = Box<dyn Read + Send>;
+
+fn open(path: &Path) -> io::Result<Reader> {
+    Ok(if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+}
+
 /// Reads files in pieces that end between words, so that the length of a line does not matter.
 struct Chunks {
     paths: std::vec::IntoIter<PathBuf>,
-    file: Option<(PathBuf, File)>,
+    file: Option<(PathBuf, Reader)>,
     /// The start of a word that the last read cut off.
     rest: Vec<u8>,
 }
@@ -149,10 +163,10 @@ impl Chunks {
     fn chunk(
         &mut self,
         path: &Path,
-        file: Option<File>,
-    ) -> Result<(String, Option<File>), BoxError> {
+        file: Option<Reader>,
+    ) -> Result<(String, Option<Reader>), BoxError> {
         let first = file.is_none();
-        let mut file = file.map_or_else(|| File::open(path), Ok)?;
+        let mut file = file.map_or_else(|| open(path), Ok)?;
         let mut bytes = mem::take(&mut self.rest);
         let more = loop {
             let start = bytes.len();

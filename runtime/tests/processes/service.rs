@@ -49,3 +49,16 @@ fn prints_totals_live_and_loses_nothing_on_ctrl_c() {
         Ok(())
     });
 }
+
+#[test]
+fn has_help_and_refuses_arguments() {
+    for (argument, code) in [("--help", 0), ("events.jsonl", 2)] {
+        let mut service = example("service", "futures");
+        within_deadline(move || {
+            let output = service.arg(argument).output()?;
+            assert_eq!(output.status.code(), Some(code));
+            assert!(String::from_utf8([output.stdout, output.stderr].concat())?.contains("Usage:"));
+            Ok(())
+        });
+    }
+}

@@ -60,3 +60,15 @@ fn a_bad_file_is_an_error_that_names_it() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn reads_standard_input_for_a_dash_and_has_help() {
+    let mut command = example("wordcount", "");
+    within_deadline(move || {
+        let stdin = fs::File::open(file("stdin.txt", "b a b"))?;
+        assert_eq!(command.arg("-").stdin(stdin).output()?.stdout, b"2\tb\n1\ta\n");
+        Ok(())
+    });
+    let (ok, printed, _) = wordcount(vec!["--help".into()]);
+    assert!(ok && printed.contains("Usage:"));
+}
