@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use catchment::modelled::{Channel, Flight, Parker, Received};
-use catchment_core::ops::flat_map;
+use catchment_core::ByValue;
+use catchment_core::ops::{flat_map, flat_map_with_state};
 use catchment_core::plumbing::{
     Batch, Context, InTurn, Operator, Outlet, Resolution, Route, Spread,
 };
@@ -99,5 +100,24 @@ fn records_that_were_written_through_pointers_arrive() {
         let mut odd = Batch::new();
         park_until(&receiver, || channel.receive(|sent| odd.append(sent)) == Received::Parcel);
         assert_eq!(odd.records(), Vec::from_iter((1..128).step_by(2)));
+    });
+}
+
+/// A table of keyed state is its thread's alone, and moves with its operator.
+#[test]
+fn keyed_state_that_one_thread_has_grown_serves_the_next() {
+    model(3, || {
+        let mut counts =
+            flat_map_with_state(ByValue(|n: &u32| n.to_string()), |count: &mut u32, _| {
+                *count += 1;
+                [*count]
+            });
+        let mut count_all = move || {
+            let (mut keys, mut out) = (Batch::from(Vec::from_iter(0..40)), Outlet::new(128));
+            counts.process(&mut keys, &mut out, &Context::default()).unwrap();
+            out.batch().records().to_vec()
+        };
+        assert_eq!(count_all(), [1; 40]);
+        assert_eq!(thread::spawn(count_all).join().unwrap(), [2; 40]);
     });
 }
