@@ -26,7 +26,7 @@
 )]
 
 mod build;
-#[cfg_attr(not(feature = "checkpoints"), allow(dead_code, unused_imports))]
+#[cfg_attr(not(feature = "checkpoints"), allow(dead_code, unreachable_pub, unused_imports))]
 mod checkpoint;
 #[cfg(feature = "checkpoints")]
 mod checkpointing;

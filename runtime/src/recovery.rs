@@ -194,11 +194,12 @@ impl Recovery {
             holdings.carried.lock().journals.values().all(|journal| !journal.is_broken())
         };
         let is_curable = || cause.failure().is_some() && self.failures() < self.options.restarts;
-        let holdings = self.holdings.lock().clone();
+        // Last, since whoever has a clone keeps the next job from the checkpoints.
+        let holdings = || self.holdings.lock().clone();
         !self.coordinator.wishes().cancel
             && self.outcome.cause().is_none()
             && (self.coordinator.has_crashed() || is_curable())
-            && holdings.is_some_and(is_intact)
+            && holdings().is_some_and(is_intact)
     }
 
     /// How many attempts in a row have failed before this one.
@@ -217,7 +218,6 @@ impl Recovery {
             return Err(CheckpointError::Replaced.into());
         }
         let (failures, is_failure) = (self.failures(), !self.coordinator.has_crashed());
-        self.coordinator.forget_crash();
         let back_off = self.options.back_off.min(Duration::from_secs(u32::MAX.into()));
         let doubled = back_off.saturating_mul(2_u32.saturating_pow(failures));
         let back_off = doubled.min(MAX_BACK_OFF.max(back_off));

@@ -15,7 +15,6 @@ mod level;
 #[cfg(feature = "checkpoints")]
 mod options;
 mod orders;
-mod publishing;
 mod round;
 mod saved;
 mod schedule;
@@ -23,14 +22,12 @@ mod schedule;
 mod store;
 
 pub(crate) use self::chaos::Chaos;
-pub use self::coordinator::Coordinator;
-pub(crate) use self::coordinator::Policy;
+pub use self::coordinator::CheckpointMetrics;
+pub(crate) use self::coordinator::{Coordinator, Policy, Publisher};
 pub(crate) use self::level::{Floor, Level};
 #[cfg(feature = "checkpoints")]
 pub use self::options::Checkpoints;
 pub(crate) use self::orders::{Duty, News, Orders, Rest, Whereabouts};
-pub use self::publishing::CheckpointMetrics;
-pub(crate) use self::publishing::Publisher;
 pub(crate) use self::round::Roster;
 pub(crate) use self::saved::{Checkpoint, Part, SavedState};
 pub(crate) use self::schedule::Load;

@@ -14,9 +14,10 @@ pub(crate) struct GeneratorRole {
 }
 
 impl GeneratorRole {
-    /// The task's step, if it must wait for other generators to catch up.
+    /// The task's step, if it must wait for other generators to catch up. In a drain none will.
     pub(super) fn pause(&mut self, pass: &mut Pass<'_>) -> Option<TaskStep> {
-        match self.alignment.as_mut()?.pause(!pass.is_thorough, || pass.choices.uptime())? {
+        let alignment = self.alignment.as_mut().filter(|_| pass.orders.wave.is_none())?;
+        match alignment.pause(!pass.is_thorough, || pass.choices.uptime())? {
             Pause::ForOnePass => Some(TaskStep::Held),
             Pause::For(time) => Some(pass.wait_for(time)),
         }

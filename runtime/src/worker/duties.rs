@@ -61,7 +61,8 @@ impl Worker {
         }
         let are_new = mem::replace(&mut self.orders, orders) != orders;
         let step = self.work();
-        if self.control.is_failing() {
+        // Both flags, since nothing orders them. A halted worker is done without having finished.
+        if self.control.is_failing() || self.control.is_halted() {
             return step;
         }
         let holds_records = (orders.wave.is_some() || step != WorkerStep::Worked)

@@ -6,14 +6,14 @@ use std::time::Duration;
 use catchment_collect::engine::sync::{Instant, Mutex, thread};
 use catchment_collect::{CheckpointError, JobError};
 
-use super::round::Phase;
-use super::{Checkpoint, Coordinator};
+use super::Coordinator;
+use crate::checkpoint::Checkpoint;
+use crate::checkpoint::round::Phase;
 use crate::util::trace;
 
 /// What a job's last checkpoint cost.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-#[cfg_attr(not(feature = "checkpoints"), allow(unreachable_pub))]
 pub struct CheckpointMetrics {
     /// Its number, from 1, counted over all the runs that have resumed each other.
     pub id: u64,
@@ -72,8 +72,7 @@ impl Coordinator {
                 Err(error) => return book.round.phase = Phase::Failed(error.into()),
             };
             book.published = checkpoint.id;
-            // A slow disk is no overrun of the next checkpoint.
-            book.request.iter_mut().for_each(|(_, since)| *since = Instant::now());
+            book.time_request_anew();
             let Phase::Publishing { pause, began, is_last, .. } = book.round.phase else { return };
             book.last = Some(Published { pause, size, began });
             book.round.schedule.note_over(began.elapsed());
