@@ -1,5 +1,7 @@
 //! The examples, run as a user runs them.
 
+#[cfg(all(unix, feature = "checkpoints"))]
+mod flights;
 #[cfg(all(unix, feature = "futures"))]
 mod service;
 #[path = "../support/mod.rs"]

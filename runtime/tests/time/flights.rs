@@ -1,5 +1,5 @@
 #[allow(dead_code, unreachable_pub, reason = "it is a program of its own")]
-#[path = "../../examples/flights.rs"]
+#[path = "../../examples/flights/main.rs"]
 mod example;
 
 use std::fs;
@@ -43,7 +43,10 @@ fn the_sample_gives_flinks_answer() {
         }
         assert_eq!(header, "origin,hour,flights,delay_minutes");
         assert_eq!(sorted(windows), expected("main")?);
-        assert_eq!(left_out, LeftOut { cancelled: 903, late: expected("late")?.len() as u64 });
+        assert_eq!(
+            left_out,
+            LeftOut { cancelled: Some(903), late: expected("late")?.len() as u64 }
+        );
         Ok(())
     });
 }
@@ -55,7 +58,7 @@ fn a_file_from_a_spreadsheet_reads_the_same() {
                     EWR,\"+5\",2013-02-06 05:10:00-05:00\r\n,,\r\nEWR,,\"2013-02-06T10:20:00Z\"";
         let (output, left_out) = report(file)?;
         assert_eq!(output, "origin,hour,flights,delay_minutes\nEWR,2013-02-06T10:00:00Z,1,5\n");
-        assert_eq!(left_out, LeftOut { cancelled: 1, late: 0 });
+        assert_eq!(left_out, LeftOut { cancelled: Some(1), late: 0 });
         Ok(())
     });
 }
