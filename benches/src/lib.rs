@@ -10,6 +10,8 @@
 //! cargo bench -p catchment-benches                          # the headline workloads
 //! ```
 
+#[cfg(feature = "wide")]
+mod checkpoints;
 mod collecting;
 mod jobs;
 #[cfg(feature = "wide")]
@@ -36,8 +38,10 @@ pub fn headline(scale: Scale) -> Vec<Section> {
 pub fn all(scale: Scale) -> Vec<Section> {
     let sections = headline(scale).into_iter();
     #[cfg(feature = "wide")]
-    let sections = sections
-        .chain(wide::sections(scale))
-        .chain([nexmark::section(scale), latency::section(scale)]);
+    let sections = sections.chain(wide::sections(scale)).chain([
+        nexmark::section(scale),
+        latency::section(scale),
+        checkpoints::section(scale),
+    ]);
     sections.collect()
 }

@@ -109,6 +109,8 @@ pub enum Target {
     },
     /// At least this many of the unit's things in a second.
     Rate(f64),
+    /// At most this long.
+    Under(Duration),
 }
 
 impl Workload {

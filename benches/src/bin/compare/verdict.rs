@@ -26,7 +26,7 @@ impl Verdict {
     }
 }
 
-/// A bound on a ratio or a rate.
+/// A bound on a ratio, a rate or a time.
 #[derive(Clone, Copy)]
 enum Bound {
     AtLeast(f64),
@@ -67,12 +67,19 @@ impl Measured<'_> {
                 let rates = subject.costs().map(|cost| count as f64 / cost).collect();
                 ("", "a second".to_owned(), rates, Bound::AtLeast(least))
             }
+            Target::Under(most) => {
+                let times = subject.costs().map(|cost| cost * 1e3).collect();
+                ("", String::new(), times, Bound::AtMost(most.as_secs_f64() * 1e3))
+            }
         };
 
-        let (decimals, times) =
-            if let Target::Rate(_) = check.target { (0, "") } else { (2, "×") };
+        let (decimals, times) = match check.target {
+            Target::Rate(_) => (0, ""),
+            Target::Under(_) => (2, " ms"),
+            _ => (2, "×"),
+        };
         let Spread { least, median, most } = Spread::of(ratios.iter().copied());
-        let mut ratio = format!("{before}{median:.decimals$}{times} {after}");
+        let mut ratio = format!("{before}{median:.decimals$}{times} {after}").trim_end().to_owned();
         if ratios.len() > 1 {
             ratio += &format!(" ({least:.decimals$} to {most:.decimals$})");
         }
