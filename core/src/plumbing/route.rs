@@ -28,9 +28,8 @@ pub struct InTurn(pub usize);
 
 impl<T> Route<T> for InTurn {
     fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>], spread: &mut Spread) {
-        let count = targets.len();
-        let mut next = self.0 % count;
-        scatter(input, targets, spread, |_| {
+        let mut next = self.0 % targets.len();
+        scatter(input, targets, spread, |_, count| {
             let target = next;
             next = if target + 1 == count { 0 } else { target + 1 };
             target
@@ -45,8 +44,7 @@ pub struct ByKey<S>(pub S);
 
 impl<T, S: KeySelector<T>> Route<T> for ByKey<S> {
     fn route(&mut self, input: &mut Batch<T>, targets: &mut [Batch<T>], spread: &mut Spread) {
-        let count = targets.len();
-        scatter(input, targets, spread, |record| self.owner(record, count));
+        scatter(input, targets, spread, |record, count| self.owner(record, count));
     }
 }
 
@@ -84,27 +82,29 @@ impl<T: Clone> Route<T> for Broadcast {
     }
 }
 
+/// `pick` is given a record and the number of targets.
 #[inline]
 fn scatter<T>(
     input: &mut Batch<T>,
     targets: &mut [Batch<T>],
     spread: &mut Spread,
-    mut pick: impl FnMut(&T) -> usize,
+    mut pick: impl FnMut(&T, usize) -> usize,
 ) {
     if let [only] = targets {
         return only.append(input);
     }
-    if spread.begin(input, targets.len()) {
+    let count = targets.len();
+    if spread.begin(input, count) {
         return scatter_skipping(input, targets, spread, pick);
     }
-    let may_share = size_of::<T>() > 0 && targets.len() <= FEW_TARGETS;
+    let may_share = size_of::<T>() > 0 && count <= FEW_TARGETS;
     let mut elements = input.drain();
     loop {
         while may_share && elements.records().len() >= LONG_RUN {
             share_run(&mut elements, targets, &mut pick);
         }
         while let Some((record, time)) = elements.next_record() {
-            targets[pick(&record)].push(record, time);
+            targets[pick(&record, count)].push(record, time);
         }
         let Some(mark) = elements.next_mark() else { return };
         targets.iter_mut().for_each(|target| target.mark(mark));
@@ -116,7 +116,7 @@ fn scatter<T>(
 fn share_run<T>(
     elements: &mut Drain<'_, T>,
     targets: &mut [Batch<T>],
-    pick: &mut impl FnMut(&T) -> usize,
+    pick: &mut impl FnMut(&T, usize) -> usize,
 ) {
     let count = elements.records().len().min(MOST_SHARED);
     match targets.len() {
@@ -130,12 +130,15 @@ fn scatter_skipping<T>(
     input: &mut Batch<T>,
     targets: &mut [Batch<T>],
     spread: &mut Spread,
-    mut pick: impl FnMut(&T) -> usize,
+    mut pick: impl FnMut(&T, usize) -> usize,
 ) {
+    let count = targets.len();
     let mut targets = spread.skipping(targets);
     for element in input.drain() {
         match element {
-            Element::Record(record, time) => targets.target(pick(&record)).push(record, time),
+            Element::Record(record, time) => {
+                targets.target(pick(&record, count)).push(record, time)
+            }
             Element::Mark(mark) => targets.mark(mark),
         }
     }

@@ -7,12 +7,11 @@
 
 use alloc::vec::Vec;
 use core::alloc::Layout;
-use core::convert::Infallible;
 use core::hint::select_unpredictable;
 use core::mem::{self, ManuallyDrop};
 use core::ptr;
 
-use super::{Batch, Drain, Placed, move_all};
+use super::{Batch, Drain, move_all};
 
 /// Room at the end of a buffer.
 pub(super) struct Reserved<'a, T> {
@@ -96,48 +95,62 @@ impl<T> Tail<'_, T> {
     }
 }
 
-/// Moves the next `count` records to the `targets` that `pick` names, and the marks between them
-/// to all.
+/// Moves the next `count` records to the `targets` that `pick` names, given their number, and the
+/// marks between them to all.
 ///
 /// # Panics
-/// If there are more than `MOST` targets, or `T` has no size.
+/// If there are more than `MOST` targets, or fewer than two, or `T` has no size.
 #[inline(always)]
 pub(in crate::plumbing) fn share_out<T, const MOST: usize>(
     elements: &mut Drain<'_, T>,
     count: usize,
     targets: &mut [Batch<T>],
-    pick: &mut impl FnMut(&T) -> usize,
+    pick: &mut impl FnMut(&T, usize) -> usize,
 ) {
-    let (used, is_timed) = (targets.len(), elements.is_timed());
-    let (records, times) = make_room(targets, count, is_timed);
+    if elements.is_timed() {
+        share::<T, MOST, true>(elements, count, targets, pick);
+    } else {
+        share::<T, MOST, false>(elements, count, targets, pick);
+    }
+}
+
+/// In a function of its own, the loop has registers for all of its pointers.
+#[inline(never)]
+fn share<T, const MOST: usize, const IS_TIMED: bool>(
+    elements: &mut Drain<'_, T>,
+    count: usize,
+    targets: &mut [Batch<T>],
+    pick: &mut impl FnMut(&T, usize) -> usize,
+) {
+    let used = targets.len();
+    // With a constant number of targets, a pick needs no check.
+    assert!(MOST != 2 || used == 2);
+    let (records, times) = make_room(targets, count, IS_TIMED);
     let mut ends = Ends::<T, MOST> { targets, records, times };
-    let mut left = count;
+    let (mut run, marks) = elements.run_with_marks(count);
+    let mut marks = marks.iter();
     loop {
-        let run = elements.records_before_mark().min(left);
-        let Ok(()) = elements.run(run).try_visit::<Infallible>(
+        let mark = marks.next();
+        run.visit_before::<IS_TIMED>(
+            mark,
             #[inline(always)]
             |record, time| {
-                let index = pick(&record);
+                let index = pick(&record, used);
                 assert!(index < used);
                 // SAFETY: each of the first `used` pointers began with room for `count` records, and has
                 // moved on only as those were written. So did those for timestamps, if there are any.
                 unsafe {
                     write_at(&mut ends.records, index, record);
-                    if let Some(time) = time.filter(|_| is_timed) {
+                    if let Some(time) = time {
                         write_at(&mut ends.times, index, time);
                     }
                 }
-                Ok(())
             },
         );
-        left -= run;
-        if left == 0 {
-            return;
-        }
-        let mark = elements.next_mark().expect("only a mark ends a run early");
+        let Some(mark) = mark else { return };
         for (target, end) in ends.targets.iter_mut().zip(ends.records) {
             let at = (end.addr() - target.records.as_ptr().addr()) / size_of::<T>();
-            target.marks.push(Placed::new(at, mark));
+            target.marks.push(mark.moved_to(at));
         }
     }
 }

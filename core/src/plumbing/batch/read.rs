@@ -190,15 +190,32 @@ impl<T> Drain<'_, T> {
     /// The next `count` records. Any marks among them come afterwards.
     #[inline(always)]
     pub(crate) fn run(&mut self, count: usize) -> Run<'_, T> {
+        self.run_and_all_marks(count).0
+    }
+
+    /// Takes the next `count` records, and the marks before the last of them.
+    #[inline(always)]
+    pub(super) fn run_with_marks(&mut self, count: usize) -> (Run<'_, T>, &[Placed]) {
+        let (first, end) = (self.marks_read, self.records_read + count);
+        let among = self.batch.marks[first..].partition_point(|mark| mark.at() < end);
+        self.marks_read += among;
+        self.next_mark_at = self.batch.position_of_mark(self.marks_read);
+        let (run, marks) = self.run_and_all_marks(count);
+        (run, &marks[first..first + among])
+    }
+
+    #[inline(always)]
+    fn run_and_all_marks(&mut self, count: usize) -> (Run<'_, T>, &[Placed]) {
         let read = self.records_read;
-        Run {
+        let run = Run {
             unread: mem::take(&mut self.unread),
             read,
             end: read + count,
             times: &self.batch.times,
             unread_home: &mut self.unread,
             read_home: &mut self.records_read,
-        }
+        };
+        (run, &self.batch.marks)
     }
 }
 
@@ -214,11 +231,11 @@ pub(crate) struct Run<'a, T> {
 }
 
 impl<T> Run<'_, T> {
-    /// The record that comes next, and its timestamp.
+    /// The records that are left, with their timestamps. It is empty if they have none.
     #[inline(always)]
-    pub(crate) fn peek(&self) -> Option<(&T, Option<i64>)> {
-        let record = self.unread.as_slice().first().filter(|_| self.read != self.end)?;
-        Some((record, self.times.get(self.read).copied()))
+    pub(crate) fn upcoming(&self) -> impl Iterator<Item = (&T, i64)> {
+        let times = self.times.get(self.read..self.end).unwrap_or_default();
+        self.unread.as_slice().iter().zip(times.iter().copied())
     }
 
     /// Passes its records to `visit` with their timestamps, in one loop for those that have them and
@@ -233,6 +250,24 @@ impl<T> Run<'_, T> {
         match self.times.get(places.clone()) {
             Some(times) => times.iter().try_for_each(|&time| record(Some(time))),
             None => places.into_iter().try_for_each(|_| record(None)),
+        }
+    }
+
+    /// Passes the records before `mark` to `visit`, or else all. They get timestamps just if it
+    /// `IS_TIMED`. After a panic the batch is of no more use.
+    #[inline(always)]
+    pub(super) fn visit_before<const IS_TIMED: bool>(
+        &mut self,
+        mark: Option<&Placed>,
+        mut visit: impl FnMut(T, Option<i64>),
+    ) {
+        let end = mark.map_or(self.end, |mark| mark.at().max(self.read));
+        let places = mem::replace(&mut self.read, end)..end;
+        let mut record = |time| visit(next(&mut self.unread), time);
+        if IS_TIMED {
+            self.times[places].iter().for_each(|&time| record(Some(time)));
+        } else {
+            places.for_each(|_| record(None));
         }
     }
 

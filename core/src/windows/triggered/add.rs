@@ -13,6 +13,9 @@ use crate::windows::store::{Added, StoreContext, WindowTime};
 use crate::windows::{Firing, Window, Windowed};
 use crate::{BoxError, KeySelector};
 
+/// How many records have their slots found together.
+const AHEAD: usize = 32;
+
 /// The least multiple of `period` above `time`.
 #[inline]
 fn tick_after(time: i64, period: i64) -> i64 {
@@ -137,9 +140,9 @@ impl<K: Hash + Eq + Clone, A, L> Triggered<K, A, L> {
         if self.refiring.is_empty() { Added::Stored } else { Added::Fired }
     }
 
-    /// Takes records while they have these `times`, find their `window` there already, and change
-    /// nothing of its schedule. Most are like that. Only a trigger that `COUNTS` can fire here, so the
-    /// others get a loop that calls nothing.
+    /// Takes records while they have these `times`, and keys that are known. Most are like that. Their
+    /// `window` must be the one assigned, and not yet due. So only a trigger that `COUNTS` can fire here,
+    /// and that stops at a key which lacks the window.
     #[inline(never)]
     pub(super) fn add_to_known<T, S, F, const COUNTS: bool>(
         &mut self,
@@ -152,31 +155,70 @@ impl<K: Hash + Eq + Clone, A, L> Triggered<K, A, L> {
     where
         S: KeySelector<T, Key = K>,
         F: WindowFunction<T, K, Acc = A>,
+        L: Layout<T>,
         K: Borrow<S::Borrowed>,
     {
         let (span, trigger, is_timed) = (Span::from(window), self.trigger, self.is_timed);
         // This spares the loop a look at the kind of trigger.
         assert!(COUNTS == matches!(trigger, Trigger::Records(_)));
         let mut records = elements.run(elements.records_before_mark());
-        let (from, to) = times.into_inner();
-        while let Some((record, Some(timestamp))) = records.peek()
-            && (from..=to).contains(&timestamp)
-            && let Some(slot) = { self.keys.find(&*cx.selector.key(record)) }
-            && let (key, windows) = self.keys.get(slot)
-            && let Some(live) = windows.get(span)
-            && let Some(is_full) = live.earliness.count_record(trigger)
-            && let Some(record) = records.next()
-        {
-            cx.function.add(&mut live.acc, record);
-            if is_full {
-                let window = window.fired(Firing::Early);
-                let result = Windowed { key: key.clone(), window, value: &mut live.acc };
-                cx.function.emit_again(result, &mut out.at(is_timed.then_some(span.last)))?;
-                if cx.must_pause(out, limit) {
-                    return Ok(Progress::Paused);
+        let mut slots = [0; AHEAD];
+        // A count may fire or pause at any record, so it looks no further.
+        let slots = &mut slots[..if COUNTS { 1 } else { AHEAD }];
+        loop {
+            let found = self.find_slots(records.upcoming(), &times, &mut cx.selector, slots);
+            for &slot in &slots[..found] {
+                let (key, windows) = self.keys.get(slot);
+                if let Some(live) = windows.get(span)
+                    && let Some(is_full) = live.earliness.count_record(trigger)
+                    && let Some(record) = records.next()
+                {
+                    cx.function.add(&mut live.acc, record);
+                    if is_full {
+                        let window = window.fired(Firing::Early);
+                        let result = Windowed { key: key.clone(), window, value: &mut live.acc };
+                        let mut output = out.at(is_timed.then_some(span.last));
+                        cx.function.emit_again(result, &mut output)?;
+                        if cx.must_pause(out, limit) {
+                            return Ok(Progress::Paused);
+                        }
+                    }
+                } else if !COUNTS && let Some(record) = records.next() {
+                    // The window is not due, so this neither fires nor refuses.
+                    self.add_anywhere(slot, record, records.time(), &mut cx.function, cx.time);
+                } else {
+                    return Ok(Progress::Done);
                 }
             }
+            if found < slots.len() {
+                return Ok(Progress::Done);
+            }
         }
-        Ok(Progress::Done)
+    }
+
+    /// Fills `slots` with those of the first records, while they have one and have these `times`. Says
+    /// how many it found. In a loop of their own, more of the lookups overlap.
+    #[inline(always)]
+    fn find_slots<'a, T: 'a, S: KeySelector<T, Key = K>>(
+        &self,
+        records: impl Iterator<Item = (&'a T, i64)>,
+        times: &RangeInclusive<i64>,
+        selector: &mut S,
+        slots: &mut [usize],
+    ) -> usize
+    where
+        K: Borrow<S::Borrowed>,
+    {
+        let (from, width) = (*times.start(), times.end().abs_diff(*times.start()));
+        let mut count = 0;
+        for (slot, (record, timestamp)) in slots.iter_mut().zip(records) {
+            if timestamp.wrapping_sub(from).cast_unsigned() > width {
+                break;
+            }
+            let Some(found) = self.keys.find(&*selector.key(record)) else { break };
+            *slot = found;
+            count += 1;
+        }
+        count
     }
 }

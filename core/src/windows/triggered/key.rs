@@ -159,7 +159,11 @@ impl<A> KeyWindows<A> {
     /// Calls off a window's early firing, if one is set.
     pub(super) fn disarm(&mut self, span: Span) {
         if let Some(due) = self.get(span).and_then(|live| live.earliness.due.take()) {
-            self.early.remove((due, span));
+            if self.early.first() == Some((due, span)) {
+                self.early.drop_first();
+            } else {
+                self.early.remove((due, span));
+            }
         }
     }
 
