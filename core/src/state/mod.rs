@@ -21,7 +21,7 @@ pub(crate) use demand::Demand;
 pub(crate) use expiry::{Expiry, count_lifetime, describe_lifetime};
 pub(crate) use keyed::KeyedState;
 pub(crate) use slots::{Renumbering, Slots};
-pub(crate) use swept::{SweptState, Writing};
+pub(crate) use swept::SweptState;
 pub(crate) use table::Table;
 pub(crate) use timeline::Timeline;
 

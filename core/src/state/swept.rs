@@ -2,6 +2,7 @@
 
 use alloc::borrow::{Borrow, Cow, ToOwned};
 use core::hash::{BuildHasher, Hash};
+use core::hint::select_unpredictable;
 use core::mem;
 
 use foldhash::fast::RandomState;
@@ -14,6 +15,12 @@ use crate::KeySelector;
 use crate::hardware::prefetch;
 use crate::plumbing::Malformed;
 
+/// The time of writing of an entry that was removed, and keeps its place in case its key comes back.
+const VACATED: i64 = i64::MIN;
+
+/// So many vacated entries are never worth a sweep of their own.
+const FEW_VACATED: usize = 256;
+
 /// A value per key, which lies in the table itself beside the time of its latest write.
 ///
 /// A value that has expired is never shown, so it makes no difference when a sweep frees it. This is
@@ -21,6 +28,8 @@ use crate::plumbing::Malformed;
 /// [`Expiry`](super::Expiry).
 pub(crate) struct SweptState<K, V> {
     table: HashTable<Entry<K, V>>,
+    /// How many entries are [`VACATED`].
+    vacated: usize,
     hasher: RandomState,
     lifetime: i64,
     sweeps: Sweeps,
@@ -34,18 +43,47 @@ struct Entry<K, V> {
 }
 
 /// A key and its value, while that is being written.
-pub(crate) struct Writing<'a, K, V>(OccupiedEntry<'a, Entry<K, V>>);
+pub(crate) struct Writing<'a, K, V> {
+    entry: OccupiedEntry<'a, Entry<K, V>>,
+    /// Whether `vacated` still counts this entry.
+    was_vacated: bool,
+    vacated: &'a mut usize,
+}
 
 impl<K, V> Writing<'_, K, V> {
     #[inline(always)]
     pub(crate) fn get(&mut self) -> (&K, &mut V) {
-        let Entry { key, value, .. } = self.0.get_mut();
+        let Entry { key, value, .. } = self.entry.get_mut();
         (key, value)
     }
+}
 
+impl<K, V> Writing<'_, K, Option<V>> {
+    /// Expiry is hard to predict, so a small value is cleared without a branch.
     #[inline(always)]
-    pub(crate) fn remove(self) {
-        self.0.remove();
+    pub(crate) fn clear_if(&mut self, is_expired: bool) {
+        let (_, value) = self.get();
+        if !mem::needs_drop::<V>() && size_of::<V>() <= size_of::<u64>() {
+            *value = select_unpredictable(is_expired, None, value.take());
+        } else if is_expired {
+            *value = None;
+        }
+    }
+
+    /// Ends the write. A table whose writes ever end this way must have them all do so.
+    ///
+    /// A key that owns nothing is left to a sweep. That spares a branch which is hard to predict, and
+    /// another when the key comes back.
+    #[inline(always)]
+    pub(crate) fn remove_if_none(mut self) {
+        let Entry { written, value, .. } = self.entry.get_mut();
+        if !mem::needs_drop::<K>() {
+            *written = select_unpredictable(value.is_none(), VACATED, *written);
+            *self.vacated =
+                *self.vacated + usize::from(value.is_none()) - usize::from(self.was_vacated);
+        } else if value.is_none() {
+            self.entry.remove();
+        }
     }
 }
 
@@ -62,11 +100,12 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
     /// `lifetime` must be positive.
     pub(crate) fn new(lifetime: i64) -> Self {
         let (table, hasher) = (HashTable::new(), RandomState::default());
-        Self { table, hasher, lifetime, sweeps: Sweeps::new(lifetime), demand: Demand::default() }
+        let (sweeps, demand) = (Sweeps::new(lifetime), Demand::default());
+        Self { table, vacated: 0, hasher, lifetime, sweeps, demand }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.table.len()
+        self.table.len() - self.vacated
     }
 
     pub(crate) fn lifetime(&self) -> i64 {
@@ -75,7 +114,8 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
 
     /// Each key, with the time of its latest write and its value.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, i64, &V)> {
-        self.table.iter().map(|entry| (&entry.key, entry.written, &entry.value))
+        let held = self.table.iter().filter(|entry| entry.written != VACATED);
+        held.map(|entry| (&entry.key, entry.written, &entry.value))
     }
 
     /// Adds a saved key, which must be new.
@@ -83,6 +123,7 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
     where
         K: Clone,
     {
+        Malformed::unless(written != VACATED)?;
         let len = self.len();
         *self.write(Cow::<K>::Owned(key), written).get().1 = value;
         Malformed::unless(self.len() > len)
@@ -97,9 +138,23 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
     }
 
     /// The value of `key`, for a write at `now`. It is the default if it is new or has expired. A
-    /// life is never shortened.
+    /// life is never shortened. `now` must be above `i64::MIN`.
     #[inline(always)]
     pub(crate) fn write<Q>(&mut self, key: Cow<'_, Q>, now: i64) -> Writing<'_, K, V>
+    where
+        Q: ToOwned<Owned = K> + Hash + Eq + ?Sized,
+        K: Borrow<Q>,
+    {
+        let (mut writing, is_expired) = self.touch(key, now);
+        if is_expired {
+            *writing.get().1 = V::default();
+        }
+        writing
+    }
+
+    /// Like [`write`](Self::write), but says whether the value has expired, for the caller to clear it.
+    #[inline(always)]
+    pub(crate) fn touch<Q>(&mut self, key: Cow<'_, Q>, now: i64) -> (Writing<'_, K, V>, bool)
     where
         Q: ToOwned<Owned = K> + Hash + Eq + ?Sized,
         K: Borrow<Q>,
@@ -110,22 +165,21 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
             Err(absent) => insert(absent.into_table(), &self.hasher, hash, key.into_owned(), now),
         };
         let entry = found.get_mut();
+        let was_vacated = entry.written == VACATED;
         let now = now.max(entry.written);
         let age = now.wrapping_sub(mem::replace(&mut entry.written, now)).cast_unsigned();
-        if age >= self.lifetime.cast_unsigned() {
-            entry.value = V::default();
-        }
-        Writing(found)
+        let writing = Writing { entry: found, was_vacated, vacated: &mut self.vacated };
+        (writing, age >= self.lifetime.cast_unsigned())
     }
 
     /// Takes note that no write will happen at `passed` or before.
     #[inline]
     pub(crate) fn advance(&mut self, passed: i64) {
-        let size_before = self.len();
-        if self.sweeps.is_due(passed, size_before) {
+        let size_before = self.table.len();
+        if self.sweeps.is_due(passed, size_before) || self.is_mostly_vacated() {
             self.sweep(passed);
         }
-        if self.demand.should_shrink(size_before, self.len()) {
+        if self.demand.should_shrink(size_before, self.table.len()) {
             self.shrink();
         }
     }
@@ -135,14 +189,21 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
         (!self.table.is_empty()).then(|| self.sweeps.next())
     }
 
+    /// The removals then pay for a look at the whole table.
+    #[inline(always)]
+    fn is_mostly_vacated(&self) -> bool {
+        self.vacated > FEW_VACATED && self.vacated > self.len().max(self.table.capacity() / 16)
+    }
+
     #[inline(never)]
     fn sweep(&mut self, passed: i64) {
         let (span, horizon) = (self.lifetime - 1, self.sweeps.horizon(passed));
         let mut distant = 0;
         self.table.retain(|entry| {
             distant += usize::from(entry.written > horizon);
-            entry.written.saturating_add(span) > passed
+            (entry.written != VACATED) & (entry.written.saturating_add(span) > passed)
         });
+        self.vacated = 0;
         self.sweeps.note(passed, self.len(), distant);
     }
 

@@ -240,6 +240,26 @@ fn keys_with_timers() {
 }
 
 #[test]
+fn removed_state_is_neither_counted_nor_piled_up_while_time_stands_still() {
+    let before = LIVE_BYTES.get();
+    let (key, unit) = (ByValue(|&key: &i64| key), Default::default());
+    let toggles =
+        expiring_process_without_timers(ms(5), TimeDomain::EventTime, unit, key, |held, _, cx| {
+            *held = held.xor(Some(()));
+            cx.push(i64::from(held.is_some()));
+        });
+    let mut driver = Driver::new(toggles.unwrap(), |&weight| weight);
+    for (visits, kept) in [(1, 10), (1, 0), (3, 10), (2, 10)] {
+        driver.feed((0..visits).flat_map(|_| SURVIVORS).map(|key| record(key, 0)));
+        assert_eq!(driver.operator.gauges().keys, kept);
+    }
+    driver.feed((0..2 * BURST).map(|n| record(n / 2, 0)));
+    assert_eq!((driver.operator.gauges().keys, driver.total), (10, 40 + BURST));
+    let held = LIVE_BYTES.get() - before;
+    assert!(held < SMALL, "{held} bytes are left");
+}
+
+#[test]
 fn state_that_expires() {
     let expiring = || {
         let key = ByValue(|&key: &i64| key);

@@ -76,7 +76,8 @@ where
 
     #[inline(always)]
     fn expand(&mut self, record: T, timestamp: Option<i64>) -> I::IntoIter {
-        let mut writing = self.keys.write(&record, timestamp);
+        let now = self.keys.time_of_write(timestamp.filter(|_| self.keys.goes_by_timestamps()));
+        let mut writing = self.keys.states.write(self.keys.selector.key(&record), now);
         let (_, state) = writing.get();
         (self.function)(state, record).into_iter()
     }

@@ -12,7 +12,7 @@ pub use process::expiring_process_without_timers;
 
 use crate::KeySelector;
 use crate::process::TimeDomain;
-use crate::state::{SweptState, Writing, count_lifetime};
+use crate::state::{SweptState, count_lifetime};
 use crate::time::{Clock, TimeError, TimeUnit};
 
 /// The state of each record's key, and the time by which that expires.
@@ -41,16 +41,20 @@ impl<T, K: KeySelector<T>, S: Default> Expiring<T, K, S> {
     }
 
     #[inline(always)]
-    fn write(&mut self, record: &T, timestamp: Option<i64>) -> Writing<'_, K::Key, S> {
-        let timestamp = timestamp.filter(|_| self.domain == TimeDomain::EventTime);
-        let now = self.earliest.max(timestamp.unwrap_or(i64::MIN));
-        self.states.write(self.selector.key(record), now)
+    fn goes_by_timestamps(&self) -> bool {
+        self.domain == TimeDomain::EventTime
+    }
+
+    /// It must be given a `timestamp` only if it [goes by those](Self::goes_by_timestamps).
+    #[inline(always)]
+    fn time_of_write(&self, timestamp: Option<i64>) -> i64 {
+        self.earliest.max(timestamp.unwrap_or(i64::MIN))
     }
 
     fn see_clock(&mut self, clock: &dyn Clock) {
         if self.domain == TimeDomain::ProcessingTime {
-            self.earliest = clock.now();
-            self.states.advance(self.earliest.saturating_sub(1));
+            self.earliest = clock.now().max(i64::MIN + 1);
+            self.states.advance(self.earliest - 1);
         }
     }
 

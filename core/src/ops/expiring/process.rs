@@ -42,9 +42,11 @@ struct Process<T, K: KeySelector<T>, S, F> {
 }
 
 impl<T, K: KeySelector<T>, S, F> Process<T, K, S, F> {
-    /// Takes elements until there are no more, or the outlet is full.
+    /// Takes elements until there are no more, or the outlet is full. The usual case, that state
+    /// expires `BY_TIMESTAMP`, has a loop of its own, which asks neither whether there is one nor
+    /// whether it counts.
     #[inline(never)]
-    fn take<U, R: AnyProcessResult>(
+    fn take<U, R: AnyProcessResult, const BY_TIMESTAMP: bool>(
         &mut self,
         input: &mut Batch<T>,
         out: &mut Outlet<U>,
@@ -54,9 +56,11 @@ impl<T, K: KeySelector<T>, S, F> Process<T, K, S, F> {
         F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U>) -> R,
     {
         let mut elements = input.drain();
+        assert!(!BY_TIMESTAMP || elements.is_timed());
         loop {
-            while let Some(record) = elements.next_record() {
-                self.call(record, out, cx)?;
+            while let Some((record, time)) = elements.next_record() {
+                let now = self.keys.time_of_write(time.filter(|_| BY_TIMESTAMP));
+                self.call((record, time), now, out, cx)?;
                 if out.is_full() {
                     return Ok(Progress::Paused);
                 }
@@ -74,22 +78,23 @@ impl<T, K: KeySelector<T>, S, F> Process<T, K, S, F> {
     fn call<U, R: AnyProcessResult>(
         &mut self,
         (record, time): (T, Option<i64>),
+        now: i64,
         out: &mut Outlet<U>,
         cx: &Context<'_>,
     ) -> Result<(), BoxError>
     where
         F: FnMut(&mut Option<S>, T, &mut KeyedContext<'_, K::Key, U>) -> R,
     {
-        let mut writing = self.keys.write(&record, time);
+        let (mut writing, is_expired) =
+            self.keys.states.touch(self.keys.selector.key(&record), now);
+        writing.clear_if(is_expired);
         let (key, state) = writing.get();
         let [event_timers, clock_timers] = &mut self.refused;
         let output = Output { stamps: out.needs_timestamps, ..out.at(time) };
         let context = ProcessContext::new(output, self.watermark, &(), cx);
         let mut context = KeyedContext { context, key, slot: 0, event_timers, clock_timers };
         (self.function)(state, record, &mut context).into_boxed()?;
-        if state.is_none() {
-            writing.remove();
-        }
+        writing.remove_if_none();
         if event_timers.len() + clock_timers.len() > 0 {
             return Err(TimeError::NoTimerFunction.into());
         }
@@ -113,7 +118,12 @@ where
         if !input.is_resumed() {
             self.keys.prefetch(input.records());
         }
-        let progress = self.take(input, out, cx)?;
+        let is_timed = input.first_timestamp().is_some();
+        let progress = if is_timed && self.keys.goes_by_timestamps() {
+            self.take::<U, R, true>(input, out, cx)?
+        } else {
+            self.take::<U, R, false>(input, out, cx)?
+        };
         // Sweeping once for each call spares the dense watermarks a look at the table.
         self.keys.sweep_at(self.watermark);
         Ok(progress)
