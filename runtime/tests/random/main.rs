@@ -10,6 +10,8 @@ mod halves;
 mod jobs;
 mod leaks;
 mod order;
+#[cfg(feature = "checkpoints")]
+mod recovery;
 mod script;
 mod seeds;
 mod time;

@@ -12,7 +12,7 @@ use super::rows::{self, key, payload, stir};
 use super::stateless::{Rules, SIDE, Stream, settle, side_input};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
-use crate::common::{Row, mix, uneven};
+use crate::common::{Row, Saved, mix, persist, uneven};
 
 /// Adds an operator, and returns its main output and any side output.
 pub(super) fn add(
@@ -22,12 +22,17 @@ pub(super) fn add(
     agent: Agent,
 ) -> Vec<Stream> {
     let input = keyed(inputs.remove(0), &agent);
-    let stream = match op {
-        Keyed::Map => input.map(move |mut record| {
+    if op == Keyed::Map {
+        let stirred = input.map(move |mut record| {
             agent.visit(Site::Function);
             record.row = stir(record.row, 0);
             record
-        }),
+        });
+        return vec![settle(stirred, at)];
+    }
+    let (input, second_uid) = (persist(input, at.0), format!("{} timers", at.0));
+    let stream = match op {
+        Keyed::Map => unreachable!("it has no state"),
         Keyed::Reduce => input.reduce(folder(agent, in_order)),
         Keyed::CountWindow { size, slide } => {
             input.window(Count::of(size).every(slide)).reduce(folder(agent, in_order))
@@ -60,12 +65,13 @@ pub(super) fn add(
             return with_late(settle(sorted.into_stream(), at), late, agent);
         }
         Keyed::SortedTimers { reads_watermark, late: Late::Dropped } => {
-            timers(input.sort_by_time().drop_late_data().into_keyed(), reads_watermark, agent)
+            let sorted = input.sort_by_time().drop_late_data().into_keyed();
+            timers(persist(sorted, second_uid), reads_watermark, agent)
         }
         Keyed::SortedTimers { reads_watermark, late } => {
             let sorted = input.sort_by_time().side_output_late_data(SIDE).into_stream();
             let sorted = with_late(sorted, late, agent.clone()).remove(0);
-            timers(keyed(sorted, &agent), reads_watermark, agent)
+            timers(persist(keyed(sorted, &agent), second_uid), reads_watermark, agent)
         }
         Keyed::Expiring { lifetime, is_process } => {
             let expiring = input.expire_state(agent.length(lifetime), TimeDomain::EventTime);
@@ -131,7 +137,7 @@ fn fold_into(folded: &mut Option<u64>, mut record: Record, with: u64) -> Record 
 }
 
 fn window(
-    input: KeyedStream<Record, impl KeySelector<Record, Key = Key>>,
+    input: KeyedStream<Record, impl KeySelector<Record, Key = Key>, Saved>,
     kind: impl Assigner<Record>,
     op: Keyed,
     at: (usize, &Node),
@@ -148,7 +154,12 @@ fn window(
 }
 
 fn fold(
-    windows: WindowedStream<Record, impl KeySelector<Record, Key = Key>, impl Assigner<Record>>,
+    windows: WindowedStream<
+        Record,
+        impl KeySelector<Record, Key = Key>,
+        impl Assigner<Record>,
+        Saved,
+    >,
     op: Keyed,
     at: (usize, &Node),
     mut agent: Agent,
@@ -188,7 +199,7 @@ fn with_late(main: Stream, late: Late, notary: Agent) -> Vec<Stream> {
 }
 
 fn timers(
-    keyed: KeyedStream<Record, impl KeySelector<Record, Key = Key>>,
+    keyed: KeyedStream<Record, impl KeySelector<Record, Key = Key>, Saved>,
     reads_watermark: bool,
     agent: Agent,
 ) -> Stream {

@@ -8,6 +8,8 @@ mod keyed;
 mod plan;
 mod planner;
 mod readers;
+#[cfg(feature = "checkpoints")]
+mod recovery;
 mod rows;
 mod run;
 mod sources;
@@ -15,6 +17,8 @@ mod stateless;
 mod verdict;
 
 pub(crate) use plan::Plan;
+#[cfg(feature = "checkpoints")]
+pub(crate) use recovery::check_recovery;
 
 use crate::common::Fault;
 

@@ -23,6 +23,7 @@ pub(super) fn settle(stream: Stream, (index, node): (usize, &Node)) -> Stream {
 
 /// Broadcast state, which depends on the order of each key's rules.
 #[derive(Clone, Default)]
+#[cfg_attr(feature = "checkpoints", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Rules {
     by_key: BTreeMap<u64, u64>,
     is_in_use: Cell<bool>,
@@ -107,10 +108,10 @@ pub(super) fn add(
             let stream = match lag.map(Watermarks::bounded_out_of_orderness) {
                 Some(each) if is_guarded => {
                     let partition = |record: &Record| key(record.row) % 2;
-                    input.assign_timestamps(
-                        time,
-                        each.with_max_jump(max_jump).per_partition(2, partition),
-                    )
+                    let guarded = each.with_max_jump(max_jump).per_partition(2, partition);
+                    #[cfg(feature = "checkpoints")]
+                    let guarded = guarded.persist();
+                    input.assign_timestamps(time, guarded)
                 }
                 Some(watermarks) => input.assign_timestamps(time, watermarks),
                 None => input.assign_timestamps(time, Watermarks::none()),
@@ -134,7 +135,10 @@ pub(super) fn add(
         }
         Stateless::Rules { is_marked, reads_watermark } => {
             let rules = side_input(inputs.remove(0), is_marked);
-            input.connect_broadcast(rules, Rules::take).process(move |mut record: Record, cx| {
+            let both = input.connect_broadcast(rules, Rules::take);
+            #[cfg(feature = "checkpoints")]
+            let both = both.persist(at.0.to_string());
+            both.process(move |mut record: Record, cx| {
                 let watermark = if reads_watermark { cx.current_watermark() } else { 0 };
                 record.row = stir(record.row, mix(cx.broadcast_state().digest(), watermark as u64));
                 cx.push(record);

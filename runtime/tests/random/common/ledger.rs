@@ -145,10 +145,15 @@ impl Ledger {
     }
 }
 
+#[cfg_attr(feature = "checkpoints", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Record {
     pub(crate) row: Row,
     /// The subtask that sent it in the high half, and its number among that one's in the low.
     stamp: AtomicU64,
+    #[cfg_attr(
+        feature = "checkpoints",
+        serde(skip, default = "super::recovery::ledger_of_record")
+    )]
     ledger: Arc<Ledger>,
 }
 
@@ -178,9 +183,11 @@ impl Order {
 }
 
 #[derive(Clone)]
+#[cfg_attr(feature = "checkpoints", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Key {
     pub(crate) value: (u64, i64),
     node: usize,
+    #[cfg_attr(feature = "checkpoints", serde(skip, default = "super::recovery::ledger_of_key"))]
     ledger: Arc<Ledger>,
 }
 

@@ -1,6 +1,6 @@
 //! What the generators of jobs share.
 //!
-//! It needs only `std` and `catchment`, so that a fuzz target can include it by path.
+//! It needs only `std`, `catchment` and `serde`, so that a fuzz target can include it by path.
 
 mod choices;
 mod engine;
@@ -8,12 +8,16 @@ pub(crate) mod fault;
 pub(crate) mod ledger;
 mod linger;
 mod outcome;
+mod persist;
+#[cfg(feature = "checkpoints")]
+pub(crate) mod recovery;
 
 pub(crate) use choices::{Choices, Scope};
 pub(crate) use engine::{Engine, Mode, Threads};
 pub(crate) use fault::Fault;
 pub(crate) use linger::linger;
 pub(crate) use outcome::judge_outcome;
+pub(crate) use persist::{Saved, persist};
 
 /// A record's value and its timestamp.
 pub(crate) type Row = (u64, i64);

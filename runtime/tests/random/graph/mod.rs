@@ -4,6 +4,8 @@
 
 mod operators;
 mod plan;
+#[cfg(feature = "checkpoints")]
+mod recovery;
 mod reference;
 mod run;
 mod sinks;
@@ -11,6 +13,8 @@ mod sources;
 mod verdict;
 
 pub(crate) use plan::Plan;
+#[cfg(feature = "checkpoints")]
+pub(crate) use recovery::check_recovery;
 
 use crate::common::Fault;
 

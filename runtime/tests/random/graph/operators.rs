@@ -12,7 +12,7 @@ use super::plan::{Join, Node, Op, Routing, Shape};
 use super::reference::{JOIN_SPAN, RUN_GAP, dated, due, joined};
 use crate::common::fault::Site;
 use crate::common::ledger::{Agent, Key, Record};
-use crate::common::{Row, linger, mix, name, uneven};
+use crate::common::{Row, Saved, linger, mix, name, persist, uneven};
 
 pub(super) type Stream = DataStream<Record>;
 
@@ -103,15 +103,17 @@ pub(super) fn add(
         }),
         Op::Count { keys } => {
             let keyed = keyed(input, &agent, move |(value, time)| (value % keys, time));
-            keyed.flat_map_with_state(move |(count, latest): &mut (u64, Option<Record>), record| {
-                agent.visit(Site::Function);
-                let (value, time) = agent.see(&record);
-                (*count, *latest) = (*count + 1, Some(record));
-                [(value, time), (mix(value % keys, *count), time)].map(|row| agent.make(row))
-            })
+            persist(keyed, index).flat_map_with_state(
+                move |(count, latest): &mut (u64, Option<Record>), record| {
+                    agent.visit(Site::Function);
+                    let (value, time) = agent.see(&record);
+                    (*count, *latest) = (*count + 1, Some(record));
+                    [(value, time), (mix(value % keys, *count), time)].map(|row| agent.make(row))
+                },
+            )
         }
         Op::Window { keys, shape, buffered } => {
-            let (keyed, at) = (by_value(input, &agent, keys), (index, node));
+            let (keyed, at) = (persist(by_value(input, &agent, keys), index), (index, node));
             match shape {
                 Shape::Sliding { size, slide } => sums(
                     keyed.window(Sliding::of(agent.length(size), agent.length(slide))),
@@ -126,14 +128,16 @@ pub(super) fn add(
                 }
             }
         }
-        Op::Timers { keys } => timers(by_value(input, &agent, keys), agent),
+        Op::Timers { keys } => timers(persist(by_value(input, &agent, keys), index), agent),
         Op::Runs { keys } => {
-            let sorted = by_value(input, &agent, keys).sort_by_time();
+            let sorted =
+                persist(by_value(input, &agent, keys), format!("{index} sort")).sort_by_time();
             let keyed = match index % 2 {
                 0 => sorted.into_keyed(),
                 _ => by_value(settle(sorted.into_stream(), index, node), &agent, keys),
             };
-            let expiring = keyed.expire_state(agent.length(RUN_GAP), TimeDomain::EventTime);
+            let expiring =
+                persist(keyed, index).expire_state(agent.length(RUN_GAP), TimeDomain::EventTime);
             expiring.flat_map_with_state(
                 move |(place, latest): &mut (u64, Option<Record>), record| {
                     agent.visit(Site::Function);
@@ -145,7 +149,7 @@ pub(super) fn add(
         }
         Op::Join { keys, kind } => {
             let right = by_value(right.expect("a join has two inputs"), &agent, keys);
-            let left = by_value(input, &agent, keys);
+            let left = persist(by_value(input, &agent, keys), index);
             let tick = agent.length(1);
             let mut make = move |row| {
                 agent.visit(Site::Function);
@@ -215,7 +219,12 @@ fn by_value(
 }
 
 fn sums(
-    windows: WindowedStream<Record, impl KeySelector<Record, Key = Key>, impl Assigner<Record>>,
+    windows: WindowedStream<
+        Record,
+        impl KeySelector<Record, Key = Key>,
+        impl Assigner<Record>,
+        Saved,
+    >,
     buffered: bool,
     mut agent: Agent,
     (index, node): (usize, &Node),
@@ -243,7 +252,10 @@ fn sums(
     })
 }
 
-fn timers(keyed: KeyedStream<Record, impl KeySelector<Record, Key = Key>>, agent: Agent) -> Stream {
+fn timers(
+    keyed: KeyedStream<Record, impl KeySelector<Record, Key = Key>, Saved>,
+    agent: Agent,
+) -> Stream {
     type Sums = Option<BTreeMap<i64, u64>>;
 
     let (mut on_record, mut on_timer) = (agent.clone(), agent);

@@ -166,6 +166,11 @@ pub(super) fn add(
         agent.book().rows.lock().unwrap().push(row);
         agent.stamp(record);
     }));
+    if node.timed { settle(stamp(stream, index, clock)) } else { stream }
+}
+
+/// Gives the records of the source at `index` their timestamps.
+pub(super) fn stamp(stream: DataStream<Record>, index: usize, clock: Agent) -> DataStream<Record> {
     let max_jump = clock.length(15);
     let timestamp = move |record: &Record| {
         clock.visit(Site::Function);
@@ -176,9 +181,10 @@ pub(super) fn add(
         .with_max_jump(max_jump)
         .per_partition(3, |record: &Record| record.row.0 % 3)
         .advancing_after(millis(1 << 40));
-    match node.timed {
-        true if index % 2 == 1 => settle(stream.assign_timestamps(timestamp, guarded)),
-        true => settle(stream.assign_timestamps(timestamp, Watermarks::monotonic())),
-        false => stream,
+    #[cfg(feature = "checkpoints")]
+    let guarded = guarded.persist();
+    match index % 2 {
+        1 => stream.assign_timestamps(timestamp, guarded),
+        _ => stream.assign_timestamps(timestamp, Watermarks::monotonic()),
     }
 }
