@@ -35,7 +35,8 @@ pub(crate) fn report(graph: &Graph, outcome: Arc<Outcome>) -> Report {
         let sources = graph.sources_of(generator);
         let [first, last] = [sources.first(), sources.last()].map(|s| s.map(|source| source.stage));
         let source = origin(first.filter(|_| first == last).unwrap_or(generator.stage));
-        Generator { origin: origin(generator.stage), subtask: generator.index, source }
+        let hearers = (0..heard.len()).filter(|&id| heard[id].contains(&generator.stage)).collect();
+        Generator { origin: origin(generator.stage), subtask: generator.index, source, hearers }
     });
     Report::new(outcome, stages.collect(), Losses::new(generators.collect()))
 }

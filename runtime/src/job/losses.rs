@@ -18,6 +18,8 @@ pub(crate) struct Generator {
     pub(crate) subtask: usize,
     /// The source of its records, or the generator itself if there are several.
     pub(crate) source: Origin,
+    /// The stages that its watermarks reach.
+    pub(crate) hearers: Vec<StageId>,
 }
 
 pub(crate) struct Losses {
@@ -72,8 +74,14 @@ impl LateDrops {
         }
         let mut late = LateRecords::new(self.origin.clone(), first.timestamp, first.watermark);
         late.count = added;
-        // Nothing has raised the first watermark, which a window that ends at `i64::MIN` is late for.
-        if let Some(generator) = raised_by.map(|id| &self.losses.generators[id]) {
+        // A checkpoint does not say who raised a watermark, so the first that may have is named. Nothing
+        // has raised the first watermark, which a window that ends at `i64::MIN` is late for.
+        let generators = &self.losses.generators;
+        let may_have = |generator: &&Generator| {
+            first.watermark > i64::MIN && generator.hearers.contains(&self.stage)
+        };
+        let named = raised_by.map(|id| &generators[id]);
+        if let Some(generator) = named.or_else(|| generators.iter().find(may_have)) {
             late.input = generator.source.clone();
             late.generator = generator.origin.clone();
             late.generator_subtask = generator.subtask;

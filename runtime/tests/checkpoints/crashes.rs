@@ -75,7 +75,7 @@ fn a_late_record_is_counted_once_and_never_forgotten() {
             let Err(JobError::Late(late)) = env.execute() else {
                 panic!("the loss was not reported")
             };
-            assert_eq!(late.count, 2);
+            assert_eq!((late.count, &*late.generator.name), (2, "assign_timestamps"));
             Ok(())
         });
         Ok(())
