@@ -230,3 +230,28 @@ fn the_crashes_find_the_faults_of_a_two_phase_sink() {
         Ok(())
     });
 }
+
+#[test]
+fn a_crash_after_the_last_checkpoint_of_a_suspension_reads_no_more() {
+    within_deadline(|| {
+        explore(200, |env| {
+            env.set_checkpoints(crate::in_memory()).simulate_crashes().set_batch_size(1);
+            let mut all = Vec::new();
+            for suspends in [true, true, true, false] {
+                let mut output = env.from_sequence(0..20).collect_async();
+                // It is still at work when that output has ended.
+                counts(env.from_sequence(0..20), 3).rebalance().sink_to(&CollectingSink::new());
+                let job = env.set_parallelism(2).execute_async()?;
+                if suspends {
+                    (0..5).for_each(|_| _ = job.step());
+                    job.suspend()?;
+                }
+                all.extend(output.try_to_vec()?);
+                job.wait()?;
+            }
+            assert_eq!(sorted(all), Vec::from_iter(0..20));
+            Ok(())
+        });
+        Ok(())
+    });
+}

@@ -19,6 +19,7 @@ use self::book::Book;
 pub(crate) use self::book::Policy;
 pub use self::publishing::CheckpointMetrics;
 pub(crate) use self::publishing::Publisher;
+use super::round::Phase;
 use super::Load;
 use super::round::{Roster, Round};
 
@@ -58,11 +59,15 @@ impl Coordinator {
     /// An attempt begins from the checkpoint of this id, with so much that is committed and not read.
     pub(crate) fn begin_attempt(&self, roster: Roster, published: u64, staged: Load) {
         let mut book = self.book.lock();
+        let is_suspended = book.wishes.suspend && matches!(book.round.phase, Phase::Suspended);
         (book.round, book.published) = (Round::new(roster), published);
         book.round.schedule.staged = staged;
         book.attempts += 1;
         book.has_crashed = false;
-        if book.wishes.suspend {
+        if is_suspended {
+            // Some outputs may have ended already, and would miss what the sources read from here on.
+            book.round.phase = Phase::Suspended;
+        } else if book.wishes.suspend {
             book.requested = published + 1;
         }
         book.time_request_anew();
