@@ -2,6 +2,7 @@
 
 mod crashes;
 mod files;
+mod format;
 mod refusals;
 mod restarts;
 mod resuming;

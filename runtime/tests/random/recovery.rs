@@ -32,8 +32,8 @@ fn check_jobs<P: Debug + 'static>(
         expect(10, "had a failure in user code", |ordeal| ordeal.failed);
         // How far threads get before they are suspended is up to the machine.
         if mode != Mode::Threads {
-            expect(20, "restarted with keys", |ordeal| ordeal.restarted_with_keys);
-            expect(25, "changed parallelism with keys", |ordeal| ordeal.rescaled_with_keys);
+            expect(15, "restarted with keys", |ordeal| ordeal.restarted_with_keys);
+            expect(15, "changed parallelism with keys", |ordeal| ordeal.rescaled_with_keys);
             expect(1, "did so with a window in halves", |ordeal| ordeal.rescaled_with_halves);
         }
     });

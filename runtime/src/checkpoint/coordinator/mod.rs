@@ -19,8 +19,8 @@ use self::book::Book;
 pub(crate) use self::book::Policy;
 pub use self::publishing::CheckpointMetrics;
 pub(crate) use self::publishing::Publisher;
-use super::round::Phase;
 use super::Load;
+use super::round::Phase;
 use super::round::{Roster, Round};
 
 /// It outlives the job's attempts, which never overlap. All that it knows is under one lock, which a

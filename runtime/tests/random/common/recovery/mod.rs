@@ -127,7 +127,7 @@ type Outcome = (Result<JobResult, JobError>, Vec<Option<Result<(), CollectError>
 
 impl Run<'_, '_> {
     fn see_through(mut self, is_last: bool, ordeal: &mut Ordeal) -> Outcome {
-        let has_halves = self.env.plan().contains("partial window");
+        let has_halves = self.env.plan().contains("partial ");
         let threads = Threads::watch(&self.env, &self.ledger);
         RESTORED_KEYS.set(0);
         self.ledger.armed.store(true, Relaxed);
@@ -162,7 +162,7 @@ impl Run<'_, '_> {
 
     /// Lets the sources pass on up to half of their records.
     fn run_a_while(&mut self, job: &JobHandle) {
-        let wanted = self.records * self.choices.below(33) / 64;
+        let wanted = self.records * (4 + self.choices.below(29)) / 64;
         let passed =
             || self.ledger.books.iter().map(|book| book.count.load(Relaxed)).sum::<usize>();
         for _ in 0..MAX_STEPS {
