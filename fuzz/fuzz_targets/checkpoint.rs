@@ -14,4 +14,4 @@ mod meter;
 #[path = "../../runtime/tests/checkpoints/format/operators.rs"]
 mod operators;
 
-libfuzzer_sys::fuzz_target!(|edits: &[u8]| _ = damage::check(edits));
+libfuzzer_sys::fuzz_target!(|edits: &[u8]| drop(damage::check(edits)));

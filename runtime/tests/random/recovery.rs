@@ -35,6 +35,7 @@ fn check_jobs<P: Debug + 'static>(
             expect(15, "restarted with keys", |ordeal| ordeal.restarted_with_keys);
             expect(15, "changed parallelism with keys", |ordeal| ordeal.rescaled_with_keys);
             expect(1, "did so with a window in halves", |ordeal| ordeal.rescaled_with_halves);
+            expect(1, "did so with subtasks that take turns", |ordeal| ordeal.rescaled_with_turns);
         }
     });
 }

@@ -48,8 +48,9 @@ pub(crate) struct Ordeal {
     pub(crate) restarted_with_keys: bool,
     /// Whether keys were restored at another parallelism.
     pub(crate) rescaled_with_keys: bool,
-    /// Whether a job with a window in halves was.
+    /// The same, in a job with a window in halves, and in one whose subtasks take turns.
     pub(crate) rescaled_with_halves: bool,
+    pub(crate) rescaled_with_turns: bool,
 }
 
 /// What came of all the runs. The lists have an entry for each node.
@@ -127,14 +128,15 @@ type Outcome = (Result<JobResult, JobError>, Vec<Option<Result<(), CollectError>
 
 impl Run<'_, '_> {
     fn see_through(mut self, is_last: bool, ordeal: &mut Ordeal) -> Outcome {
-        let has_halves = self.env.plan().contains("partial ");
+        let plan = self.env.plan();
         let threads = Threads::watch(&self.env, &self.ledger);
         RESTORED_KEYS.set(0);
         self.ledger.armed.store(true, Relaxed);
         let job = self.env.execute_async().unwrap_or_else(|error| panic!("refused: {error}"));
         let has_keys = RESTORED_KEYS.replace(0) > 0;
         ordeal.rescaled_with_keys |= has_keys;
-        ordeal.rescaled_with_halves |= has_keys && has_halves;
+        ordeal.rescaled_with_halves |= has_keys && plan.contains("partial ");
+        ordeal.rescaled_with_turns |= has_keys && plan.contains("in turns");
 
         for sender in &mut self.senders {
             sender.send(if is_last { usize::MAX } else { self.choices.below(32) });
