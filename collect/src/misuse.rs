@@ -42,6 +42,8 @@ pub enum Misuse {
     NoTimestamps,
     /// A stage inside another engine would need its records to be partitioned anew.
     NeedsRepartition,
+    /// Checkpoints were asked of a job inside another engine, which cannot give its records again.
+    CheckpointsInsideEngine,
     /// A stateful operator of a job with checkpoints does not follow `persist`.
     NotPersisted,
     /// The same for the partitions of a watermark rule.
@@ -107,6 +109,9 @@ impl fmt::Display for Misuse {
             Self::SideOutputReused => "this side output is read already: clone that stream",
             Self::NeedsRepartition => {
                 "it needs records that other workers hold, and the stream is partitioned only once"
+            }
+            Self::CheckpointsInsideEngine => {
+                "it runs inside another engine, which cannot give its records again for checkpoints"
             }
             Self::NoTimestamps => "its input has no timestamps: call assign_timestamps first",
         })

@@ -94,7 +94,8 @@ impl JobHandle {
     /// [`wait`](Self::wait) for it before the process exits.
     ///
     /// Unlike [`stop`](Self::stop), it fires no window and no timer. The inputs close, and all that they
-    /// have accepted is in the checkpoint. Iterators end after what that includes.
+    /// have accepted is in the checkpoint. Iterators end after what that includes. Of `stop` and
+    /// `suspend`, only the first to be called counts.
     ///
     /// ```
     /// # use catchment::{Checkpoints, Environment};
@@ -118,10 +119,7 @@ impl JobHandle {
     /// If the job has no checkpoints. It then goes on.
     #[doc(alias = "stopWithSavepoint")]
     pub fn suspend(&self) -> Result<(), JobError> {
-        let coordinator = self.coordinator()?;
-        coordinator.wish(|wishes| wishes.suspend = true);
-        coordinator.request();
-        Ok(())
+        self.coordinator().map(Coordinator::suspend)
     }
 
     /// The pause, size and age of the last checkpoint that this job has taken.

@@ -276,7 +276,7 @@ impl Environment {
 /// Starts the whole job, or none of it.
 fn start(draft: &mut Draft, settings: &Settings) -> Result<(), JobError> {
     #[cfg(feature = "checkpoints")]
-    if settings.checkpoints.is_some() || settings.simulates_crashes {
+    if settings.has_checkpoints() {
         return crate::recovery::launch(draft, settings);
     }
     launch(draft, settings)

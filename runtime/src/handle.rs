@@ -126,14 +126,15 @@ impl JobHandle {
     /// ```
     pub fn stop(&self) {
         // First, so that an attempt that begins meanwhile hears of it.
-        self.checkpoints().inspect(|coordinator| coordinator.wish(|wishes| wishes.stop = true));
-        self.attempt().control.stop();
+        if self.checkpoints().is_none_or(Coordinator::stop) {
+            self.attempt().control.stop();
+        }
     }
 
     /// Abandons the job, unless it has ended, and returns at once. Each worker stops within the
     /// batch that it is on. Readers get what had reached them, then an error.
     pub fn cancel(&self) {
-        self.checkpoints().inspect(|coordinator| coordinator.wish(|wishes| wishes.cancel = true));
+        self.checkpoints().inspect(|coordinator| coordinator.cancel());
         let control = self.attempt().control;
         control.halt(JobError::Cancelled);
         // An inline job's workers go only when stepped. If one of their functions holds the job's

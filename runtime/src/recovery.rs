@@ -47,7 +47,9 @@ pub(crate) fn launch(draft: &mut Draft, settings: &Settings) -> Result<(), JobEr
     let publisher = publisher(Arc::downgrade(&holdings), settings.mode);
     let coordinator =
         Coordinator::new(policy(options, settings), publisher, clock.clone(), job.outcome.clone());
-    coordinator.wish(|wishes| wishes.stop = checkpoint.stopped);
+    if checkpoint.stopped {
+        coordinator.stop();
+    }
     execution.checkpoints.get_or_init(|| coordinator.clone());
     let recovery = Arc::new_cyclic(|this| Recovery {
         this: this.clone(),

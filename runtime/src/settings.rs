@@ -30,6 +30,11 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    #[cfg(feature = "checkpoints")]
+    pub(crate) fn has_checkpoints(&self) -> bool {
+        self.checkpoints.is_some() || self.simulates_crashes
+    }
+
     pub(crate) fn new(mode: Mode) -> Self {
         Self {
             mode,

@@ -149,6 +149,7 @@ impl<'a> Resumption<'a> {
             let journal = self.carried.journals.entry((uid.clone(), at.index));
             let journal = journal.or_insert_with(|| Journal::new(source, copy));
             let reader = journal.reader(seat.clone(), id, own)?;
+            self.roster.inputs.extend(reader.cut_short().filter(|_| !graph.feeds_a_side(at.stage)));
             return Ok((
                 Logic::Source(reader),
                 Keeping::Source(Box::new(Resuming::new(seat, own))),

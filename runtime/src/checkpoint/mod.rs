@@ -28,7 +28,7 @@ pub(crate) use self::level::{Floor, Level};
 #[cfg(feature = "checkpoints")]
 pub use self::options::Checkpoints;
 pub(crate) use self::orders::{Duty, News, Orders, Rest, Whereabouts};
-pub(crate) use self::round::Roster;
+pub(crate) use self::round::{CutShort, Roster};
 pub(crate) use self::saved::{Checkpoint, Part, SavedState};
 pub(crate) use self::schedule::Load;
 #[cfg(feature = "checkpoints")]

@@ -20,8 +20,6 @@ pub(crate) struct Orders {
     /// Set in a drain that the user has asked for, to a number of its own. It includes all that was
     /// sent to the inputs before it.
     pub(crate) request: Option<u64>,
-    /// Whether the job ends with that checkpoint, so that the inputs must take no more.
-    pub(crate) is_suspending: bool,
     /// Whether the job ends now, without ending its streams.
     pub(crate) is_suspended: bool,
     /// The id of the last checkpoint that is safely stored.

@@ -12,6 +12,9 @@ use super::drain::{Drain, Finding};
 use super::schedule::Schedule;
 use super::{Checkpoint, Level, News, Part, Rest, SavedState, Whereabouts};
 
+/// Has an input accept no more, without ending its stream.
+pub(crate) type CutShort = Arc<dyn Fn() + Send + Sync>;
+
 /// Who takes part in an attempt's checkpoints.
 #[derive(Default)]
 pub(crate) struct Roster {
@@ -20,6 +23,8 @@ pub(crate) struct Roster {
     /// By stage, if it has state. The tasks put their parts here, and those that finish leave theirs.
     pub(crate) states: Vec<Option<SavedState>>,
     pub(crate) levels: Vec<Arc<Level>>,
+    /// All but those that feed a side input, whose real end any checkpoint waits for.
+    pub(crate) inputs: Vec<CutShort>,
     /// How many subtasks of sinks there are, and how many of them commit.
     pub(crate) sinks: usize,
     pub(crate) committers: usize,

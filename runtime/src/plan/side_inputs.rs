@@ -27,6 +27,12 @@ impl Graph {
         }
     }
 
+    pub(crate) fn feeds_a_side(&self, id: StageId) -> bool {
+        let edges = self.order.iter().flat_map(|&id| &self.nodes[id].inputs);
+        let sides = edges.filter(|edge| edge.precedence == Precedence::First);
+        self.upstream_of(sides.map(|edge| edge.from.stage))[id]
+    }
+
     /// Whether a stage takes turns, and rules that race with the data can move its marks between them.
     pub(crate) fn has_marks_out_of_turn(&self, id: StageId) -> bool {
         let races = |edge: &Edge| {

@@ -53,6 +53,8 @@ pub(super) struct Contents<T> {
     pub(super) is_started: bool,
     /// Whether nothing more is accepted.
     pub(super) is_closed: bool,
+    /// Whether that is because the job is suspended, so that the stream has not ended.
+    pub(super) is_cut_short: bool,
     /// Whether a blocking source is in a read, whose records it must still be able to hand over.
     pub(super) is_reading: bool,
     /// Whether the feed is to close when that read is over.
@@ -120,6 +122,7 @@ impl<T> Feed<T> {
             marks: LegalMarks::new(),
             is_started: false,
             is_closed: false,
+            is_cut_short: false,
             is_reading: false,
             is_stopping: false,
             committed: 0,
@@ -180,6 +183,14 @@ impl<T> Feed<T> {
             self.senders.wake_all();
             wake(worker);
         }
+    }
+
+    /// Closes the feed without ending its stream, unless that has ended.
+    pub(super) fn cut_short(&self) {
+        let mut contents = self.lock();
+        contents.is_cut_short |= !mem::replace(&mut contents.is_closed, true);
+        drop(contents);
+        self.senders.wake_all();
     }
 
     /// Closes the feed, at once or when the read in flight has handed over its records.

@@ -9,7 +9,7 @@ use catchment_core::BoxError;
 use catchment_core::plumbing::Batch;
 
 use super::feed::{Fault, Feed, Taken};
-use crate::checkpoint::Part;
+use crate::checkpoint::{CutShort, Part};
 use crate::driver::Mode;
 use crate::plan::Setup;
 use crate::task::{Read, SourceContext, SourceLogic};
@@ -85,6 +85,7 @@ impl<T: Send + 'static> SourceLogic for Intake<T> {
                 Ok(Read::MoreMadeElsewhere(sender_cost))
             }
             Taken::Nothing => Ok(self.wait()),
+            Taken::End(None) if self.reader.0.lock().is_cut_short => Ok(Read::Pending(None)),
             Taken::End(None) if self.has_left_a_read => Ok(Read::LeftBlocked),
             Taken::End(None) => Ok(Read::Finished),
             Taken::End(Some(Fault::Error(error))) => Err(error),
@@ -119,9 +120,8 @@ impl<T: Send + 'static> SourceLogic for Intake<T> {
         self.reader.0.lock().batch_count()
     }
 
-    fn close(&mut self) -> bool {
-        let was_open = !self.reader.0.lock().is_closed;
-        self.reader.0.close(None);
-        was_open
+    fn cut_short(&self) -> Option<CutShort> {
+        let feed = Arc::downgrade(&self.reader.0);
+        Some(Arc::new(move || feed.upgrade().iter().for_each(|feed| feed.cut_short())))
     }
 }

@@ -106,7 +106,7 @@ impl Environment {
             let open = move |subtask, subtasks| {
                 Ok(Trailed { source: open(subtask, subtasks)?, records: 0, trail: own })
             };
-            Positioned::new(pumped(open, setup), trail, |_| None)
+            Positioned { counted: Some(0), ..Positioned::new(pumped(open, setup), trail, |_| None) }
         })
     }
 }
@@ -181,13 +181,15 @@ struct Positioned<L, P> {
     /// How many records the task has had in this attempt, and the position after them if that is news.
     records: u64,
     reached: Option<P>,
+    /// How many of them its positions count, if it has a thread. The others are from a read that failed.
+    counted: Option<u64>,
     /// The last position that was saved or restored. There is none before the first read.
     saved: Vec<u8>,
 }
 
 impl<L, P> Positioned<L, P> {
     fn new(logic: L, trail: Arc<Mutex<Trail<P>>>, ask: fn(&L) -> Option<P>) -> Self {
-        Self { logic, trail, ask, records: 0, reached: None, saved: Vec::new() }
+        Self { logic, trail, ask, records: 0, reached: None, counted: None, saved: Vec::new() }
     }
 }
 
@@ -205,14 +207,18 @@ impl<L: SourceLogic, P: Serialize + DeserializeOwned + Send + 'static> SourceLog
         self.records += out.records().len() as u64;
         let steps = &mut self.trail.lock().steps;
         let had = steps.partition_point(|&(records, _)| records <= self.records);
-        if let Some((_, position)) = steps.drain(..had).next_back() {
-            self.reached = Some(position);
+        if let Some((records, position)) = steps.drain(..had).next_back() {
+            (self.counted, self.reached) = (Some(records), Some(position));
         }
         Ok(read)
     }
 
     fn stop(&mut self) {
         self.logic.stop();
+    }
+
+    fn is_past_its_position(&self) -> bool {
+        self.counted.is_some_and(|counted| counted < self.records)
     }
 
     fn kind(&self) -> String {

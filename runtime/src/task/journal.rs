@@ -9,7 +9,7 @@ use catchment_core::BoxError;
 
 use super::source::AnySource;
 use super::{BoxedSource, Kept, Read, Seat, SourceContext};
-use crate::checkpoint::Part;
+use crate::checkpoint::{CutShort, Part};
 use crate::worker::AnyBatch;
 
 /// Appends a copy of the second batch to the first.
@@ -28,8 +28,6 @@ struct Contents {
     to_replay: Kept,
     has_begun: bool,
     has_finished: bool,
-    /// Whether the source was closed because the job is suspended, and so has not really ended.
-    is_cut_short: bool,
     /// Whether a read has failed. Reading on would pass over whatever that lost.
     is_broken: bool,
 }
@@ -37,17 +35,9 @@ struct Contents {
 impl Journal {
     pub(crate) fn new(source: BoxedSource, copy: CopyRecords) -> Self {
         let (uncommitted, to_replay) = Default::default();
-        let (has_begun, has_finished, is_cut_short, is_broken) = Default::default();
-        let contents = Contents {
-            source,
-            copy,
-            uncommitted,
-            to_replay,
-            has_begun,
-            has_finished,
-            is_cut_short,
-            is_broken,
-        };
+        let (has_begun, has_finished, is_broken) = Default::default();
+        let contents =
+            Contents { source, copy, uncommitted, to_replay, has_begun, has_finished, is_broken };
         Self(Arc::new(Mutex::new(contents)))
     }
 
@@ -107,13 +97,16 @@ impl AnySource for Reader {
         if !out.is_empty() {
             let (mut copies, start) = (out.new_empty(), Instant::now());
             (contents.copy)(&mut *copies, out);
-            let cost = Cost::of(out.record_count().max(1), start.elapsed());
+            let mut cost = Cost::of(out.record_count().max(1), start.elapsed());
+            // A clone may be quick and yet keep much alive, as that of an `Arc` does.
+            if let Read::MoreMadeElsewhere(making) = read {
+                cost = if cost < making { making } else { cost };
+            }
             let load = self.seat.keep(out.record_count(), cost, false);
             contents.uncommitted.room_for(out, self.saved + 1, load).append(&mut *copies);
         }
         contents.is_broken = false;
-        let is_cut_short = contents.is_cut_short && read == Read::Finished;
-        Ok(if is_cut_short { Read::Pending(None) } else { read })
+        Ok(read)
     }
 
     fn stop(&mut self) {
@@ -129,10 +122,12 @@ impl AnySource for Reader {
         self.journal.0.lock().source.kind()
     }
 
-    fn close(&mut self) -> bool {
-        let mut contents = self.journal.0.lock();
-        contents.is_cut_short |= contents.source.close();
-        contents.is_cut_short
+    fn cut_short(&self) -> Option<CutShort> {
+        self.journal.0.lock().source.cut_short()
+    }
+
+    fn is_past_its_position(&self) -> bool {
+        false
     }
 
     fn unread_batches(&self) -> usize {

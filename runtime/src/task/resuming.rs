@@ -47,16 +47,13 @@ impl Resuming {
     /// not end because of a pause, or frequent checkpoints would keep an input from ever going idle.
     pub(super) fn pause(
         &mut self,
-        logic: &mut dyn AnySource,
+        logic: &dyn AnySource,
         orders: &Orders,
     ) -> Option<(TaskStep, bool)> {
         if mem::replace(&mut self.request, orders.request) != orders.request {
-            if orders.is_suspending {
-                logic.close();
-            }
             self.batches_owed = orders.request.map_or(0, |_| logic.unread_batches());
         }
-        if self.batches_owed > 0 || self.restored_marks.is_some() || self.has_finished {
+        if !self.is_drained(logic) || self.restored_marks.is_some() || self.has_finished {
             None
         } else if orders.is_paused {
             Some((TaskStep::Idle, self.is_flowing || orders.is_throttled))
@@ -65,8 +62,8 @@ impl Resuming {
         }
     }
 
-    pub(super) fn is_drained(&self) -> bool {
-        self.batches_owed == 0
+    pub(super) fn is_drained(&self, logic: &dyn AnySource) -> bool {
+        self.batches_owed == 0 && !logic.is_past_its_position()
     }
 
     pub(super) fn read(

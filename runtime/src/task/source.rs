@@ -9,7 +9,7 @@ use catchment_core::BoxError;
 use catchment_core::plumbing::{Batch, LegalMarks, Stretch};
 
 use super::{GeneratorRole, Meter, Pace, Place, Resuming};
-use crate::checkpoint::Part;
+use crate::checkpoint::{CutShort, Part};
 use crate::time::HoldSignal;
 use crate::util::Padded;
 use crate::worker::{AnyBatch, History, Link, LinkId, Links, Pass, Task, TaskStep};
@@ -52,8 +52,13 @@ pub(crate) trait SourceLogic: Send + 'static {
         0
     }
 
-    /// Accepts no more from its senders, and says whether it did until now.
-    fn close(&mut self) -> bool {
+    /// How to have it accept no more, if it has senders.
+    fn cut_short(&self) -> Option<CutShort> {
+        None
+    }
+
+    /// Whether it has handed over records that its position does not count, so that it cannot be saved.
+    fn is_past_its_position(&self) -> bool {
         false
     }
 }
@@ -113,7 +118,8 @@ pub(crate) trait AnySource: Send {
     fn resume(&mut self, part: &Part) -> Result<(), BoxError>;
     fn commit(&mut self, records: u64);
     fn unread_batches(&self) -> usize;
-    fn close(&mut self) -> bool;
+    fn cut_short(&self) -> Option<CutShort>;
+    fn is_past_its_position(&self) -> bool;
 }
 
 impl<S: SourceLogic> AnySource for Padded<S> {
@@ -145,8 +151,12 @@ impl<S: SourceLogic> AnySource for Padded<S> {
         S::unread_batches(self)
     }
 
-    fn close(&mut self) -> bool {
-        S::close(self)
+    fn cut_short(&self) -> Option<CutShort> {
+        S::cut_short(self)
+    }
+
+    fn is_past_its_position(&self) -> bool {
+        S::is_past_its_position(self)
     }
 }
 
@@ -251,7 +261,7 @@ impl Task for SourceTask {
             return Ok(self.meter.finish());
         }
         if let Some(resuming) = &mut self.resuming
-            && let Some((step, is_held)) = resuming.pause(&mut *self.logic, pass.orders)
+            && let Some((step, is_held)) = resuming.pause(&*self.logic, pass.orders)
         {
             self.signal_hold(is_held);
             return Ok(if step == TaskStep::Held { self.meter.hold() } else { step });
@@ -275,7 +285,7 @@ impl Task for SourceTask {
     fn pass_cost_back(&mut self, _: &mut Links) {}
 
     fn is_drained(&self, _: &Links) -> bool {
-        self.resuming.as_ref().is_none_or(|resuming| resuming.is_drained())
+        self.resuming.as_ref().is_none_or(|resuming| resuming.is_drained(&*self.logic))
     }
 
     fn save(&mut self, id: u64) -> Result<(), BoxError> {

@@ -70,6 +70,10 @@ impl<T: Send + 'static, U: Send + 'static, F: FnMut(&T) -> i64> Share<T, U, F> {
         if let Some(node) = builder.draft.graph.find_repartition(&builder.settings, partitioning) {
             builder.draft.refuse(Misuse::NeedsRepartition, node.stage.origin.clone());
         }
+        #[cfg(feature = "checkpoints")]
+        if builder.settings.has_checkpoints() {
+            builder.draft.refuse(Misuse::CheckpointsInsideEngine, blame.origin.clone());
+        }
         drop(builder);
         let job = env.execute_async()?;
         let output = collector.into_output().expect("the collector was attached just now");

@@ -3,6 +3,7 @@
 mod crashes;
 mod files;
 mod format;
+mod races;
 mod refusals;
 mod restarts;
 mod resuming;

@@ -63,6 +63,37 @@ fn a_stage_that_needs_another_partitioning_is_refused() {
     }
 }
 
+#[cfg(feature = "checkpoints")]
+#[test]
+fn persist_is_allowed_and_checkpoints_are_refused() {
+    for has_checkpoints in [false, true] {
+        let error = timely::execute_directly(move |worker| {
+            worker.dataflow::<i64, _, _>(|scope| {
+                let numbers = (0..4_i64).to_stream(scope).container::<Vec<_>>();
+                let sums = numbers.run_keyed(
+                    |n| n % 2,
+                    |&n| n,
+                    |keyed| {
+                        let sums = keyed.persist("sums").reduce(|a, b| a + b);
+                        if has_checkpoints {
+                            sums.environment().set_checkpoints(catchment::Checkpoints::in_memory());
+                        }
+                        sums
+                    },
+                );
+                sums.err()
+            })
+        });
+        match error {
+            None => assert!(!has_checkpoints),
+            Some(JobError::Invalid { misuse: Misuse::CheckpointsInsideEngine, .. }) => {
+                assert!(has_checkpoints);
+            }
+            Some(error) => panic!("{error}"),
+        }
+    }
+}
+
 #[test]
 fn a_second_key_takes_a_second_call() {
     within_deadline(|| {

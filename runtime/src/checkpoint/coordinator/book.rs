@@ -107,7 +107,6 @@ impl Book {
             Phase::Draining(drain) => Some(Orders {
                 wave: Some(drain.wave),
                 request: drain.is_requested.then_some(drain.first_wave),
-                is_suspending: drain.is_last,
                 ..paused
             }),
             Phase::Suspended => Some(Orders { is_suspended: true, ..paused }),

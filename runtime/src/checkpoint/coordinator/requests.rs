@@ -1,5 +1,6 @@
 //! What the job's handle asks of the coordinator.
 
+use std::mem;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ pub(crate) struct Wishes {
     pub(crate) stop: bool,
     pub(crate) suspend: bool,
     pub(crate) cancel: bool,
+    /// Set by the first of `stop` and `suspend`, after which the other does nothing.
+    is_ending: bool,
 }
 
 /// A checkpoint that the user has asked for.
@@ -28,8 +31,29 @@ impl Coordinator {
         self.book.lock().wishes
     }
 
-    pub(crate) fn wish(&self, wish: impl FnOnce(&mut Wishes)) {
-        wish(&mut self.book.lock().wishes);
+    pub(crate) fn cancel(&self) {
+        self.book.lock().wishes.cancel = true;
+    }
+
+    /// Says whether the job is to stop, which it is not if it is being suspended.
+    pub(crate) fn stop(&self) -> bool {
+        let wishes = &mut self.book.lock().wishes;
+        wishes.stop |= !mem::replace(&mut wishes.is_ending, true);
+        wishes.stop
+    }
+
+    pub(crate) fn suspend(&self) {
+        let mut book = self.book.lock();
+        if mem::replace(&mut book.wishes.is_ending, true) {
+            return;
+        }
+        let inputs = book.round.roster.inputs.clone();
+        drop(book);
+        // Here, so that a sender who leaves after this call does not end its stream. And before the
+        // wish, so that the last drain finds all that they have accepted.
+        inputs.iter().for_each(|cut_short| cut_short());
+        self.book.lock().wishes.suspend = true;
+        self.request();
     }
 
     /// Asks for a checkpoint whose drain has yet to begin.
