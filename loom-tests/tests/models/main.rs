@@ -6,6 +6,7 @@ mod alarm;
 mod alignment;
 mod caller;
 mod channel;
+mod checkpoints;
 mod feed;
 mod growth;
 mod input;

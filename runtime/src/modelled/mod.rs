@@ -1,6 +1,8 @@
 //! The private parts that wait or wake, for this project's own loom models. It is no promise.
 
 mod aligned;
+#[cfg(feature = "checkpoints")]
+mod relay;
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -11,6 +13,8 @@ use catchment_core::BoxError;
 use catchment_core::time::Clock;
 
 pub use self::aligned::AlignedWorker;
+#[cfg(feature = "checkpoints")]
+pub use self::relay::{Relay, RelayLog};
 use crate::Input;
 pub use crate::driver::alarm::Alarm;
 pub use crate::driver::caller::Loan;
