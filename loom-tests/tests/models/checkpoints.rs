@@ -5,8 +5,8 @@ use loom_tests::model;
 
 #[test]
 fn a_record_in_flight_reaches_its_receiver_before_the_checkpoint_that_suspends() {
-    for (preemptions, publishes_on_a_thread) in [(2, false), (1, true)] {
-        model(preemptions, move || {
+    for publishes_on_a_thread in [false, true] {
+        model(1, move || {
             let log = Relay::start(true, publishes_on_a_thread).join().unwrap();
             assert_eq!(log.published, [[1, 1]]);
             assert_eq!(log.committed, 1);

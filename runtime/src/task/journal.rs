@@ -85,7 +85,7 @@ impl AnySource for Reader {
         let mut guard = self.journal.0.lock();
         let contents = &mut *guard;
         contents.is_broken = true;
-        let read = match contents.to_replay.0.pop_front() {
+        let mut read = match contents.to_replay.0.pop_front() {
             Some(mut kept) => {
                 out.append(&mut *kept.batch);
                 Read::MoreMadeElsewhere(kept.load.cost_each(out.record_count()))
@@ -98,9 +98,11 @@ impl AnySource for Reader {
             let (mut copies, start) = (out.new_empty(), Instant::now());
             (contents.copy)(&mut *copies, out);
             let mut cost = Cost::of(out.record_count().max(1), start.elapsed());
-            // A clone may be quick and yet keep much alive, as that of an `Arc` does.
-            if let Read::MoreMadeElsewhere(making) = read {
-                cost = if cost < making { making } else { cost };
+            // Either may be the only sign of memory: a clone of an `Arc` is quick, and a feed takes a
+            // slow sender to be waiting.
+            if let Read::MoreMadeElsewhere(making) = &mut read {
+                cost = if cost < *making { *making } else { cost };
+                *making = cost;
             }
             let load = self.seat.keep(out.record_count(), cost, false);
             contents.uncommitted.room_for(out, self.saved + 1, load).append(&mut *copies);
