@@ -35,6 +35,7 @@ pub(crate) fn launch(draft: &mut Draft, settings: &Settings) -> Result<(), JobEr
         found = Some((store, checkpoint));
         Ok(())
     })?;
+    plan.release_unused()?;
     plan.graph.lay_floors();
     let (store, checkpoint) = found.expect("the graph was fitted to it");
 

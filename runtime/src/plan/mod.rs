@@ -214,11 +214,26 @@ impl Plan {
     pub(crate) fn release(self) -> Result<(), JobError> {
         let mut result = Ok(());
         for (node, factory) in self.graph.nodes.into_iter().zip(self.factories) {
-            let origin = node.stage.origin.clone();
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop((factory, node)))) {
-                result = result.and(Err(Failure::from_panic(origin, 0, &*panic).into()));
-            }
+            result = result.and(drop_guarded(node.stage.origin.clone(), (factory, node)));
         }
         result
     }
+
+    /// The same for only the stages that reach no sink, in a plan that is kept for later attempts.
+    /// An input among them would stay open, and block its sender.
+    #[cfg(feature = "checkpoints")]
+    pub(crate) fn release_unused(&mut self) -> Result<(), JobError> {
+        let (mut result, live) = (Ok(()), self.graph.live_stages());
+        for (id, factory) in self.factories.iter_mut().enumerate().filter(|&(id, _)| !live[id]) {
+            let none = Factory::Operator(Box::new(|_| unreachable!("it is in no attempt")));
+            let origin = self.graph.nodes[id].stage.origin.clone();
+            result = result.and(drop_guarded(origin, std::mem::replace(factory, none)));
+        }
+        result
+    }
+}
+
+fn drop_guarded(origin: Origin, functions: impl Sized) -> Result<(), JobError> {
+    let dropped = catch_unwind(AssertUnwindSafe(|| drop(functions)));
+    dropped.map_err(|panic| Failure::from_panic(origin, 0, &*panic).into())
 }

@@ -254,3 +254,14 @@ fn a_reader_that_goes_away_ends_the_job_but_not_its_stream() {
         Ok(())
     });
 }
+
+#[test]
+fn an_input_that_reaches_no_sink_is_closed() {
+    on_every_engine(|env| {
+        let [(unread, _), (_read, numbers)] = [(); 2].map(|()| env.input::<u64>());
+        numbers.replayable().for_each(drop);
+        let _job = env.set_checkpoints(in_memory()).execute_async()?;
+        assert_eq!(unread.send(1), Err(catchment::SendError::Closed(1)));
+        Ok(())
+    });
+}
