@@ -7,7 +7,8 @@
 //!
 //! The file is CSV in order of actual departure, with at least the columns `scheduled` (RFC 3339),
 //! `origin` and `delay_minutes` (empty if the flight was cancelled). A flight may be listed up to
-//! 30 minutes out of order. One that comes after its hour has been reported is counted as late.
+//! 30 minutes out of order. One that comes after its hour has been reported is counted as late. Fields
+//! may be separated by commas, semicolons or tabs, and a title may come before the header.
 //!
 //! The second command resumes where it was. However often it is killed and run again, and at any
 //! `--parallelism`, OUT ends up with just what the first one prints.
@@ -16,6 +17,7 @@ mod job;
 mod reading;
 #[cfg(feature = "checkpoints")]
 mod resuming;
+mod rows;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -72,10 +74,12 @@ impl Resuming {
     }
 }
 
-/// Reads flights from `input` and writes each hour's totals to `output` as the hour ends.
+/// Reads flights from `input` and writes each hour's totals to `output` as the hour ends. Only
+/// an error of the output is an `io::Error`.
 pub fn run(input: impl Read + Send + 'static, output: impl Write) -> Result<LeftOut, BoxError> {
     let env = Environment::new();
-    let hours = hourly(env.try_from_iter(Flights::new(input)?)).collect_async();
+    let flights = Flights::new(input).map_err(|error| error.to_string())?;
+    let hours = hourly(env.try_from_iter(flights)).collect_async();
     let job = env.execute_async()?;
 
     let mut output = BufWriter::new(output);
@@ -90,7 +94,9 @@ pub fn run(input: impl Read + Send + 'static, output: impl Write) -> Result<Left
 }
 
 fn print(path: &Path) -> Result<LeftOut, BoxError> {
-    run(File::open(path)?, io::stdout().lock())
+    let file = File::open(path).map_err(|error| in_file(path)(error.into()))?;
+    let printed = run(file, io::stdout().lock());
+    printed.map_err(|error| if error.is::<io::Error>() { error } else { in_file(path)(error) })
 }
 
 fn in_file(path: &Path) -> impl Fn(BoxError) -> BoxError {
@@ -101,7 +107,7 @@ fn main() -> ExitCode {
     let mut arguments = command().get_matches();
     let path = arguments.remove_one("FILE").unwrap_or_else(|| PathBuf::from(SAMPLE));
     let left_out = match Resuming::from(&mut arguments) {
-        None => print(&path).map_err(in_file(&path)),
+        None => print(&path),
         #[cfg(feature = "checkpoints")]
         Some(options) => resuming::run(&path, &options),
         #[cfg(not(feature = "checkpoints"))]
@@ -114,6 +120,9 @@ fn main() -> ExitCode {
         Ok(LeftOut { cancelled: None, late }) => {
             eprintln!("resumed, so cancelled flights are not counted, {late} late flights");
         }
+        // Whoever reads the output has had enough, as `head` does.
+        Err(error)
+            if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {}
         Err(error) => {
             eprintln!("flights: {error}");
             return ExitCode::FAILURE;

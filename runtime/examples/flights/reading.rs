@@ -1,11 +1,12 @@
 //! Flights from the rows of a CSV file.
 
 use std::collections::HashSet;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::Read;
 
 use catchment::BoxError;
-use csv::{ByteRecord, Reader, ReaderBuilder, Terminator, Trim};
 use jiff::Timestamp;
+
+use super::rows::Rows;
 
 const COLUMNS: [&str; 3] = ["scheduled", "origin", "delay_minutes"];
 
@@ -20,7 +21,7 @@ pub(super) struct Flight {
 
 /// An iterator over the rows after the header.
 pub(super) struct Flights<R> {
-    pub(super) reader: Reader<Terminated<R>>,
+    pub(super) rows: Rows<R>,
     /// How many fields the header has, and which of them are the `COLUMNS`.
     width: usize,
     columns: [usize; 3],
@@ -31,31 +32,27 @@ pub(super) struct Flights<R> {
 impl<R: Read> Flights<R> {
     /// Reads the header.
     pub(super) fn new(input: R) -> Result<Self, BoxError> {
-        let mut reader = ReaderBuilder::new()
-            .has_headers(false)
-            .flexible(true)
-            .terminator(Terminator::Any(b'\n'))
-            .trim(Trim::All)
-            .from_reader(Terminated { input, ending: ENDING });
-        let (line, header) = next_row(&mut reader)?.ok_or("the file is empty")?;
+        let mut rows = Rows::new(input, &COLUMNS)?;
+        let (line, header) = rows.next()?.ok_or("the file is empty")?;
         let [scheduled, origin, delay] = COLUMNS.map(|name| {
             let mut named =
                 (0..header.len()).filter(|&at| header[at].eq_ignore_ascii_case(name.as_ref()));
             named.next().filter(|_| named.next().is_none()).ok_or_else(|| {
-            let found = Vec::from_iter(header.iter().map(String::from_utf8_lossy));
-            let found = format!("{found:?}");
-            format!(
-                "line {line}: the header needs one column `{name}`, between commas: {found:.120}"
-            )
-        })
+                let found = Vec::from_iter(header.iter().map(String::from_utf8_lossy));
+                let found = format!("{found:?}");
+                format!("line {line}: the header needs one column `{name}`: {found:.120}")
+            })
         });
         let columns = [scheduled?, origin?, delay?];
-        Ok(Self { reader, width: header.len(), columns, doubtful: HashSet::new() })
+        Ok(Self { rows, width: header.len(), columns, doubtful: HashSet::new() })
     }
 
     fn next_flight(&mut self) -> Result<Option<Flight>, BoxError> {
-        let Some((line, row)) = next_row(&mut self.reader)? else { return Ok(None) };
+        let Some((line, row)) = self.rows.next()? else { return Ok(None) };
         let flight = match (row.len(), self.width) {
+            _ if row.iter().any(|field| has_swallowed_rows(field, self.rows.delimiter)) => {
+                Err("a quote that was not closed on an earlier line ends here".to_owned())
+            }
             (found, wanted) if found == wanted => parse(line, self.columns.map(|at| &row[at])),
             (found, wanted) => Err(format!("it has {found} fields, and the header {wanted}")),
         };
@@ -77,15 +74,13 @@ impl<R: Read> Iterator for Flights<R> {
     }
 }
 
-/// The next row that is not blank, and its line.
-fn next_row(reader: &mut Reader<impl Read>) -> csv::Result<Option<(u64, ByteRecord)>> {
-    let mut row = ByteRecord::new();
-    while reader.read_byte_record(&mut row)? {
-        if !row.iter().all(<[u8]>::is_empty) {
-            return Ok(Some((reader.position().line() - 1, row)));
-        }
-    }
-    Ok(None)
+/// Whether a field has lines that look like flights, as it does between two stray quotes.
+fn has_swallowed_rows(field: &[u8], delimiter: u8) -> bool {
+    let is_time = |cell: &[u8]| {
+        String::from_utf8_lossy(cell).trim_matches([' ', '"', '\r']).parse::<Timestamp>().is_ok()
+    };
+    let mut cells = field.split(|&byte| byte == delimiter || byte == b'\n');
+    field.contains(&b'\n') && field.contains(&delimiter) && cells.any(is_time)
 }
 
 fn parse(line: u64, fields: [&[u8]; 3]) -> Result<Flight, String> {
@@ -102,37 +97,14 @@ fn parse(line: u64, fields: [&[u8]; 3]) -> Result<Flight, String> {
         })?,
         origin: origin.to_owned(),
         delay_minutes: (!delay.is_empty())
-            .then(|| delay.parse())
+            .then(|| whole_number(delay).ok_or(()))
             .transpose()
-            .map_err(|_| format!("`delay_minutes` is {delay:?}, not a whole number or empty"))?,
+            .map_err(|()| format!("`delay_minutes` is {delay:?}, not a whole number or empty"))?,
     })
 }
 
-const ENDING: &[u8] = b"\n";
-
-/// The input and then a newline. With every row ending in one, the reader is always on the line after
-/// the row that it has read. Unlike a `Chain`, this can seek.
-pub(super) struct Terminated<R> {
-    input: R,
-    /// Empty once the input has ended.
-    ending: &'static [u8],
-}
-
-impl<R: Read> Read for Terminated<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ending.is_empty() {
-            return Ok(0);
-        }
-        match self.input.read(buffer)? {
-            0 => self.ending.read(buffer),
-            length => Ok(length),
-        }
-    }
-}
-
-impl<R: Seek> Seek for Terminated<R> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.ending = ENDING;
-        self.input.seek(to)
-    }
+/// Reads `-1` and `-1.0` alike, but not `1.000`, which may be a thousand.
+fn whole_number(text: &str) -> Option<i32> {
+    let zeros = [".0", ",0", ".00", ",00"];
+    zeros.iter().find_map(|zeros| text.strip_suffix(zeros)).unwrap_or(text).parse().ok()
 }

@@ -94,7 +94,7 @@ fn open(path: &Path, position: Option<Position>) -> Result<Flights<File>, BoxErr
     if let Some((byte, line, record)) = position {
         let mut position = csv::Position::new();
         position.set_byte(byte).set_line(line).set_record(record);
-        flights.reader.seek(position)?;
+        flights.rows.reader.seek(position)?;
     }
     Ok(flights)
 }
@@ -120,7 +120,7 @@ impl ReplayableSource for FlightsFile {
     type Position = Position;
 
     fn position(&self) -> Position {
-        let position = self.flights.reader.position();
+        let position = self.flights.rows.reader.position();
         (position.byte(), position.line(), position.record())
     }
 }

@@ -218,3 +218,15 @@ fn only_a_plain_run_reads_a_pipe() {
     let (code, error) = Running::new(resuming.stdin(Stdio::piped())).end();
     assert!(code == Some(1) && error.contains("needs a plain file"), "{error}");
 }
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut flights = example("flights", "checkpoints");
+    crate::support::within_deadline(move || {
+        let output = flights.stdout(writer).output()?;
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+        Ok(())
+    });
+}

@@ -64,6 +64,37 @@ fn a_file_from_a_spreadsheet_reads_the_same() {
 }
 
 #[test]
+fn line_ends_delimiters_a_title_and_decimals_change_nothing() {
+    within_deadline(|| {
+        let rows =
+            "2013-02-06T10:00:00Z,EWR,-1,x\n2013-02-06T10:05:00Z,EWR,3,\"two\nlines, here\"\n";
+        let clean = format!("scheduled,origin,delay_minutes,note\n{}", rows.repeat(400));
+        let expected = report(&clean)?;
+        assert!(expected.0.ends_with("EWR,2013-02-06T10:00:00Z,800,800\n"));
+        for (from, to) in [("\n", "\r"), ("\n", "\r\n"), (",", ";"), (",", "\t"), ("-1", "-1.0")] {
+            let file = clean.replace(from, to);
+            assert_eq!(report(&file)?, expected, "{to:?}");
+            assert_eq!(report(&format!("Departures, 2013\n\n{file}"))?, expected, "{to:?}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_quote_that_is_not_closed_swallows_no_rows() {
+    within_deadline(|| {
+        let row = |note: &str| format!("2013-02-06T10:00:00Z,EWR,1,{note}\n");
+        for last in ["b", "\"b\""] {
+            let rows = [row("\"a"), row(""), row(last)].concat();
+            let error =
+                report(&format!("scheduled,origin,delay_minutes,note\n{rows}")).unwrap_err();
+            assert!(error.starts_with("line ") && error.contains("quote"), "{error}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_bad_row_is_an_error_that_names_its_line() {
     within_deadline(|| {
         for (row, problem) in [
