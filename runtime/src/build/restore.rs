@@ -149,16 +149,15 @@ impl<'a> Resumption<'a> {
             let journal = self.carried.journals.entry((uid.clone(), at.index));
             let journal = journal.or_insert_with(|| Journal::new(source, copy));
             let reader = journal.reader(seat.clone(), id, own)?;
-            self.roster.inputs.extend(reader.cut_short().filter(|_| !graph.feeds_a_side(at.stage)));
-            return Ok((
-                Logic::Source(reader),
-                Keeping::Source(Box::new(Resuming::new(seat, own))),
-            ));
+            let (input, feeds_a_side) = (reader.cut_short(), graph.feeds_a_side(at.stage));
+            let resuming = Resuming::new(seat, own, feeds_a_side || input.is_some());
+            self.roster.inputs.extend(input.filter(|_| !feeds_a_side));
+            return Ok((Logic::Source(reader), Keeping::Source(Box::new(resuming))));
         }
         let keeping = match &mut logic {
             Logic::Source(source) => {
                 own.filter(|part| !part.finished).map_or(Ok(()), |part| source.resume(part))?;
-                Keeping::Source(Box::new(Resuming::new(seat, own)))
+                Keeping::Source(Box::new(Resuming::new(seat, own, graph.feeds_a_side(at.stage))))
             }
             Logic::Operator(_) => {
                 // The first subtask answers for all the records that were dropped as late.

@@ -15,6 +15,8 @@ pub(crate) struct Orders {
     pub(crate) is_paused: bool,
     /// Sources do not read, since too many records wait for a checkpoint or a reader.
     pub(crate) is_throttled: bool,
+    /// Whether that lasts until a side input has ended, so that the sources it may wait for must go on.
+    pub(crate) is_barred: bool,
     /// The wave of the drain that is under way. Sinks commit nothing meanwhile.
     pub(crate) wave: Option<u64>,
     /// Set in a drain that the user has asked for, to a number of its own. It includes all that was

@@ -12,6 +12,8 @@ use crate::worker::{AnyBatch, TaskStep};
 
 pub(crate) struct Resuming {
     seat: Seat,
+    /// Whether a side input may wait for it: it feeds one, or has senders, who may feed one afterwards.
+    may_hold_up_a_side: bool,
     /// How many records it has read, in all its runs.
     records: u64,
     /// Where its stream was in the checkpoint, until that has been said again.
@@ -28,10 +30,11 @@ pub(crate) struct Resuming {
 }
 
 impl Resuming {
-    pub(crate) fn new(seat: Seat, restored: Option<&Part>) -> Self {
+    pub(crate) fn new(seat: Seat, restored: Option<&Part>, may_hold_up_a_side: bool) -> Self {
         let marks = restored.map(Part::marks).filter(|&marks| marks != LegalMarks::new());
         Self {
             seat,
+            may_hold_up_a_side,
             records: restored.map_or(0, |part| part.records),
             restored_marks: marks,
             has_finished: restored.is_some_and(|part| part.finished),
@@ -58,7 +61,8 @@ impl Resuming {
         } else if orders.is_paused {
             Some((TaskStep::Idle, self.is_flowing || orders.is_throttled))
         } else {
-            orders.is_throttled.then_some((TaskStep::Held, true))
+            let must_go_on = orders.is_barred && self.may_hold_up_a_side;
+            (orders.is_throttled && !must_go_on).then_some((TaskStep::Held, true))
         }
     }
 

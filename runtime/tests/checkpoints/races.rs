@@ -1,15 +1,17 @@
 //! Calls and failures that come at an awkward moment.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{io, thread};
+use std::vec::Drain;
+use std::{io, mem, thread};
 
 use catchment::testing::explore;
 use catchment::windows::Tumbling;
 use catchment::{
     BoxError, Checkpoints, CollectingSink, Environment, JobError, JobHandle, ReplayableSource,
-    Source, SourceOutput, SourceStatus,
+    Sink, Source, SourceOutput, SourceStatus, TwoPhaseSink,
 };
 
 use crate::support::{eventually, on_every_engine, sorted, within_deadline};
@@ -214,10 +216,77 @@ fn an_input_does_not_keep_shared_records_alive_for_a_whole_period() {
         let env = Environment::new().set_checkpoints(in_memory().every(Duration::MAX));
         let (input, blocks) = env.input::<Arc<Vec<u8>>>();
         blocks.replayable().for_each(drop);
-        env.execute_async()?;
-        for sent in 0..1000 {
+        // A job that idled would take its checkpoint for that reason.
+        env.from_sequence(0..u64::MAX).for_each(drop);
+        let job = env.execute_async()?;
+        for sent in (0..).take_while(|_| input.committed() == 0) {
+            assert!(sent < 1000);
             input.send(Arc::new(vec![1; 1 << 20]))?;
-            assert!(sent < input.committed() + 500, "{sent} MiB");
+        }
+        job.cancel();
+        Ok(())
+    });
+}
+
+/// It fails now and then, in any of its calls but `write`.
+#[derive(Clone, Default)]
+struct Shaky {
+    calls: Arc<AtomicU32>,
+    written: Vec<u64>,
+    transactions: Arc<Mutex<BTreeSet<Vec<u64>>>>,
+}
+
+impl Shaky {
+    fn call(&self) -> Result<(), BoxError> {
+        let call = self.calls.fetch_add(1, Ordering::Relaxed);
+        assert!(call % 22 != 7 || call > 200, "shaken");
+        if call % 22 == 18 && call < 200 { Err("shaken".into()) } else { Ok(()) }
+    }
+}
+
+impl Sink<u64> for Shaky {
+    fn write(&mut self, records: Drain<'_, u64>) -> Result<(), BoxError> {
+        self.written.extend(records);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<(), BoxError> {
+        self.call()
+    }
+}
+
+impl TwoPhaseSink<u64> for Shaky {
+    type Transaction = Vec<u64>;
+
+    fn prepare(&mut self) -> Result<Vec<u64>, BoxError> {
+        self.call().map(|()| mem::take(&mut self.written))
+    }
+
+    fn commit(&mut self, transaction: Vec<u64>) -> Result<(), BoxError> {
+        self.call()?;
+        self.transactions.lock().unwrap().insert(transaction);
+        self.call()
+    }
+
+    fn abort(&mut self) -> Result<(), BoxError> {
+        self.call()
+    }
+}
+
+#[test]
+fn a_sink_may_fail_in_any_phase() {
+    on_every_engine(|env| {
+        for parallelism in 1..4 {
+            let checkpoints = in_memory().every(Duration::ZERO).restarts(20, Duration::ZERO);
+            env.set_parallelism(parallelism).set_checkpoints(checkpoints);
+            let (numbers, sink) = (env.from_sequence(0..2000).rebalance(), Shaky::default());
+            let transactions = sink.transactions.clone();
+            numbers.clone().add_two_phase_sink(move |_, _| Ok::<_, BoxError>(sink));
+            let mut output = numbers.collect_async();
+            env.execute()?;
+            let committed = transactions.lock().unwrap().iter().flatten().copied().collect();
+            assert!(sorted(committed) == Vec::from_iter(0..2000));
+            assert!(sorted(output.try_to_vec()?) == Vec::from_iter(0..2000));
         }
         Ok(())
     });

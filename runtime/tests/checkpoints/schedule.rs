@@ -126,6 +126,26 @@ fn a_checkpoint_waits_for_a_side_input() {
 }
 
 #[test]
+fn a_source_that_no_side_input_needs_is_held_back_until_that_has_ended() {
+    within_deadline(|| {
+        let env = Environment::new().set_checkpoints(in_memory());
+        let (side, first) = env.input::<u8>();
+        let data = env.from_data([2]).replayable();
+        first.replayable().read_first().union(data).for_each(drop);
+        let mut output = env.from_sequence(0..u64::MAX).map(|n| [n; 1024]).collect_async();
+        let job = env.execute_async()?;
+        let read = || job.operator("from_sequence");
+        eventually(|| read().records_out * 8192 >= 120 << 20);
+        let held = read().back_pressured;
+        eventually(|| read().back_pressured > held + Duration::from_millis(100));
+        assert!(read().records_out * 8192 < 200 << 20, "{} records", read().records_out);
+        side.close();
+        assert_eq!(output.next().unwrap()?[0], 0);
+        Ok(())
+    });
+}
+
+#[test]
 fn frequent_checkpoints_do_not_keep_an_input_from_going_idle() {
     within_deadline(|| {
         let env = Environment::new().set_checkpoints(in_memory().every(Duration::ZERO));

@@ -98,8 +98,10 @@ impl Book {
 
     /// Those of a worker that is to work.
     pub(super) fn orders(&self) -> Option<Orders> {
-        let is_throttled = self.round.schedule.is_full() && !self.round.is_barred();
-        let running = Orders { is_throttled, published: self.published, ..Orders::default() };
+        let is_throttled = self.round.schedule.is_full();
+        let is_barred = is_throttled && self.round.is_barred();
+        let running =
+            Orders { is_throttled, is_barred, published: self.published, ..Orders::default() };
         let paused = Orders { is_paused: true, ..running };
         match &self.round.phase {
             Phase::Running | Phase::Publishing { is_last: false, .. } => Some(running),
