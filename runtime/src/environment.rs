@@ -10,7 +10,7 @@ use catchment_collect::engine::sync::{Mutex, MutexGuard};
 use catchment_collect::{Buffering, JobError, Misuse, Origin};
 use catchment_core::time::{Clock, TimeError, TimeUnit};
 
-use crate::driver::{JobThread, Mode};
+use crate::driver::{Gap, JobThread, Mode};
 use crate::handle::JobHandle;
 use crate::job::{ClockChoice, JobResult};
 use crate::launch::launch;
@@ -69,7 +69,7 @@ impl Environment {
 
     /// An environment for tests, whose jobs run like [`inline`](Self::inline) ones, on a
     /// [virtual clock](Self::use_virtual_clock), while `seed` decides the order of the subtasks
-    /// and the boundaries of the batches. The same seed gives the same run.
+    /// and of their inputs, and the boundaries of the batches. The same seed gives the same run.
     ///
     /// No thread is started at all, so a source must not really block: use an
     /// [`input`](Self::input). [`explore`](crate::testing::explore) tries many seeds.
@@ -237,6 +237,12 @@ impl Environment {
         builder.last_job = Some(draft.job.0.outcome.clone());
         builder.last_sinks = mem::take(&mut draft.sinks);
         let settings = builder.settings.clone();
+        if let Some(director) = &settings.director {
+            let sinks = &builder.last_sinks;
+            if (1..sinks.len()).any(|index| sinks[..index].contains(&sinks[index])) {
+                director.note(Gap::SharedSink);
+            }
+        }
         drop(builder);
         let job = draft.job.0.clone();
         start(&mut draft, &settings).inspect_err(|error| job.outcome.refuse(error.clone()))?;

@@ -66,7 +66,8 @@ impl NewAttempt {
         resumption: Option<&mut Resumption<'_>>,
     ) -> Result<Self, JobError> {
         let Foundation { outcome, report, clock, supervisor, coordinator, mode } = foundation;
-        let driver = NewDriver::new(mode, Placement::new(&plan.graph).workers, outcome);
+        let mut driver = NewDriver::new(mode, Placement::new(&plan.graph).workers, outcome);
+        driver.submit_to(plan.settings.director.as_ref());
         let control =
             Control::new(supervisor, clock, driver.wakers()).with_checkpoints(coordinator);
         let control = Arc::new(control);

@@ -1,12 +1,13 @@
 //! What an environment's setters store.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use catchment_collect::Buffering;
 use catchment_collect::engine::DEFAULT_WAIT_TIMEOUT;
 use catchment_core::time::TimeUnit;
 
-use crate::driver::{Mode, Spawner};
+use crate::driver::{Director, Mode, Spawner};
 use crate::job::ClockChoice;
 
 pub(crate) const MAX_PARALLELISM: usize = 256;
@@ -14,6 +15,8 @@ pub(crate) const MAX_PARALLELISM: usize = 256;
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) mode: Mode,
+    /// Set in a simulation whose order of arrival is watched or decided.
+    pub(crate) director: Option<Arc<Director>>,
     pub(crate) parallelism: usize,
     pub(crate) batch_size: Option<usize>,
     pub(crate) queue_capacity: Option<usize>,
@@ -24,7 +27,7 @@ pub(crate) struct Settings {
     pub(crate) stop_grace: Duration,
     pub(crate) spawner: Option<Spawner>,
     #[cfg(feature = "checkpoints")]
-    pub(crate) checkpoints: Option<std::sync::Arc<crate::checkpoint::Checkpoints>>,
+    pub(crate) checkpoints: Option<Arc<crate::checkpoint::Checkpoints>>,
     #[cfg(feature = "checkpoints")]
     pub(crate) simulates_crashes: bool,
 }
@@ -38,6 +41,7 @@ impl Settings {
     pub(crate) fn new(mode: Mode) -> Self {
         Self {
             mode,
+            director: None,
             parallelism: 1,
             batch_size: None,
             queue_capacity: None,

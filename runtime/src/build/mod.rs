@@ -4,6 +4,7 @@
 //! tasks and the links and channels between them (`wiring`). No task is touched once it is made.
 
 mod logic;
+mod races;
 mod report;
 #[cfg_attr(not(feature = "checkpoints"), allow(dead_code))]
 mod restore;

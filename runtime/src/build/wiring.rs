@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
-use super::Placement;
 use super::logic::{Logic, Sending, StageLogic};
 use super::restore::Keeping;
 use super::ties::Ties;
-use crate::driver::Mode;
+use super::{Placement, races};
+use crate::driver::{Gap, Mode, Race};
 use crate::exchange::{
-    Channel, Deal, Flight, FlightLimit, Fork, Gather, Inflow, Outbox, Scatter, Way,
+    Channel, Deal, Flight, FlightLimit, Fork, Gate, Gather, Inflow, Outbox, Precedence, Scatter,
+    Way,
 };
 use crate::job::{Control, Report, StageId};
 use crate::plan::{
@@ -56,6 +57,9 @@ pub(super) fn wire(
         heap_outboxes: count_heap_outboxes(graph),
         lineages: graph.lineages(),
     };
+    if let (Some(director), Some(_)) = (&plan.settings.director, control.coordinator()) {
+        director.note(Gap::Checkpoints);
+    }
     for &id in &graph.order {
         wiring.add_stage(id, mem::take(&mut stages[id]), &readers[id]);
     }
@@ -113,7 +117,12 @@ impl<'a> Wiring<'a> {
 
     fn add_stage(&mut self, id: StageId, mut logic: StageLogic, readers: &[EdgeId]) {
         let node = &self.graph.nodes[id];
-        let inputs = self.connect_inputs(id, &mut logic);
+        let mut inputs = self.connect_inputs(id, &mut logic);
+        let director = self.settings.director.as_ref();
+        let mut race = director.and_then(|director| races::among_subtasks(director, node));
+        if let Some(race) = race.take_if(|race| race.director().holds) {
+            inputs = self.add_gates(id, &inputs, &race);
+        }
         if node.stage.role == Role::Relay {
             self.edge_links.insert(readers[0], inputs);
             return;
@@ -136,9 +145,23 @@ impl<'a> Wiring<'a> {
         let mut keepings = logic.keepings.into_iter();
         for (index, logic) in logic.subtasks.into_iter().enumerate() {
             let (at, input) = (Subtask { stage: id, index }, inputs.get(index).copied());
-            self.add_task(at, logic, keepings.next(), input, &ports);
+            self.add_task(at, logic, keepings.next(), input, &ports, race.as_ref());
         }
         ports.into_iter().for_each(|port| self.connect_readers(id, port));
+    }
+
+    /// Holds the input of each subtask of a sink until it is its turn in `race`. Gives the new inputs.
+    fn add_gates(&mut self, id: StageId, inputs: &[LinkId], race: &Race) -> Vec<LinkId> {
+        let node = &self.graph.nodes[id];
+        let links = self.new_links(id, self.graph.port(node.inputs[0].from).records);
+        for (subtask, (&input, &output)) in inputs.iter().zip(&links).enumerate() {
+            let ways = vec![Way::Link(input, None)];
+            let inflow = Inflow::new(ways, false, false, Precedence::Ordinary, 0);
+            let mut gather = Gather::new(vec![inflow], output, false, false);
+            gather.gate = Some(Gate::new(race.lane(subtask), 1, false));
+            self.parts(id, subtask).push(&node.stage.origin, subtask, gather);
+        }
+        links
     }
 
     fn add_task(
@@ -148,6 +171,7 @@ impl<'a> Wiring<'a> {
         keeping: Option<Keeping>,
         input: Option<LinkId>,
         ports: &[ReadPort],
+        race: Option<&Race>,
     ) {
         let node = &self.graph.nodes[at.stage];
         let origin = &node.stage.origin;
@@ -159,6 +183,11 @@ impl<'a> Wiring<'a> {
         let parts = self.parts(at.stage, at.index);
         let link = || input.expect("only a source has no input");
         let input = |pace| PacedInput::new(link(), pace);
+        let sink_task = |logic, pace, meter| {
+            let mut task = SinkTask::new(logic, place, input(pace), meter);
+            task.race = race.map(|race| Box::new(race.lane(at.index)));
+            task
+        };
         match logic {
             Logic::Source(logic) => {
                 let output = ports[0].links[at.index];
@@ -200,10 +229,10 @@ impl<'a> Wiring<'a> {
                     parts.push(origin, at.index, task);
                 }
                 Some(Keeping::TwoPhase(committer)) => {
-                    let sink = SinkTask::new(logic, place, input(pace), meter);
+                    let sink = sink_task(logic, pace, meter);
                     parts.push(origin, at.index, TwoPhaseTask::new(sink, committer));
                 }
-                _ => parts.push(origin, at.index, SinkTask::new(logic, place, input(pace), meter)),
+                _ => parts.push(origin, at.index, sink_task(logic, pace, meter)),
             },
         }
     }
@@ -253,9 +282,13 @@ impl<'a> Wiring<'a> {
         let favours_laggards = node.inputs.len() > 1 && node.stage.timestamps == Timestamps::Needs;
         let mut floors = mem::take(&mut logic.floors).into_iter();
         for (subtask, inflows) in inflows.into_iter().enumerate() {
+            let director = self.settings.director.as_ref();
+            let race = director.and_then(|it| races::among_inflows(it, self.graph, id, subtask));
+            let gate =
+                race.map(|race| Gate::new(race, inflows.len(), node.stage.role != Role::Sink));
             let mut gather =
                 Gather::new(inflows, links[subtask], node.input_is_timed(), favours_laggards);
-            gather.floor = floors.next();
+            (gather.floor, gather.gate) = (floors.next(), gate);
             self.parts(id, subtask).push(&node.stage.origin, subtask, gather);
         }
         links

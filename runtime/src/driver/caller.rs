@@ -10,8 +10,8 @@ use catchment_collect::engine::sync::Mutex;
 use catchment_collect::engine::sync::atomic::{AtomicBool, Ordering};
 use catchment_collect::engine::sync::thread::{self, ThreadId};
 
-use super::Simulation;
 use super::alarm::Alarm;
+use super::{Director, Simulation};
 use crate::job::{Control, Driver, Lent};
 use crate::util::earlier;
 use crate::worker::{RealTime, Worker, WorkerParts, WorkerStep};
@@ -106,6 +106,8 @@ pub(super) struct Caller {
     waker: Arc<CallerWaker>,
     alarm: Alarm,
     is_simulated: bool,
+    /// As in [`Simulation`].
+    director: Option<(Arc<Director>, usize)>,
 }
 
 struct Workers {
@@ -133,6 +135,7 @@ impl Caller {
         let alive = alive.collect();
         Self {
             is_simulated: simulation.is_some(),
+            director: simulation.as_mut().and_then(|simulation| simulation.director.take()),
             workers: Loan::new(Workers { alive, last: usize::MAX, simulation }),
             alarm: Alarm::default(),
             waker,
@@ -143,7 +146,11 @@ impl Caller {
     fn step(&self) -> Option<WorkerStep> {
         let outcome = &self.waker.outcome;
         self.waker.arm();
-        let step = self.workers.try_with(Workers::step, || outcome.wake_waiters())?;
+        let step = |workers: &mut Workers| match &self.director {
+            Some((director, _)) => workers.step_to_rest(director),
+            None => workers.step(),
+        };
+        let step = self.workers.try_with(step, || outcome.wake_waiters())?;
         if step == WorkerStep::Worked {
             // It may have been the last work, or what somebody on another thread waits for.
             outcome.report_progress();
@@ -169,7 +176,12 @@ impl Driver for Caller {
 
     /// Only a step that finds nothing to do proves it.
     fn is_settled(&self) -> bool {
-        matches!(self.step(), Some(WorkerStep::Done | WorkerStep::Idle { settled: true, .. }))
+        let is_settled =
+            matches!(self.step(), Some(WorkerStep::Done | WorkerStep::Idle { settled: true, .. }));
+        if let Some((director, attempt)) = self.director.as_ref().filter(|_| is_settled) {
+            director.settle(*attempt);
+        }
+        is_settled
     }
 
     fn is_worker_thread(&self) -> bool {
@@ -185,6 +197,21 @@ impl Workers {
             more.into_iter().all(|_| self.step_one() == WorkerStep::Worked);
         }
         step
+    }
+
+    /// Steps workers until nothing can move, even with the director's leave. So the test never sees a
+    /// race that is half run.
+    #[cold]
+    fn step_to_rest(&mut self, director: &Director) -> WorkerStep {
+        let mut has_worked = false;
+        loop {
+            let is_holding = director.begin_step();
+            let step = self.step_one();
+            has_worked |= step == WorkerStep::Worked;
+            if !is_holding || (step != WorkerStep::Worked && !director.grant()) {
+                return if has_worked { WorkerStep::Worked } else { step };
+            }
+        }
     }
 
     /// Steps workers until one has worked, or all have proved idle.

@@ -2,6 +2,8 @@
 
 pub(crate) mod alarm;
 pub(crate) mod caller;
+mod director;
+mod guide;
 mod simulation;
 mod spawn;
 mod threads;
@@ -13,6 +15,8 @@ use catchment_collect::JobError;
 use catchment_collect::engine::Outcome;
 
 use self::caller::CallerWaker;
+pub(crate) use self::director::{Arrival, Director, Gap, Race, RaceLog, RunLog};
+pub(crate) use self::guide::{Branch, Cue, Guide, Head};
 use self::simulation::Simulation;
 pub use self::spawn::JobThread;
 pub(crate) use self::spawn::Spawner;
@@ -63,6 +67,15 @@ impl NewDriver {
             Mode::Threads => Self::Threads((0..workers).map(|_| Parker::new()).collect()),
             Mode::Inline => caller(None),
             Mode::Simulated { seed } => caller(Some(Simulation::new(seed))),
+        }
+    }
+
+    /// Has a simulation heed its director, if it has one.
+    pub(crate) fn submit_to(&mut self, director: Option<&Arc<Director>>) {
+        if let (Self::Caller { simulation: Some(simulation), .. }, Some(director)) =
+            (self, director)
+        {
+            simulation.submit_to(director);
         }
     }
 

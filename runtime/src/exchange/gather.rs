@@ -1,16 +1,19 @@
 //! The receiving side of an exchange or a union.
 
+mod gate;
+
 use std::collections::VecDeque;
 use std::mem;
 
 use catchment_core::BoxError;
 use catchment_core::plumbing::{Frontier, LegalMarks};
 
+pub(crate) use self::gate::Gate;
 use super::way::{Label, Parcel};
 use super::{Received, Way};
 use crate::checkpoint::Floor;
 use crate::job::GeneratorId;
-use crate::worker::{Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
+use crate::worker::{AnyBatch, Link, LinkId, Links, Pass, Task, TaskStep, UNTRIED_COST};
 
 /// How many batches in a row may be taken out of turn, from inflows that lag.
 const MOST_OUT_OF_TURN: u8 = 3;
@@ -86,6 +89,26 @@ impl Inflow {
         }
     }
 
+    /// Like `next`, but gives one record or mark, and leaves the rest of its batch in the stash.
+    #[cold]
+    fn next_one(&mut self, to: LinkId, label: &mut Label, links: &mut Links) -> Received {
+        let has_several = |batch: &dyn AnyBatch| batch.record_count() + batch.mark_count() > 1;
+        if self.stash.is_empty() {
+            let received = self.receive(to, label, links);
+            if !has_several(&*links[to].batch) {
+                return received;
+            }
+            self.stash_from(to, mem::take(label), links);
+        }
+        match self.stash.front_mut().filter(|rest| has_several(&*rest.batch)) {
+            Some(rest) => {
+                *label = split_first(&mut *rest.batch, &mut rest.label, &mut *links[to].batch);
+                Received::Parcel
+            }
+            None => self.next(to, label, links),
+        }
+    }
+
     /// Takes the marks that come out of turn, through a link that stays vacant, and says whether
     /// anything came. Left on its way, they would stop their sender from taking the rules that the
     /// sender whose turn it is may be waiting for.
@@ -113,11 +136,15 @@ impl Inflow {
         let mut label = Label::default();
         let is_received = self.receive(vacant, &mut label, links) == Received::Parcel;
         if is_received {
-            let empty = links[vacant].batch.new_empty();
-            let batch = mem::replace(&mut links[vacant].batch, empty);
-            self.stash.push_back(Parcel { batch, label });
+            self.stash_from(vacant, label, links);
         }
         is_received
+    }
+
+    fn stash_from(&mut self, link: LinkId, label: Label, links: &mut Links) {
+        let empty = links[link].batch.new_empty();
+        let batch = mem::replace(&mut links[link].batch, empty);
+        self.stash.push_back(Parcel { batch, label });
     }
 
     fn close(&self, links: &mut Links) {
@@ -130,6 +157,13 @@ fn unpack(parcel: Parcel, to: LinkId, label: &mut Label, links: &mut Links) -> R
     links[to].batch = parcel.batch;
     *label = parcel.label;
     Received::Parcel
+}
+
+/// Moves a batch's first record or mark to `first`, and gives the label of that.
+fn split_first(batch: &mut dyn AnyBatch, label: &mut Label, first: &mut dyn AnyBatch) -> Label {
+    label.shared_time.take().into_iter().for_each(|time| batch.stamp_rest(time));
+    batch.move_first(first);
+    Label { history: label.history.clone(), ..Label::default() }
 }
 
 /// Whether a parcel has nothing but marks.
@@ -160,6 +194,8 @@ pub(crate) struct Gather {
     favours_laggards: bool,
     /// Set before a keyed operator in a job with checkpoints.
     pub(crate) floor: Option<Floor>,
+    /// Set in a simulation that has a director.
+    pub(crate) gate: Option<Box<Gate>>,
 }
 
 impl Gather {
@@ -182,6 +218,7 @@ impl Gather {
             timed,
             favours_laggards,
             floor: None,
+            gate: None,
         }
     }
 
@@ -200,6 +237,9 @@ impl Gather {
     fn pass_on(&mut self, index: usize, label: Label, output: &mut Link) {
         let batch = &mut *output.batch;
         let inflow = &mut self.inflows[index];
+        if let Some(gate) = &self.gate {
+            gate.record(index, batch, inflow.marks);
+        }
         match label.shared_time {
             _ if !self.timed => batch.strip_timestamps(),
             Some(time) => batch.stamp_rest(time),
@@ -258,6 +298,9 @@ impl Task for Gather {
             links[self.output].batch.catch_up(&mut self.marks, watermark, is_idle);
             return Ok(TaskStep::Worked);
         }
+        if self.gate.as_ref().is_some_and(|gate| gate.holds()) {
+            return Ok(self.step_held(links, pass));
+        }
         if self.next >= self.open.len() {
             self.next = 0;
         }
@@ -265,6 +308,7 @@ impl Task for Gather {
         let is_in_turn = first == self.next || self.out_of_turn >= MOST_OUT_OF_TURN;
         let mut position = pass.choices.first_input(first, self.open.len().max(1));
 
+        let takes_one = !pass.is_real_time && self.open.len() > 1 && pass.choices.takes_one();
         let mut step = TaskStep::Idle;
         for _ in 0..self.open.len() {
             if position >= self.open.len() {
@@ -281,7 +325,11 @@ impl Task for Gather {
                 continue;
             }
             let mut label = Label::default();
-            match inflow.next(self.output, &mut label, links) {
+            let received = match takes_one {
+                true => inflow.next_one(self.output, &mut label, links),
+                false => inflow.next(self.output, &mut label, links),
+            };
+            match received {
                 Received::Parcel => {
                     let output = &mut links[self.output];
                     if output.batch.record_count() > 0 {

@@ -17,7 +17,7 @@ mod way;
 pub use channel::{Channel, Flight, Received};
 pub(crate) use deal::Deal;
 pub(crate) use fork::{CopyBatch, CopyTyped, Fork, erase_copy};
-pub(crate) use gather::{Gather, Inflow, Precedence};
+pub(crate) use gather::{Gate, Gather, Inflow, Precedence};
 pub(crate) use outbox::{FlightLimit, Outbox};
 pub(crate) use rotation::rotating_router;
 pub(crate) use router::{BoxedRouter, router, wrapping_router};

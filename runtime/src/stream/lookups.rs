@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use catchment_collect::Misuse;
 
+use crate::driver::Gap;
 use crate::job::ClockChoice;
 use crate::lookups::{self, AnyOrder, InOrder, Limits, Lookups, Surroundings};
 use crate::plan::{Factory, Order, Parallelism, Setup, Stage, Yield};
@@ -117,6 +118,7 @@ impl<T: Send + 'static> DataStream<T> {
 }
 
 fn surroundings(setup: &Setup<'_>) -> Surroundings {
+    setup.settings.director.iter().for_each(|director| director.note(Gap::Lookups));
     Surroundings {
         worker: setup.waker.clone(),
         clock: setup.clock.clone(),

@@ -9,6 +9,7 @@ use catchment_core::plumbing::{LegalMarks, Stretch};
 
 use super::pace::{Call, RecentWork};
 use super::{Meter, PacedInput, Place};
+use crate::driver::{Arrival, Race};
 use crate::job::Control;
 use crate::util::Padded;
 use crate::worker::{AnyBatch, Links, Pass, Task, TaskStep};
@@ -141,6 +142,8 @@ pub(crate) struct SinkTask {
     is_opened: bool,
     is_unflushed: bool,
     pub(super) is_aborted: bool,
+    /// Set if a simulation's director watches in which order the sink's subtasks write.
+    pub(crate) race: Option<Box<Race>>,
 }
 
 impl SinkTask {
@@ -157,6 +160,7 @@ impl SinkTask {
             is_opened: false,
             is_unflushed: false,
             is_aborted: false,
+            race: None,
         }
     }
 
@@ -197,6 +201,7 @@ impl SinkTask {
             }
         }
         self.written = self.written.wrapping_add(taken);
+        self.race.iter().for_each(|race| race.record(0, Arrival::Records(taken)));
         self.meter.count(taken, 0);
         self.meter.publish();
         Ok(TaskStep::Worked)

@@ -22,7 +22,13 @@
 //! ```
 
 mod control;
+mod counterexample;
+mod exhaustive;
 mod explore;
+mod schedule;
+mod shrink;
 
 pub use catchment_collect::testing::{Assert, Records, WaitError, WaitErrorKind, assert_that};
-pub use explore::explore;
+pub use counterexample::Counterexample;
+pub use exhaustive::{Coverage, explore_all};
+pub use explore::{explore, replay, try_explore};

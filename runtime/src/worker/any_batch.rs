@@ -7,7 +7,7 @@ use std::any::Any;
 use std::mem;
 use std::ops::RangeInclusive;
 
-use catchment_core::plumbing::{Batch, Frontier, LegalMarks, Room};
+use catchment_core::plumbing::{Batch, Element, Frontier, LegalMarks, Room};
 
 pub(crate) type BoxedBatch = Box<dyn AnyBatch>;
 
@@ -32,6 +32,8 @@ pub(crate) trait AnyBatch: Any + Send {
     fn swap(&mut self, other: &mut dyn AnyBatch);
     fn append(&mut self, other: &mut dyn AnyBatch);
     fn move_front(&mut self, records: usize, to: &mut dyn AnyBatch);
+    /// Moves the first record or mark, if there is one.
+    fn move_first(&mut self, to: &mut dyn AnyBatch);
     fn first_timestamp(&self) -> Option<i64>;
     fn lies_within(&self, span: RangeInclusive<i64>) -> bool;
     fn strip_timestamps(&mut self);
@@ -103,6 +105,15 @@ impl<T: Send + 'static> AnyBatch for Batch<T> {
 
     fn move_front(&mut self, records: usize, to: &mut dyn AnyBatch) {
         Batch::move_front(self, records, to.typed());
+    }
+
+    fn move_first(&mut self, to: &mut dyn AnyBatch) {
+        match self.drain().next() {
+            Some(Element::Record(record, time)) => to.typed().push(record, time),
+            Some(Element::Mark(mark)) => to.typed::<T>().mark(mark),
+            None => {}
+        }
+        self.forget_drain();
     }
 
     fn first_timestamp(&self) -> Option<i64> {

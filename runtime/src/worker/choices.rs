@@ -28,6 +28,12 @@ pub(crate) trait Choices: Send {
 
     /// Which of `count` inputs to try first. Taking them in turn suggests `next`.
     fn first_input(&mut self, next: usize, count: usize) -> usize;
+
+    /// Whether to take just one record or mark of an input's batch, so that another input's can come
+    /// before the rest. It is not asked in real time.
+    fn takes_one(&mut self) -> bool {
+        false
+    }
 }
 
 /// A simulation's choice among things that are ready inside an operator, which must be some. It puts

@@ -13,7 +13,7 @@ fn finds(test: fn(&Environment) -> Outcome) {
     within_deadline(move || {
         explore(100, test);
         let message = panic_message(|| explore(100, |env| test(&env.set_parallelism(4))));
-        let seed = message.split_once("CATCHMENT_SEED=").unwrap().1.split(',').next().unwrap();
+        let seed = message.split_once("under seed ").unwrap().1.split(':').next().unwrap();
         let env = Environment::simulated(seed.parse()?);
         let replayed = panic_message(|| test(&env.set_parallelism(4)));
         assert!(message.contains(&replayed) && replayed.contains("differ"), "{message}");

@@ -2,6 +2,9 @@
 
 mod assertions;
 mod exploration;
+mod orders;
+mod planted;
+mod shrinking;
 mod simulation;
 #[path = "../support/mod.rs"]
 mod support;

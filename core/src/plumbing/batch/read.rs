@@ -57,6 +57,11 @@ impl<T> Batch<T> {
         self.cursor.as_ref().is_some_and(|cursor| cursor.was_drained)
     }
 
+    /// Says that it was no operator that last [drained](Self::drain) it, so the rest is new to all.
+    pub fn forget_drain(&mut self) {
+        self.cursor.iter_mut().for_each(|cursor| cursor.was_drained = false);
+    }
+
     /// Removes the cursor, if there is one, by moving what is left to the front of the buffers.
     #[inline(always)]
     pub(super) fn rewind(&mut self) {
