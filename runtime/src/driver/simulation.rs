@@ -13,6 +13,9 @@ use crate::worker::{Choices, Chooser};
 /// How much time passes in a simulation whenever a worker asks for it.
 const TICK: Duration = Duration::from_micros(25);
 
+/// How many of a worker's first batches have one record, in the fine style.
+const FINE_BATCHES: u8 = 12;
+
 /// No one way of choosing makes all orders likely, so each seed has one of these.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Style {
@@ -47,7 +50,8 @@ impl Simulation {
             3..6 => Style::Fine,
             _ => Style::Ranked { change_odds: 4 << rng.u8(..6) },
         };
-        let (stay_chance, favourite) = (rng.u8(..8), rng.u8(..).into());
+        let stay_chance = if style == Style::Fine { 0 } else { rng.u8(..8) };
+        let favourite = rng.u8(..).into();
         Self { rng, style, stay_chance, favourite, director: None }
     }
 
@@ -85,8 +89,16 @@ impl Simulation {
         let (mut rng, style) = (self.rng.fork(), self.style);
         let uneven_tasks = if style == Style::Uneven { tasks } else { 0 };
         let skip_chances = (0..uneven_tasks).map(|_| [0, 2, 4, 7][rng.usize(..4)]).collect();
-        let ranks = rng.u64(..);
-        Box::new(Seeded { rng, style, skip_chances, ranks, task: 0, uptime: Duration::ZERO })
+        let (ranks, singles) = (rng.u64(..), if style == Style::Fine { FINE_BATCHES } else { 0 });
+        Box::new(Seeded {
+            rng,
+            style,
+            skip_chances,
+            ranks,
+            singles,
+            task: 0,
+            uptime: Duration::ZERO,
+        })
     }
 }
 
@@ -106,6 +118,8 @@ struct Seeded {
     skip_chances: Vec<u8>,
     /// Random bits, some of which give each task its favourite input.
     ranks: u64,
+    /// How many more batches have one record, so that workers can take turns record by record too.
+    singles: u8,
     /// The task that was last asked about.
     task: usize,
     uptime: Duration,
@@ -132,7 +146,8 @@ impl Choices for Seeded {
 
     /// Small sizes are as likely as large.
     fn batch_size(&mut self, _: usize, max: usize) -> usize {
-        if matches!(self.style, Style::Directed { varies_batches: false }) {
+        if self.singles > 0 || matches!(self.style, Style::Directed { varies_batches: false }) {
+            self.singles = self.singles.saturating_sub(1);
             return 1;
         }
         let scale = 1 << [0, 0, 1, 2, 3, 5, 8, 12][self.rng.usize(..8)];

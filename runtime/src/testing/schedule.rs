@@ -19,8 +19,8 @@ pub(super) type Test<'a> = dyn FnMut(&Environment) -> Result<(), BoxError> + 'a;
 pub(super) type Orders = BTreeMap<usize, Vec<usize>>;
 
 /// All that decides a run. As a line it is a seed alone, or such as `7:0=1x3.0/2=1`: race 0 takes
-/// three from lane 1 and then one from lane 0, and race 2 begins with lane 1. A `b` after the seed
-/// lets that vary the batches.
+/// three from lane 1 and then one from lane 0, and race 2 begins with lane 1. A `-` stands for
+/// no races, and a `b` after the seed lets that vary the batches.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Schedule {
     pub(super) seed: u64,
@@ -76,7 +76,7 @@ impl Schedule {
         let Some((seed, races)) = line.split_once(':') else {
             return line.parse().ok().map(Self::seeded);
         };
-        let races = races.split('/').filter(|race| !race.is_empty());
+        let races = races.split('/').filter(|race| *race != "-");
         Some(Self {
             seed: seed.strip_suffix('b').unwrap_or(seed).parse().ok()?,
             varies_batches: seed.ends_with('b'),
@@ -107,6 +107,7 @@ impl fmt::Display for Schedule {
             format!("{id}={}", Vec::from_iter(order.chunk_by(usize::eq).map(show_run)).join("."))
         };
         let races = Vec::from_iter(orders.iter().map(show_race)).join("/");
+        let races = if races.is_empty() { "-" } else { &races };
         write!(f, "{}{}:{races}", self.seed, if self.varies_batches { "b" } else { "" })
     }
 }
