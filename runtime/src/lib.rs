@@ -101,6 +101,8 @@ mod manual {
     mod checkpoints {}
     #[doc = include_str!("../../docs/collecting.md")]
     mod collecting {}
+    #[doc = include_str!("../../docs/exploration.md")]
+    mod exploration {}
     #[doc = include_str!("../../docs/lookups.md")]
     mod lookups {}
     #[doc = include_str!("../../docs/no-std.md")]

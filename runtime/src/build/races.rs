@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::driver::{Director, Gap, Race};
 use crate::job::StageId;
-use crate::plan::{Edge, Exchange, Graph, Node, Role};
+use crate::plan::{Edge, Exchange, Graph, Node, Role, RouteKind};
 
 /// The race among the inflows of a subtask, if it has several.
 pub(super) fn among_inflows(
@@ -14,9 +14,12 @@ pub(super) fn among_inflows(
     subtask: usize,
 ) -> Option<Race> {
     let node = &graph.nodes[id];
-    let is_rotated =
-        |edge: &Edge| edge.exchange == Exchange::Routed && node.routing(edge).is_none();
-    if node.width > 1 && node.inputs.iter().any(is_rotated) {
+    let is_shared_by_timing = |edge: &Edge| match node.routing(edge).map(|routing| routing.kind) {
+        None => edge.exchange == Exchange::Routed,
+        Some(RouteKind::Rebalance) => graph.nodes[edge.from.stage].takes_turns(),
+        Some(RouteKind::Hash | RouteKind::Broadcast) => false,
+    };
+    if node.width > 1 && node.inputs.iter().any(is_shared_by_timing) {
         director.note(Gap::Sharing);
     }
     if node.half.is_some() {

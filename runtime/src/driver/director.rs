@@ -41,6 +41,13 @@ pub(crate) enum Arrival {
     Idleness,
 }
 
+impl Arrival {
+    /// How many records or marks it is.
+    pub(crate) fn count(self) -> usize {
+        if let Self::Records(count) = self { count } else { 1 }
+    }
+}
+
 /// How one race went.
 #[derive(Default)]
 pub(crate) struct RaceLog {

@@ -68,22 +68,7 @@ fn describe(race: &RaceLog, shows_attempt: bool) -> Vec<String> {
     let arrivals = Vec::from_iter(race.telling_arrivals());
     for stretch in arrivals.chunk_by(|a, b| a.0 == b.0) {
         let lane = stretch[0].0;
-        let first = counts[lane] + 1;
-        let mut mark = None;
-        for &(_, arrival) in stretch {
-            match arrival {
-                Arrival::Records(count) => counts[lane] += count,
-                Arrival::Watermark(i64::MAX) => mark = Some("the end".to_owned()),
-                Arrival::Watermark(time) => mark = Some(format!("watermark {time}")),
-                Arrival::Idleness => mark = Some("idleness".to_owned()),
-            }
-        }
-        let records = match counts[lane] {
-            last if last < first => None,
-            last if last == first => Some(format!("record {first}")),
-            last => Some(format!("records {first} to {last}")),
-        };
-        let what = Vec::from_iter(records.into_iter().chain(mark)).join(" and ");
+        let what = describe_stretch(stretch, &mut counts[lane]);
         lines.push(format!("    {what} from {}", race.senders[lane]));
     }
     if let more @ 1.. = lines.len().saturating_sub(MOST_LINES) {
@@ -95,6 +80,27 @@ fn describe(race: &RaceLog, shows_attempt: bool) -> Vec<String> {
         lines.insert(0, format!("  {}{} received", race.receiver, attempt.unwrap_or_default()));
     }
     lines
+}
+
+/// What came in a row from one sender, which has sent `count` records before.
+fn describe_stretch(stretch: &[(usize, Arrival)], count: &mut usize) -> String {
+    let describe = |&(_, arrival): &(usize, Arrival)| match arrival {
+        Arrival::Records(more) => {
+            *count += more;
+            match more {
+                1 => format!("record {count}"),
+                _ => format!("records {} to {count}", *count - more + 1),
+            }
+        }
+        Arrival::Watermark(i64::MAX) => "the end".to_owned(),
+        Arrival::Watermark(time) => format!("watermark {time}"),
+        Arrival::Idleness => "idleness".to_owned(),
+    };
+    let mut parts = Vec::from_iter(stretch.iter().map(describe));
+    if parts.len() > 6 {
+        parts.splice(3..parts.len() - 3, ["...".to_owned()]);
+    }
+    parts.join(", ")
 }
 
 impl fmt::Display for Counterexample {

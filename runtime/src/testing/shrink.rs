@@ -11,6 +11,9 @@ use crate::driver::{Arrival, Cue, Guide, Head, RaceLog};
 const MOST_RUNS: usize = 2_000;
 const MOST_STEPS: usize = 500_000;
 
+/// A run with more records and marks in its races is too large to direct one by one.
+const MOST_ARRIVALS: usize = 10_000;
+
 /// How many seeds are tried for a failure that the order of arrival alone does not bring back.
 const OTHER_SEEDS: u64 = 200;
 
@@ -20,7 +23,9 @@ pub(super) fn shrink(failed: Run, test: &mut Test<'_>) -> Run {
     if failed.schedule.orders.is_some() {
         return shrinker.simplify(failed);
     }
-    if failed.switches() == 0 {
+    let arrivals = failed.log.races.iter().flat_map(|race| &race.arrivals);
+    let size: usize = arrivals.map(|(_, arrival)| arrival.count()).sum();
+    if failed.switches() == 0 || size > MOST_ARRIVALS {
         return failed;
     }
     let shrunk = shrinker.direct(&failed).map(|directed| shrinker.simplify(directed));
@@ -58,13 +63,11 @@ impl RaceLog {
 
     fn cues(&self) -> Vec<Cue> {
         let cues = self.telling_arrivals().flat_map(|(lane, arrival)| {
-            let (head, count) = match arrival {
-                Arrival::Records(count) => (Head::Record, count),
-                Arrival::Watermark(_) | Arrival::Idleness => (Head::Mark, 1),
-            };
-            iter::repeat_n(Cue { lane, brings: Some(head) }, count)
+            let head =
+                if matches!(arrival, Arrival::Records(_)) { Head::Record } else { Head::Mark };
+            iter::repeat_n(Cue { lane, brings: Some(head) }, arrival.count())
         });
-        cues.take(MOST_STEPS).collect()
+        cues.collect()
     }
 }
 
@@ -165,7 +168,9 @@ fn edits(order: &[usize]) -> impl Iterator<Item = Edit> + use<> {
     let moves = (0..count).flat_map(move |from| {
         let is_same = |&other: &usize| lanes[other] == lanes[from];
         let (earlier, later) = ((0..from).rfind(is_same), (from + 1..count).find(is_same));
-        let places = [earlier.map(|at| at + 1), later.map(|at| at - 1)];
+        let (first, last) = ((0..from).find(is_same), (from + 1..count).rfind(is_same));
+        let (first, last) = (first.filter(|_| first != earlier), last.filter(|_| last != later));
+        let places = [earlier, later, first, last];
         places.into_iter().flatten().map(move |to| Edit::Move { from, to })
     });
     let keeps = [0, 1, count / 2].into_iter().filter(move |&kept| kept + 1 < count);
