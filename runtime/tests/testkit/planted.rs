@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use catchment::testing::{assert_that, replay, try_explore};
 use catchment::windows::Tumbling;
-use catchment::{BoxError, CollectingSink, DataStream, Either, Environment, Watermarks};
+use catchment::{BoxError, DataStream, Either, Environment, Watermarks};
 
 use crate::support::{Outcome, panic_message, within_deadline};
 
@@ -169,10 +169,7 @@ fn state_in_a_closure() {
 #[test]
 fn order_of_a_parallel_sink() {
     finds("A test expects the subtasks of a sink to write in order", |env| {
-        let sink = CollectingSink::new();
-        env.set_parallelism(2).from_sequence(0..4).sink_to(&sink);
-        env.execute()?;
-        assert_eq!(sink.elements(), [0, 1, 2, 3]);
+        assert_eq!(all(env.set_parallelism(2).from_sequence(0..4))?, [0, 1, 2, 3]);
         Ok(())
     });
 }
