@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, absolute};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -19,6 +19,9 @@ use super::{Resuming, in_file};
 /// Leaves in the output what a plain run prints.
 pub(super) fn run(path: &Path, options: &Resuming) -> Result<LeftOut, BoxError> {
     let Resuming { output, state, every, parallelism } = options;
+    if absolute(output)?.starts_with(absolute(state)?) {
+        return Err("--output must be outside the directory of --state".into());
+    }
     let name = check(path, output).and_then(|()| fingerprint(path)).map_err(in_file(path))?;
     // A bad row would be just as bad after a restart.
     let checkpoints = Checkpoints::in_dir(state).every(*every).restarts(0, Duration::ZERO);

@@ -194,6 +194,15 @@ fn the_file_is_no_output_under_any_name() {
 }
 
 #[test]
+fn the_output_cannot_take_the_place_of_a_checkpoint() {
+    let folder = Folder::with(HEADER);
+    let end =
+        Running::new(&mut folder.flights("in --output ./state/checkpoint --state state")).end();
+    let message = "flights: --output must be outside the directory of --state\n";
+    assert_eq!(end, (Some(1), message.to_owned()));
+}
+
+#[test]
 fn a_second_process_on_the_directory_is_refused() {
     // The first cannot end, since nobody reads its many warnings.
     let doubtful = String::from_iter((0..30_000).map(|n| format!("2014-01-01T00:00:00Z,a{n},1\n")));
