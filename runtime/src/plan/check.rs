@@ -46,7 +46,7 @@ impl Graph {
 impl Node {
     fn check(&self) -> Result<(), Misuse> {
         if let Some(misuse) = &self.stage.misuse {
-            return Err(misuse.clone());
+            return Err(Misuse::clone(misuse));
         }
         if self.stage.timestamps == Timestamps::Needs && !self.input_is_timed() {
             return Err(Misuse::NoTimestamps);

@@ -34,10 +34,10 @@ pub(crate) struct Stage {
     /// Whether each subtask gets a worker to itself.
     pub(crate) own_threads: bool,
     pub(crate) keeps: Keeps,
-    /// It is boxed since large stages show in a simulation.
+    /// It and `misuse` are boxed since large stages show in a simulation.
     pub(crate) saving: Option<Box<Saving>>,
     /// Reported when the job is executed, by which time the stage has its final name.
-    pub(crate) misuse: Option<Misuse>,
+    pub(crate) misuse: Option<Box<Misuse>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -125,7 +125,7 @@ impl<T: Clone + Send + 'static> DataStream<T> {
         self.configure("replayable", |stage| match stage.keeps {
             Keeps::Count => stage.saving_mut().copy = Some(copy::<T>),
             Keeps::Position => {}
-            _ => stage.misuse = Some(Misuse::CannotReplay),
+            _ => stage.misuse = Some(Box::new(Misuse::CannotReplay)),
         });
         self
     }

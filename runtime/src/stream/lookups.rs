@@ -112,7 +112,7 @@ impl<T: Send + 'static> DataStream<T> {
             let limits = limits.clone().expect("a job with a bad argument is never built");
             box_operator(Lookups::<F, Fut, O>::new(function.clone(), limits, surroundings(setup)))
         };
-        let stage = Stage { misuse, ..stage.yields(Yield::OneEach) };
+        let stage = Stage { misuse: misuse.map(Box::new), ..stage.yields(Yield::OneEach) };
         self.add_stage(stage, Factory::Operator(Box::new(make)))
     }
 }

@@ -134,7 +134,7 @@ type TryMake = Box<dyn Fn() -> Result<BoxedOperator, TimeError> + Send>;
 
 /// Tries `make` once, and notes its error in the stage.
 fn checked(mut stage: Stage, make: TryMake) -> (Stage, Factory) {
-    stage.misuse = make().err().map(|error| Misuse::Argument(Arc::new(error)));
+    stage.misuse = make().err().map(|error| Box::new(Misuse::Argument(Arc::new(error))));
     let make = move |_: &mut Setup<'_>| make().expect("a job with a bad argument is never built");
     (stage, Factory::Operator(Box::new(make)))
 }

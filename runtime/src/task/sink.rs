@@ -208,6 +208,7 @@ impl SinkTask {
     }
 
     /// Opens the sink, or writes some of its input.
+    #[inline]
     pub(super) fn take_input(
         &mut self,
         links: &mut Links,

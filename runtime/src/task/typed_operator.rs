@@ -179,6 +179,9 @@ where
     }
 
     fn state(&mut self) -> Option<(&mut dyn Any, StateAccess)> {
+        if !cfg!(feature = "checkpoints") {
+            return None;
+        }
         let access = self.state?;
         Some((&mut self.operator, access))
     }

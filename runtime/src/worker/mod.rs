@@ -149,9 +149,11 @@ impl Worker {
 
     /// Moves whatever can move by one batch.
     pub(crate) fn step(&mut self) -> WorkerStep {
-        if self.duties.is_some() { self.step_on_duty() } else { self.work() }
+        let is_on_duty = cfg!(feature = "checkpoints") && self.duties.is_some();
+        if is_on_duty { self.step_on_duty() } else { self.work() }
     }
 
+    #[inline]
     fn work(&mut self) -> WorkerStep {
         let step = self.guarded(|worker| {
             if !worker.control.is_failing() {

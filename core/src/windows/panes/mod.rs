@@ -3,7 +3,7 @@
 mod saved;
 
 use alloc::borrow::Cow;
-use alloc::collections::{BTreeMap, BinaryHeap, VecDeque};
+use alloc::collections::{BinaryHeap, VecDeque};
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 use core::hash::Hash;
@@ -46,10 +46,11 @@ pub(super) struct Panes<K, A> {
     sealing_reach: u64,
     /// While a window fires, the queues before this slot have given their results.
     next_slot: usize,
-    /// Restored queues, by the start of their next window, which they wait for. On processing time,
+    /// Restored queues, with the start of their next window, which they wait for. On processing time,
     /// the subtasks that saved them need not have fired the same windows.
-    restored: BTreeMap<i128, Vec<(K, Queue<A>)>>,
-    restored_len: usize,
+    restored: Vec<(i128, K, Queue<A>)>,
+    /// The earliest of those starts. A `BTreeMap` would add to the build time of every window.
+    first_restored: Option<i128>,
 }
 
 impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
@@ -65,17 +66,17 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
             sealing: VecDeque::new(),
             sealing_reach: 0,
             next_slot: 0,
-            restored: BTreeMap::new(),
-            restored_len: 0,
+            restored: Vec::new(),
+            first_restored: None,
         }
     }
 
     pub(super) fn keys(&self) -> usize {
-        self.open.len() + self.sealing.len() + self.queues.len() + self.restored_len
+        self.open.len() + self.sealing.len() + self.queues.len() + self.restored.len()
     }
 
     pub(super) fn timers(&self) -> usize {
-        self.order.len() + usize::from(self.queues.len() + self.restored_len > 0)
+        self.order.len() + usize::from(self.queues.len() + self.restored.len() > 0)
     }
 
     pub(super) fn size(&self) -> usize {
@@ -120,7 +121,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
         match self.queues.len() {
             0 => {
                 let open = self.first_open().map(|pane| pane.earliest);
-                open.into_iter().chain(self.restored.keys().next().copied()).min()
+                open.into_iter().chain(self.first_restored).min()
             }
             _ => Some(self.next_start),
         }
@@ -132,7 +133,7 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
         self.next_start = start;
         self.next_slot = 0;
         self.queued = 0;
-        if self.restored_len > 0 {
+        if self.first_restored == Some(start) {
             self.admit_restored();
         }
     }

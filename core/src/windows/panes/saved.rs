@@ -44,8 +44,8 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
         for (_, key, queue) in self.queues.iter() {
             save_queue(key, queue, self.next_start, self.next_number)?;
         }
-        for (&start, queues) in &self.restored {
-            queues.iter().try_for_each(|(key, queue)| save_queue(key, queue, start, WAITING))?;
+        for (start, key, queue) in &self.restored {
+            save_queue(key, queue, *start, WAITING)?;
         }
         Ok(())
     }
@@ -85,27 +85,29 @@ impl<K: Hash + Eq + Clone, A: Clone> Panes<K, A> {
             let slot = self.queues.restore(key)?;
             *self.queues.value(slot) = queue;
         } else {
-            self.restored.entry(start).or_default().push((key, queue));
-            self.restored_len += 1;
+            self.restored.push((start, key, queue));
+            self.first_restored = Some(self.first_restored.map_or(start, |first| first.min(start)));
         }
         Ok(())
     }
 
     /// The end of the latest window that has fired for a queue that waits.
     pub(in crate::windows) fn passed(&self) -> Option<i64> {
-        let (&start, _) = self.restored.last_key_value()?;
+        let start = self.restored.iter().map(|&(start, ..)| start).max()?;
         Some(self.grid.window(self.grid.before(start)).last)
     }
 
     /// Takes in the queues that have waited for the window which starts to fire.
     #[cold]
     pub(super) fn admit_restored(&mut self) {
-        for (key, mut queue) in self.restored.remove(&self.next_start).unwrap_or_default() {
-            self.restored_len -= 1;
+        let is_due = |(start, ..): &mut (i128, K, Queue<A>)| *start == self.next_start;
+        for (_, key, mut queue) in self.restored.extract_if(.., is_due) {
             queue.renumber(self.next_number);
             let slot = self.queues.claim(Cow::<K>::Owned(key));
             *self.queues.value(slot) = queue;
         }
+        self.restored.shrink_to_fit();
+        self.first_restored = self.restored.iter().map(|&(start, ..)| start).min();
     }
 
     fn has_fired(&self, start: i128, time: WindowTime) -> bool {
