@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use catchment::testing::{Coverage, explore_all};
 use catchment::windows::Global;
-use catchment::{BoxError, CollectingSink, DataStream, Either, Environment};
+use catchment::{BoxError, CollectingSink, DataStream, Either, Environment, Watermarks};
 
 use crate::support::{Outcome, panic_message, within_deadline};
 
@@ -215,6 +215,32 @@ fn the_search_says_why_it_has_not_covered_everything() {
             Ok(())
         });
         assert!(endless?.to_string().contains("endless"));
+        Ok(())
+    });
+}
+
+/// What a process function behind two inputs with watermarks sees.
+fn seen_with_watermarks(env: &Environment) -> Order {
+    let stamped = |times: [i64; 2]| {
+        env.from_data(times).assign_timestamps(|&time| time, Watermarks::monotonic())
+    };
+    let both = stamped([1, 5]).union(stamped([3, 4])).key_by(|_| ()).into_stream();
+    let seen = both.process(|time, cx| cx.push((time, cx.current_watermark())));
+    Ok(format!("{:?}", seen.execute_and_collect()?.try_to_vec()?))
+}
+
+#[test]
+fn no_seed_gives_a_result_that_a_complete_search_has_missed() {
+    within_deadline(|| {
+        let mut results = BTreeSet::new();
+        let coverage = explore_all(2000, |env| {
+            seen_with_watermarks(env).map(|seen| _ = results.insert(seen))
+        })?;
+        assert!(coverage.is_complete() && results.len() > 6, "{coverage}");
+        for seed in 0..500 {
+            let seen = seen_with_watermarks(&Environment::simulated(seed))?;
+            assert!(results.contains(&seen), "seed {seed} gave {seen}");
+        }
         Ok(())
     });
 }

@@ -95,3 +95,36 @@ fn a_malformed_line_is_refused_and_one_for_another_job_is_harmless() {
     }
     replay("0:0=7x3/9=1", |env| avoids(env, 2, "c"));
 }
+
+/// Shrinking keeps any failure, so directing a run must cause none.
+#[cfg(feature = "checkpoints")]
+#[test]
+fn a_right_job_passes_under_any_line_even_with_crashes() {
+    use catchment::windows::Tumbling;
+    use catchment::{DataStream, Watermarks, testing::assert_that};
+
+    let test = |env: &Environment| {
+        let stamped = |times: DataStream<i64>| {
+            times.replayable().assign_timestamps(|&time| time, Watermarks::monotonic()).map(|n| n)
+        };
+        let (input, sent) = env.simulate_crashes().set_parallelism(3).input();
+        let both = stamped(sent).union(stamped(env.from_data(0..20))).key_by(|time| time % 2);
+        let tens = both.persist("tens").window(Tumbling::of(std::time::Duration::from_millis(10)));
+        let mut counts = tens.count().map(|count| count.value).collect_async();
+        let job = env.execute_async()?;
+        input.send_all(0..12)?;
+        job.barrier()?;
+        assert_that(counts.try_drain()?).equals([10; 2]);
+        input.send_all(12..20)?;
+        input.close();
+        assert_that(counts.try_to_vec()?).equals([10; 2]);
+        Ok(())
+    };
+    within_deadline(move || {
+        for seed in 0..40 {
+            replay(&format!("{seed}:-"), test);
+            replay(&format!("{seed}b:0=1.0.1x3/1=1x9.0/2=1.0.2"), test);
+        }
+        Ok(())
+    });
+}
