@@ -251,7 +251,9 @@ impl Supervisor for Recovery {
 
     fn failed(&self, cause: JobError) {
         if !self.may_restart(&cause) {
-            self.report.failed(cause.clone());
+            // A cancel during a restart can reach the last attempt, which then gives its old cause again.
+            let is_cancelled = self.coordinator.wishes().cancel;
+            self.report.failed(if is_cancelled { JobError::Cancelled } else { cause.clone() });
         }
         let _earlier = self.health.lock().cause.replace(cause);
     }
