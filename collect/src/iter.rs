@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::time::Duration;
 use std::{fmt, mem, vec};
 
 use crate::engine::buffer::{Buffer, unload};
@@ -120,24 +119,16 @@ impl<T> CollectIter<T> {
     /// Waits for more records and adds them to `held`. The outer error is one that the caller can
     /// put right, by starting or feeding the job.
     fn fill(&mut self) -> Result<Filled, CollectError> {
-        Ok(self.fill_within(None)?.expect("an endless wait does not time out"))
-    }
-
-    /// Like [`fill`](Self::fill), but gives `None` after `timeout`.
-    pub(crate) fn fill_within(
-        &mut self,
-        timeout: Option<Duration>,
-    ) -> Result<Option<Filled>, CollectError> {
         let job = self.job.clone();
-        let filled = wait(job, timeout, &mut |reader, waker| self.poll_take(reader, Some(waker)));
-        if !matches!(filled, Ok(Some(_))) {
+        let filled = wait(job, &mut |reader, waker| self.poll_take(reader, Some(waker)));
+        if filled.is_err() {
             self.queue.stop_waiting();
         }
         filled
     }
 
     /// Adds the next batch to `held`, and tells the queue what the last one cost.
-    fn poll_take(&mut self, reader: &Party, waker: Option<&Waker>) -> Poll<Filled> {
+    pub(crate) fn poll_take(&mut self, reader: &Party, waker: Option<&Waker>) -> Poll<Filled> {
         let measured = self.last_batch.take().map(|(taken, len)| Cost::of(len, taken.elapsed()));
         // The time between two polls says nothing about the records.
         let cost = if waker.is_some() { measured } else { Some(Cost::ZERO) };
@@ -197,11 +188,12 @@ pub(crate) type Filled = Result<bool, JobError>;
 /// Blocks this thread until `poll` is ready. It is apart so that it is compiled only once.
 fn wait(
     job: JobRef,
-    timeout: Option<Duration>,
     poll: &mut dyn FnMut(&Party, &Waker) -> Poll<Filled>,
-) -> Result<Option<Filled>, CollectError> {
+) -> Result<Filled, CollectError> {
     let reader = Party::this_thread();
-    job.block_on(timeout, |waker| poll(&reader, waker))
+    Ok(job
+        .block_on(None, |waker| poll(&reader, waker))?
+        .expect("an endless wait does not time out"))
 }
 
 impl<T> Iterator for CollectIter<T> {

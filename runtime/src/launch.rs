@@ -38,6 +38,7 @@ pub(crate) fn execute<'a>(job: &'a Job, plan: &Plan) -> &'a Execution {
         report: Arc::new(build::report(&plan.graph, job.outcome.clone())),
         clock: JobClock::new(&plan.settings.clock),
         wait_timeout: plan.settings.wait_timeout,
+        is_real_time: !plan.settings.mode.is_simulated(),
         checkpoints: OnceLock::new(),
     })
 }

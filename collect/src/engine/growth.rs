@@ -4,7 +4,7 @@ use super::ResidentWatch;
 use super::sync::Mutex;
 
 /// How far they may grow together, unless the user has set a limit.
-pub(super) const LIMIT_BYTES: usize = 1 << 30;
+pub(crate) const LIMIT_BYTES: usize = 1 << 30;
 
 #[derive(Debug, Default)]
 pub(super) struct Growth(Mutex<Usage>);

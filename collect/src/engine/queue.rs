@@ -21,7 +21,7 @@ pub type Verdict = Box<dyn Fn() -> Option<JobError> + Send>;
 
 pub(crate) struct Queue {
     pub(super) contents: Mutex<Contents>,
-    pub(super) bounds: Bounds,
+    pub(crate) bounds: Bounds,
     pub(super) outcome: Arc<Outcome>,
     /// Its index in the job's `Demand`.
     pub(super) index: usize,

@@ -2,12 +2,12 @@
 
 use std::fmt::Debug;
 
-use catchment_core::Snapshot;
-
-use super::diff::{Difference, Excerpt, brief, group, order_mismatch, records};
+use super::diff::{Difference, key_mismatch, order_mismatch};
+use super::excerpt::{Excerpt, brief, records};
+use super::{Comparable, IntoRecords, Records};
 use crate::CollectIter;
 
-/// Starts assertions on a [`Snapshot`], vector, slice or array.
+/// Starts assertions on a snapshot, vector, slice or array, or on what a `&sink` holds now.
 ///
 /// ```
 /// # use catchment_collect::testing::assert_that;
@@ -18,43 +18,8 @@ use crate::CollectIter;
 ///     .equals_per_key(|&(key, _)| key, [("a", 1), ("a", 2), ("b", 1)]);
 /// ```
 #[must_use = "nothing is checked until an assertion is called"]
-pub fn assert_that<R: Records>(records: R) -> Assert<R> {
-    Assert(records)
-}
-
-/// A fixed set of records that assertions can look at.
-#[diagnostic::on_unimplemented(
-    message = "`assert_that` needs a snapshot, vector, slice or array, not `{Self}`",
-    note = "for a sink, pass `sink.elements()`; for an output, `output.try_to_vec()?`"
-)]
-pub trait Records {
-    /// The type of the records.
-    type Record: Debug;
-
-    /// The records, in order.
-    fn records(&self) -> impl Iterator<Item = &Self::Record>;
-}
-
-macro_rules! records {
-    ($([$($generics:tt)*] $list:ty),+) => {$(
-        impl<T: Debug, $($generics)*> Records for $list {
-            type Record = T;
-
-            fn records(&self) -> impl Iterator<Item = &T> {
-                self.iter()
-            }
-        }
-    )+};
-}
-
-records!([] Snapshot<T>, [] Vec<T>, [] [T], [const N: usize] [T; N]);
-
-impl<R: Records + ?Sized> Records for &R {
-    type Record = R::Record;
-
-    fn records(&self) -> impl Iterator<Item = &R::Record> {
-        R::records(self)
-    }
+pub fn assert_that<R: IntoRecords>(records: R) -> Assert<R::Records> {
+    Assert(records.into_records())
 }
 
 /// Assertions that chain. Each panics at the caller's line, with a message that stays short
@@ -109,6 +74,20 @@ impl<T: Debug, R: Records<Record = T>> Assert<R> {
         self
     }
 
+    /// Goes on with what `part` gives for each record, which may borrow from it.
+    ///
+    /// ```
+    /// # use catchment_collect::testing::assert_that;
+    /// let counts = vec![("ada".to_owned(), 2)];
+    /// assert_that(counts).map(|(name, count)| (name.as_str(), *count)).equals([("ada", 2)]);
+    /// ```
+    pub fn map<'a, U>(&'a self, part: impl FnMut(&'a T) -> U) -> Assert<Vec<U>>
+    where
+        T: 'a,
+    {
+        Assert(self.0.records().map(part).collect())
+    }
+
     fn all(&self) -> Vec<&T> {
         self.0.records().collect()
     }
@@ -117,16 +96,27 @@ impl<T: Debug, R: Records<Record = T>> Assert<R> {
 impl<T: Debug + PartialEq, R: Records<Record = T>> Assert<R> {
     /// One of the records equals `record`.
     #[track_caller]
-    pub fn contains(&self, record: &T) -> &Self {
+    pub fn contains<E: Debug>(&self, record: &E) -> &Self where T: Comparable<E> {
         let all = self.all();
-        assert!(all.contains(&record), "{} is not among {}", brief(record), Excerpt(&all));
+        let is_there = all.iter().any(|other| T::matches(other, record));
+        assert!(is_there, "{} is not among {}", brief(record), Excerpt(&all));
+        self
+    }
+
+    /// All of `expected` are among the records, in any order. One that is listed twice must be
+    /// there twice.
+    #[track_caller]
+    pub fn contains_all<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self where T: Comparable<E> {
+        let (all, expected) = (self.all(), to_records::<T, E>(expected));
+        let missing = Difference::between(&all, &Vec::from_iter(&expected)).missing;
+        assert!(missing.is_empty(), "missing: {}\n  among: {}", Excerpt(&missing), Excerpt(&all));
         self
     }
 
     /// The records are exactly `expected`, in this order.
     #[track_caller]
-    pub fn equals(&self, expected: impl IntoIterator<Item = T>) -> &Self {
-        let expected: Vec<T> = expected.into_iter().collect();
+    pub fn equals<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self where T: Comparable<E> {
+        let expected = to_records::<T, E>(expected);
         if let Some(mismatch) = order_mismatch(&self.all(), &Vec::from_iter(&expected)) {
             panic!("the records differ {mismatch}");
         }
@@ -135,28 +125,33 @@ impl<T: Debug + PartialEq, R: Records<Record = T>> Assert<R> {
 
     /// The records are exactly `expected`, in any order. Duplicates count.
     #[track_caller]
-    pub fn equals_in_any_order(&self, expected: impl IntoIterator<Item = T>) -> &Self {
-        let expected: Vec<T> = expected.into_iter().collect();
+    pub fn equals_in_any_order<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self where T: Comparable<E> {
+        let expected = to_records::<T, E>(expected);
         let difference = Difference::between(&self.all(), &Vec::from_iter(&expected));
         assert!(difference.is_empty(), "the records differ\n{difference}");
         self
     }
 
     /// The records are exactly `expected`, and those of each key are in this order.
+    ///
+    /// Beyond 3,000 keys, the order between equal keys that print differently, such as `0.0` and
+    /// `-0.0`, may go unchecked: that would take quadratic time.
     #[track_caller]
-    pub fn equals_per_key<K: PartialEq + Debug>(
+    pub fn equals_per_key<K: PartialEq + Debug, E>(
         &self,
         key: impl FnMut(&T) -> K,
-        expected: impl IntoIterator<Item = T>,
-    ) -> &Self {
-        let expected: Vec<T> = expected.into_iter().collect();
-        for (key, [actual, expected]) in group([&self.all(), &Vec::from_iter(&expected)], key) {
-            if let Some(mismatch) = order_mismatch(&actual, &expected) {
-                panic!("the records of key {} differ {mismatch}", brief(&key));
-            }
+        expected: impl IntoIterator<Item = E>) -> &Self where T: Comparable<E> {
+        let expected = to_records::<T, E>(expected);
+        if let Some((key, mismatch)) = key_mismatch([&self.all(), &Vec::from_iter(&expected)], key)
+        {
+            panic!("the records of key {} differ {mismatch}", brief(&key));
         }
         self
     }
+}
+
+fn to_records<T: Comparable<E>, E>(expected: impl IntoIterator<Item = E>) -> Vec<T> {
+    expected.into_iter().map(T::from_expected).collect()
 }
 
 impl<T: Debug> CollectIter<T> {

@@ -1,74 +1,53 @@
-//! Comparing and showing records with nothing but `PartialEq` and `Debug`.
+//! Comparing records with nothing but `PartialEq` and `Debug`.
+//!
+//! Equal records nearly always have the same [`fingerprint`], which finds their partners in linear
+//! time. Only `==` decides, and nothing is reported before all other partners have been tried.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fmt::{self, Debug, Display};
+use std::mem;
 
-/// How many records a message lists, and how many characters of each.
-const SHOWN: usize = 10;
-const WIDTH: usize = 200;
-
-/// The start of a list of records, and how many there are.
-pub(super) struct Excerpt<'a, T>(pub(super) &'a [&'a T]);
-
-impl<T: Debug> Display for Excerpt<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown: Vec<String> = self.0.iter().take(SHOWN).map(brief).collect();
-        match self.0.len() - shown.len() {
-            0 => write!(f, "[{}]", shown.join(", ")),
-            more => write!(f, "[{}, and {more} more]", shown.join(", ")),
-        }
-    }
-}
-
-/// "1 record", or any other number of records.
-pub(super) fn records(count: usize) -> String {
-    format!("{count} record{}", if count == 1 { "" } else { "s" })
-}
-
-/// A record's `Debug` text, cut short if it is long.
-pub(super) fn brief<T: Debug>(record: &T) -> String {
-    let text = format!("{record:?}");
-    match text.char_indices().nth(WIDTH) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
-    }
-}
+use super::excerpt::{Excerpt, brief};
+use super::fingerprint::fingerprint;
 
 /// What two lists do not have in common, counting duplicates and ignoring order.
 pub(super) struct Difference<'a, T> {
-    missing: Vec<&'a T>,
+    pub(super) missing: Vec<&'a T>,
     extra: Vec<&'a T>,
 }
 
-/// How many comparisons to spend on a list that is known to differ, just to make its diff exact.
+/// How many comparisons to spend on the rare values that are equal and yet print differently.
 const EFFORT: usize = 10_000_000;
 
 impl<'a, T: PartialEq + Debug> Difference<'a, T> {
-    /// Equal records nearly always print alike, so grouping by `Debug` text pairs them in linear
-    /// time. Only `==` decides, and those left over are tried against each other.
+    /// The first of `missing` is certain, and so is everything if there is none.
     pub(super) fn between(actual: &[&'a T], expected: &[&'a T]) -> Self {
-        let mut unpaired: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, record) in expected.iter().enumerate().rev() {
-            unpaired.entry(format!("{record:?}")).or_default().push(index);
+        let mut unpaired: HashMap<u64, Vec<usize>> = HashMap::with_capacity(actual.len());
+        for (index, record) in actual.iter().enumerate().rev() {
+            unpaired.entry(fingerprint(record)).or_default().push(index);
         }
-        let mut extra = actual.to_vec();
-        extra.retain(|&record| {
-            let alike = unpaired.get_mut(&format!("{record:?}"));
-            alike.and_then(|alike| alike.pop_if(|index| expected[*index] == record)).is_none()
+        let mut missing = expected.to_vec();
+        missing.retain(|&record| {
+            let alike = unpaired.get_mut(&fingerprint(record));
+            alike.and_then(|alike| alike.pop_if(|index| actual[*index] == record)).is_none()
         });
-        let mut missing: Vec<usize> = unpaired.into_values().flatten().collect();
-        missing.sort_unstable();
+        let mut extra: Vec<usize> = unpaired.into_values().flatten().collect();
+        extra.sort_unstable();
+        let mut extra: VecDeque<&T> = extra.into_iter().map(|index| actual[index]).collect();
 
-        let mut wasted = 0;
-        extra.retain(|&record| {
-            if wasted > EFFORT {
+        // Once the lists are known to differ, this only makes the message exact.
+        let mut spent = None;
+        missing.retain(|&record| {
+            if spent > Some(EFFORT) {
                 return true;
             }
-            let partner = missing.iter().position(|&index| expected[index] == record);
-            wasted += if partner.is_none() { missing.len() } else { 0 };
-            partner.map(|at| missing.remove(at)).is_none()
+            let partner = extra.iter().position(|&other| other == record);
+            if spent.is_some() || partner.is_none() {
+                *spent.get_or_insert(0) += partner.unwrap_or(extra.len());
+            }
+            partner.and_then(|at| extra.remove(at)).is_none()
         });
-        Self { missing: missing.into_iter().map(|index| expected[index]).collect(), extra }
+        Self { missing, extra: extra.into() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -98,28 +77,62 @@ pub(super) fn order_mismatch<T: PartialEq + Debug>(
     Some(format!("at index {index}, expected {} but got {}\n{rest}", show(expected), show(actual)))
 }
 
-/// Both lists split by key, in order of each key's first appearance.
-pub(super) fn group<'a, T, K: PartialEq + Debug>(
-    lists: [&[&'a T]; 2],
-    mut key_of: impl FnMut(&'a T) -> K,
-) -> Vec<(K, [Vec<&'a T>; 2])> {
-    let mut groups: Vec<(K, [Vec<&T>; 2])> = Vec::new();
-    let mut by_text: HashMap<String, Vec<usize>> = HashMap::new();
-    for (side, records) in lists.into_iter().enumerate() {
-        for &record in records {
-            let key = key_of(record);
-            let alike = by_text.entry(format!("{key:?}")).or_default();
-            let known = alike.iter().copied().find(|&index| groups[index].0 == key);
-            // Equal keys that print differently are found the slow way, while that is affordable.
-            let few = groups.len().saturating_pow(2) <= EFFORT;
-            let known = known.or_else(|| few.then(|| groups.iter().position(|g| g.0 == key))?);
-            let index = known.unwrap_or_else(|| {
-                alike.push(groups.len());
-                groups.push((key, Default::default()));
-                groups.len() - 1
-            });
-            groups[index].1[side].push(record);
+/// The first key whose records differ between the two lists, and its [`order_mismatch`].
+pub(super) fn key_mismatch<T: PartialEq + Debug, K: PartialEq + Debug>(
+    lists: [&[&T]; 2],
+    key_of: impl FnMut(&T) -> K,
+) -> Option<(K, String)> {
+    let (mut keys, mut groups) = group(lists, key_of);
+    let are_few = keys.len().saturating_pow(2) <= EFFORT;
+    let records = |group: &Group| {
+        [0, 1].map(|side| Vec::from_iter(group[side].iter().map(|&index| lists[side][index])))
+    };
+    for index in 0..keys.len() {
+        let [actual, expected] = records(&groups[index]);
+        if actual == expected && !are_few {
+            continue;
+        }
+        // Other groups may have the same key, printed differently.
+        let mut whole = Group::default();
+        for other in (0..keys.len()).filter(|&other| other == index || keys[other] == keys[index]) {
+            let part = mem::take(&mut groups[other]);
+            whole.iter_mut().zip(part).for_each(|(whole, part)| whole.extend(part));
+        }
+        whole.iter_mut().for_each(|indices| indices.sort_unstable());
+        let [actual, expected] = records(&whole);
+        if let Some(mismatch) = order_mismatch(&actual, &expected) {
+            return Some((keys.swap_remove(index), mismatch));
         }
     }
-    groups
+    None
+}
+
+/// Where one key's records are in each list.
+type Group = [Vec<usize>; 2];
+
+/// Both lists split by keys that are equal and print alike, in order of first appearance.
+fn group<T, K: PartialEq + Debug>(
+    lists: [&[&T]; 2],
+    mut key_of: impl FnMut(&T) -> K,
+) -> (Vec<K>, Vec<Group>) {
+    let (mut keys, mut groups) = (Vec::new(), Vec::<Group>::new());
+    let mut by_print: HashMap<u64, Vec<usize>> = HashMap::new();
+    for (side, records) in lists.into_iter().enumerate() {
+        for (position, record) in records.iter().enumerate() {
+            let key = key_of(record);
+            let alike = by_print.entry(fingerprint(&key)).or_default();
+            let known = alike.iter().copied().find(|&index| keys[index] == key);
+            let index = known.unwrap_or_else(|| {
+                // A key such as NaN equals no other, so it would only lengthen the search.
+                if PartialEq::eq(&key, &key) {
+                    alike.push(keys.len());
+                }
+                keys.push(key);
+                groups.push(Group::default());
+                keys.len() - 1
+            });
+            groups[index][side].push(position);
+        }
+    }
+    (keys, groups)
 }

@@ -1,8 +1,20 @@
 //! Waits and assertions for tests of pipelines.
 
+mod alarm;
 mod assertions;
 mod diff;
-pub(crate) mod wait;
+mod excerpt;
+mod comparable;
+mod fingerprint;
+pub(crate) mod job_waits;
+mod output_waits;
+mod pace;
+mod records;
+mod sink_waits;
+mod wait_error;
 
-pub use assertions::{Assert, Records, assert_that};
-pub use wait::{WaitError, WaitErrorKind};
+pub use assertions::{Assert, assert_that};
+pub use comparable::Comparable;
+pub use records::{IntoRecords, Records};
+pub use sink_waits::SinkWaits;
+pub use wait_error::{WaitError, WaitErrorKind};

@@ -84,6 +84,7 @@ pub(crate) struct Execution {
     pub(crate) report: Arc<Report>,
     pub(crate) clock: JobClock,
     pub(crate) wait_timeout: Duration,
+    pub(crate) is_real_time: bool,
     pub(crate) checkpoints: OnceLock<Arc<Coordinator>>,
 }
 

@@ -106,7 +106,7 @@ impl JobHandle {
         sink: &CollectingSink<T>,
         count: usize,
     ) -> Result<Snapshot<T>, WaitError> {
-        wait_on_sink(&self.reference, sink, Some(count), |held| held.len() >= count)
+        wait_on_sink(&self.reference, self.execution().is_real_time, sink, Some(count), |_| true)
     }
 
     /// Waits until a snapshot of `sink` meets `condition`, and gives that snapshot.
@@ -118,7 +118,7 @@ impl JobHandle {
         sink: &CollectingSink<T>,
         condition: impl FnMut(&Snapshot<T>) -> bool,
     ) -> Result<Snapshot<T>, WaitError> {
-        wait_on_sink(&self.reference, sink, None, condition)
+        wait_on_sink(&self.reference, self.execution().is_real_time, sink, None, condition)
     }
 
     /// The counters of the operator with this name: its watermark, keys, timers and so on.
@@ -135,6 +135,45 @@ impl JobHandle {
         };
         operator.metrics()
     }
+
+    /// Asserts that, after a [barrier](Self::barrier), no operator holds keys, timers or records.
+    /// Call it while the inputs are open: their end fires every window and timer, which hides a leak.
+    ///
+    /// ```
+    /// # use catchment::{Environment, windows::Tumbling};
+    /// # use std::time::Duration;
+    /// let env = Environment::new();
+    /// let (input, clicks) = env.timed_input();
+    /// clicks.window_all(Tumbling::of(Duration::from_secs(1))).count().for_each(drop);
+    /// let job = env.execute_async()?;
+    ///
+    /// input.send_at("ada", 0)?;
+    /// input.watermark(999); // Without this line, the next one fails.
+    /// job.assert_no_state();
+    /// # Ok::<(), catchment::BoxError>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If one does, naming each and what it holds. Also if the barrier fails.
+    #[track_caller]
+    pub fn assert_no_state(&self) {
+        if let Err(error) = self.barrier() {
+            panic!("{error}");
+        }
+        let left = String::from_iter(self.metrics().iter().filter_map(state_left));
+        assert!(left.is_empty(), "the job still holds state:{left}");
+    }
+}
+
+/// A line on what an operator holds, unless that is nothing.
+fn state_left(metrics: &OperatorMetrics) -> Option<String> {
+    let kinds =
+        [(metrics.keys, "key"), (metrics.timers, "timer"), (metrics.buffered, "buffered record")];
+    let held = kinds.into_iter().filter(|&(count, _)| count > 0);
+    let held: Vec<_> = held
+        .map(|(count, kind)| format!("{count} {kind}{}", if count == 1 { "" } else { "s" }))
+        .collect();
+    (!held.is_empty()).then(|| format!("\n  {}: {}", metrics.operator, held.join(", ")))
 }
 
 impl Environment {

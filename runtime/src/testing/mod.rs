@@ -28,7 +28,9 @@ mod explore;
 mod schedule;
 mod shrink;
 
-pub use catchment_collect::testing::{Assert, Records, WaitError, WaitErrorKind, assert_that};
+pub use catchment_collect::testing::{
+    Assert, Comparable, IntoRecords, Records, SinkWaits, WaitError, WaitErrorKind, assert_that,
+};
 pub use counterexample::Counterexample;
 pub use exhaustive::{Coverage, explore_all};
 pub use explore::{explore, replay, try_explore};

@@ -1,16 +1,18 @@
 //! Each assertion passes when it should, and fails with a useful message when it should.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use catchment::testing::assert_that;
+use catchment::windows::Tumbling;
 use catchment::{CollectingSink, Environment};
 
-use crate::support::{panic_message, within_deadline};
+use crate::support::{on_every_engine, panic_message, within_deadline};
 
 #[test]
 fn size_and_membership() {
     let sink = CollectingSink::from_iter([1, 2, 3]);
-    let records = assert_that(sink.elements());
+    let records = assert_that(&sink);
     records
         .has_len(3)
         .contains(&2)
@@ -157,4 +159,90 @@ fn a_failure_points_at_the_callers_line() {
         String::from_utf8_lossy(&output.stderr)
             .contains(&format!("panicked at {}:{line}:", file!()))
     );
+}
+
+#[test]
+fn contains_all_counts_duplicates() {
+    let records = assert_that([1, 2, 2, 3]);
+    records.contains_all([2, 3, 2]).contains_all([]);
+    assert_eq!(
+        panic_message(|| records.contains_all([4, 1, 1])),
+        "missing: [4, 1]\n  among: [1, 2, 2, 3]"
+    );
+}
+
+#[test]
+fn a_str_stands_for_a_string() {
+    let names = assert_that(["ada", "bob"].map(String::from));
+    names.equals(["ada", "bob"]).equals_in_any_order(["bob", "ada"]).contains_all(["bob"]);
+    names.equals_per_key(String::clone, ["bob", "ada"]).contains(&"bob");
+    names.equals(["ada".to_owned(), "bob".to_owned()]).contains(&"ada".to_owned());
+    names.map(|name| (&name[..1], name.len())).equals([("a", 3), ("b", 3)]);
+    assert_eq!(panic_message(|| names.contains(&"eve")), r#""eve" is not among ["ada", "bob"]"#);
+    // For other records, the expected type is still inferred.
+    assert_that([("ada".to_owned(), 1_u64)]).equals([("ada".into(), 1)]);
+    assert_that([1_u64]).equals([1_u8.into()]).contains(&"1".parse().unwrap());
+    assert_that([1_u64]).contains(&Box::new(1));
+}
+
+#[test]
+fn many_equal_keys_may_print_differently() {
+    #[derive(Debug)]
+    struct Magnitude(i32);
+    impl PartialEq for Magnitude {
+        fn eq(&self, other: &Self) -> bool {
+            self.0.abs() == other.0.abs()
+        }
+    }
+
+    let set = |n: &u64| HashSet::<u64>::from_iter(5 * n..5 * n + 5);
+    assert_that(Vec::from_iter(0..3_200)).equals_per_key(set, 0..3_200);
+    let records = assert_that(Vec::from_iter((0..3_200).map(Magnitude)));
+    let flipped = |n: i32| Magnitude(if n > 3_190 { -n } else { n });
+    records.equals_per_key(|record| Magnitude(record.0), (0..3_200).map(flipped));
+    let short = || records.equals_per_key(|record| Magnitude(record.0), (0..3_199).map(flipped));
+    assert!(panic_message(short).starts_with("the records of key Magnitude(3199) differ"));
+}
+
+#[test]
+fn sets_are_paired_in_one_comparison_each() {
+    thread_local!(static COMPARISONS: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
+    #[derive(Debug)]
+    struct Counted(HashSet<u32>);
+    impl PartialEq for Counted {
+        fn eq(&self, other: &Self) -> bool {
+            COMPARISONS.set(COMPARISONS.get() + 1);
+            self.0 == other.0
+        }
+    }
+
+    let sets = || (0..1_000).map(|n| Counted(HashSet::from_iter(n..n + 5)));
+    assert_that(Vec::from_iter(sets())).equals_in_any_order(sets().rev());
+    assert_eq!(COMPARISONS.get(), 1_000);
+}
+
+#[test]
+fn state_that_is_left_is_named() {
+    on_every_engine(|env| {
+        let (input, clicks) = env.set_parallelism(2).timed_input();
+        let users = || clicks.clone().key_by(|&user: &char| user);
+        users().window(Tumbling::of(Duration::from_millis(10))).count().name("tens").for_each(drop);
+        users().sort_by_time().filter(|_| true).for_each(drop);
+        let job = env.execute_async()?;
+        job.assert_no_state();
+
+        input.send_at('a', 1)?;
+        input.send_at('b', 2)?;
+        let message = panic_message(|| job.assert_no_state());
+        assert_eq!(message.lines().count(), 3, "{message}");
+        for expected in ["holds state:\n  `tens` (", "): 2 keys", "2 buffered records"] {
+            assert!(message.contains(expected), "{expected:?} is not in:\n{message}");
+        }
+        input.watermark(9);
+        job.assert_no_state();
+
+        input.fail("boom");
+        assert!(panic_message(|| job.assert_no_state()).contains("boom"));
+        Ok(())
+    });
 }

@@ -6,6 +6,7 @@ mod orders;
 mod planted;
 mod shrinking;
 mod simulation;
+mod sink_waits;
 #[path = "../support/mod.rs"]
 mod support;
 mod waits;

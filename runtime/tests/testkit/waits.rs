@@ -6,6 +6,7 @@ use catchment::testing::WaitErrorKind;
 use catchment::windows::Tumbling;
 use catchment::{CollectingSink, Environment};
 
+use crate::sink_waits::met_by_a_later_push;
 use crate::support::{on_every_engine, within_deadline};
 
 #[test]
@@ -128,4 +129,92 @@ fn a_barrier_returns_after_a_cancel_that_came_too_late() {
         job.cancel();
         Ok(job.barrier()?)
     });
+}
+
+#[test]
+fn a_wait_on_an_idle_job_sees_a_push_from_another_thread() {
+    within_deadline(|| {
+        for env in [Environment::new(), Environment::inline()] {
+            let (sink, (_input, numbers)) = (CollectingSink::new(), env.input());
+            numbers.sink_to(&sink);
+            let job = env.set_wait_timeout(Duration::MAX).execute_async()?;
+            job.barrier()?;
+            assert_eq!(job.wait_until(&sink, met_by_a_later_push(&sink))?, [1]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wait_comes_back_to_records_that_it_passed_over() {
+    // After the last record the job is idle, or else busy for ever.
+    for is_busy in [false, true] {
+        on_every_engine(move |env| {
+            env.set_wait_timeout(Duration::MAX);
+            let ((input, numbers), sink) = (env.input(), CollectingSink::new());
+            numbers.clone().sink_to(&sink);
+            let mut output = numbers.collect_async();
+            if is_busy {
+                env.generate(|_, _| 0_u64..).for_each(drop);
+            }
+            let job = env.execute_async()?;
+            input.send_all(0..2_000)?;
+            output.wait_until(|seen| {
+                if seen.len() == 2_000 {
+                    input.send(2_000).unwrap();
+                }
+                seen.len() > 2_000
+            })?;
+            let mut last = Some(-1);
+            job.wait_until(&sink, |seen| {
+                last.take().into_iter().for_each(|last| input.send(last).unwrap());
+                seen.contains(&-1)
+            })?;
+            job.cancel();
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_condition_reads_each_record_a_bounded_number_of_times() {
+    const RECORDS: usize = 50_000;
+    within_deadline(|| {
+        for is_on_sink in [false, true] {
+            let (env, sink) = (Environment::simulated(0), CollectingSink::new());
+            env.set_wait_timeout(Duration::MAX).set_batch_size(8);
+            let numbers = env.from_sequence(0..RECORDS as u64);
+            let mut read = 0;
+            let mut are_all = |len| {
+                read += len;
+                len == RECORDS
+            };
+            if is_on_sink {
+                numbers.sink_to(&sink);
+                env.execute_async()?.wait_until(&sink, |seen| are_all(seen.len()))?;
+            } else {
+                numbers.execute_and_collect()?.wait_until(|seen| are_all(seen.len()))?;
+            }
+            assert!(read < 500 * RECORDS, "{read}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "it fills 1 GiB, twice"]
+fn a_condition_that_is_never_met_holds_at_most_the_limit() {
+    fn most_held<T: Clone + std::fmt::Debug + Send + 'static>(record: T) -> usize {
+        let env = Environment::new().set_wait_timeout(Duration::MAX);
+        let records = env.generate(move |_, _| std::iter::repeat(record.clone()));
+        let mut most = 0;
+        let waited = records.execute_and_collect().unwrap().wait_until(|held| {
+            most = held.len();
+            most > 1_500_000
+        });
+        assert!(matches!(waited.map(drop).unwrap_err().kind(), WaitErrorKind::TooManyRecords));
+        most
+    }
+    assert!(most_held([1_u64; 128]) < 1_100_000);
+    assert!(most_held(vec![1_u64; 128]) < 1_100_000);
 }

@@ -1,0 +1,39 @@
+//! Showing records in a message that stays short.
+
+use std::fmt::{self, Debug, Display};
+
+/// How many records a message lists, and how many characters of each.
+const SHOWN: usize = 10;
+const WIDTH: usize = 200;
+
+/// The start of a list of records, and how many there are.
+pub(super) struct Excerpt<'a, T>(pub(super) &'a [&'a T]);
+
+impl<T: Debug> Display for Excerpt<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown: Vec<String> = self.0.iter().take(SHOWN).map(brief).collect();
+        match self.0.len() - shown.len() {
+            0 => write!(f, "[{}]", shown.join(", ")),
+            more => write!(f, "[{}, and {more} more]", shown.join(", ")),
+        }
+    }
+}
+
+/// "1 record", or any other number of records.
+pub(super) fn records(count: usize) -> String {
+    format!("{count} record{}", if count == 1 { "" } else { "s" })
+}
+
+/// A record's `Debug` text, cut short if it is long.
+pub(super) fn brief<T: Debug>(record: &T) -> String {
+    let text = format!("{record:?}");
+    match text.char_indices().nth(WIDTH) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
+
+/// The line of a failed wait that shows what came.
+pub(super) fn arrived<'a, T: Debug + 'a>(records: impl IntoIterator<Item = &'a T>) -> String {
+    format!("\narrived: {}", Excerpt(&Vec::from_iter(records)))
+}
