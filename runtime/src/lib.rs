@@ -107,6 +107,8 @@ mod manual {
     mod lookups {}
     #[doc = include_str!("../../docs/no-std.md")]
     mod no_std {}
+    #[doc = include_str!("../../docs/overhead.md")]
+    mod overhead {}
     #[doc = include_str!("../../docs/parallelism.md")]
     mod parallelism {}
     #[doc = include_str!("../../docs/testing.md")]

@@ -23,7 +23,7 @@ impl ResidentWatch {
     }
 
     /// The least size that it has seen.
-    pub(super) fn least(&self) -> usize {
+    pub fn least(&self) -> usize {
         self.least
     }
 

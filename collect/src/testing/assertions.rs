@@ -96,7 +96,10 @@ impl<T: Debug, R: Records<Record = T>> Assert<R> {
 impl<T: Debug + PartialEq, R: Records<Record = T>> Assert<R> {
     /// One of the records equals `record`.
     #[track_caller]
-    pub fn contains<E: Debug>(&self, record: &E) -> &Self where T: Comparable<E> {
+    pub fn contains<E: Debug>(&self, record: &E) -> &Self
+    where
+        T: Comparable<E>,
+    {
         let all = self.all();
         let is_there = all.iter().any(|other| T::matches(other, record));
         assert!(is_there, "{} is not among {}", brief(record), Excerpt(&all));
@@ -106,7 +109,10 @@ impl<T: Debug + PartialEq, R: Records<Record = T>> Assert<R> {
     /// All of `expected` are among the records, in any order. One that is listed twice must be
     /// there twice.
     #[track_caller]
-    pub fn contains_all<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self where T: Comparable<E> {
+    pub fn contains_all<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self
+    where
+        T: Comparable<E>,
+    {
         let (all, expected) = (self.all(), to_records::<T, E>(expected));
         let missing = Difference::between(&all, &Vec::from_iter(&expected)).missing;
         assert!(missing.is_empty(), "missing: {}\n  among: {}", Excerpt(&missing), Excerpt(&all));
@@ -115,7 +121,10 @@ impl<T: Debug + PartialEq, R: Records<Record = T>> Assert<R> {
 
     /// The records are exactly `expected`, in this order.
     #[track_caller]
-    pub fn equals<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self where T: Comparable<E> {
+    pub fn equals<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self
+    where
+        T: Comparable<E>,
+    {
         let expected = to_records::<T, E>(expected);
         if let Some(mismatch) = order_mismatch(&self.all(), &Vec::from_iter(&expected)) {
             panic!("the records differ {mismatch}");
@@ -125,7 +134,10 @@ impl<T: Debug + PartialEq, R: Records<Record = T>> Assert<R> {
 
     /// The records are exactly `expected`, in any order. Duplicates count.
     #[track_caller]
-    pub fn equals_in_any_order<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self where T: Comparable<E> {
+    pub fn equals_in_any_order<E>(&self, expected: impl IntoIterator<Item = E>) -> &Self
+    where
+        T: Comparable<E>,
+    {
         let expected = to_records::<T, E>(expected);
         let difference = Difference::between(&self.all(), &Vec::from_iter(&expected));
         assert!(difference.is_empty(), "the records differ\n{difference}");
@@ -140,7 +152,11 @@ impl<T: Debug + PartialEq, R: Records<Record = T>> Assert<R> {
     pub fn equals_per_key<K: PartialEq + Debug, E>(
         &self,
         key: impl FnMut(&T) -> K,
-        expected: impl IntoIterator<Item = E>) -> &Self where T: Comparable<E> {
+        expected: impl IntoIterator<Item = E>,
+    ) -> &Self
+    where
+        T: Comparable<E>,
+    {
         let expected = to_records::<T, E>(expected);
         if let Some((key, mismatch)) = key_mismatch([&self.all(), &Vec::from_iter(&expected)], key)
         {

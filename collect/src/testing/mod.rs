@@ -2,9 +2,9 @@
 
 mod alarm;
 mod assertions;
+mod comparable;
 mod diff;
 mod excerpt;
-mod comparable;
 mod fingerprint;
 pub(crate) mod job_waits;
 mod output_waits;

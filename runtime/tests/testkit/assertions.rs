@@ -227,7 +227,7 @@ fn state_that_is_left_is_named() {
         let (input, clicks) = env.set_parallelism(2).timed_input();
         let users = || clicks.clone().key_by(|&user: &char| user);
         users().window(Tumbling::of(Duration::from_millis(10))).count().name("tens").for_each(drop);
-        users().sort_by_time().filter(|_| true).for_each(drop);
+        users().sort_by_time().into_stream().for_each(drop);
         let job = env.execute_async()?;
         job.assert_no_state();
 

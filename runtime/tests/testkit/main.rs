@@ -5,6 +5,7 @@ mod exploration;
 mod orders;
 mod planted;
 mod shrinking;
+mod overhead;
 mod simulation;
 mod sink_waits;
 #[path = "../support/mod.rs"]
