@@ -1,7 +1,7 @@
 //! Comparing records with nothing but `PartialEq` and `Debug`.
 //!
-//! Equal records nearly always have the same [`fingerprint`], which finds their partners in linear
-//! time. Only `==` decides, and nothing is reported before all other partners have been tried.
+//! Equal records nearly always have the same [`fingerprint`], which finds their partners by
+//! sorting. Only `==` decides, and lists are not said to differ before every partner has been tried.
 
 use std::collections::{HashMap, VecDeque};
 use std::fmt::{self, Debug, Display};
@@ -22,18 +22,7 @@ const EFFORT: usize = 10_000_000;
 impl<'a, T: PartialEq + Debug> Difference<'a, T> {
     /// The first of `missing` is certain, and so is everything if there is none.
     pub(super) fn between(actual: &[&'a T], expected: &[&'a T]) -> Self {
-        let mut unpaired: HashMap<u64, Vec<usize>> = HashMap::with_capacity(actual.len());
-        for (index, record) in actual.iter().enumerate().rev() {
-            unpaired.entry(fingerprint(record)).or_default().push(index);
-        }
-        let mut missing = expected.to_vec();
-        missing.retain(|&record| {
-            let alike = unpaired.get_mut(&fingerprint(record));
-            alike.and_then(|alike| alike.pop_if(|index| actual[*index] == record)).is_none()
-        });
-        let mut extra: Vec<usize> = unpaired.into_values().flatten().collect();
-        extra.sort_unstable();
-        let mut extra: VecDeque<&T> = extra.into_iter().map(|index| actual[index]).collect();
+        let [mut extra, mut missing] = unpaired([actual, expected]);
 
         // Once the lists are known to differ, this only makes the message exact.
         let mut spent = None;
@@ -47,12 +36,30 @@ impl<'a, T: PartialEq + Debug> Difference<'a, T> {
             }
             partner.and_then(|at| extra.remove(at)).is_none()
         });
-        Self { missing, extra: extra.into() }
+        Self { missing: missing.into(), extra: extra.into() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.missing.is_empty() && self.extra.is_empty()
     }
+}
+
+/// What is left of each list, in order, once equal records with one fingerprint are paired off.
+fn unpaired<'a, T: PartialEq + Debug>(lists: [&[&'a T]; 2]) -> [VecDeque<&'a T>; 2] {
+    let [mut left, mut right] = lists.map(|list| {
+        let mut prints = Vec::from_iter(list.iter().map(fingerprint).zip(0_usize..));
+        prints.sort_unstable();
+        prints.into_iter().peekable()
+    });
+    let mut unpaired = lists.map(|list| Vec::from_iter(list.iter().copied().map(Some)));
+    while let (Some(&(one, i)), Some(&(other, j))) = (left.peek(), right.peek()) {
+        if one == other && lists[0][i] == lists[1][j] {
+            (unpaired[0][i], unpaired[1][j]) = (None, None);
+        }
+        left.next_if(|_| one <= other);
+        right.next_if(|_| other <= one);
+    }
+    unpaired.map(|list| list.into_iter().flatten().collect())
 }
 
 impl<T: Debug> Display for Difference<'_, T> {

@@ -66,7 +66,9 @@ impl Costs {
     /// The nanoseconds that `way` adds to a record, beyond [`Way::Discard`]. It is never negative:
     /// `None` says that no overhead stands out from the noise.
     pub fn overhead(&self, way: Way) -> Option<Spread> {
-        self[way].nanos_per_record.above(self[Way::Discard].nanos_per_record)
+        let added = self[way].nanos_per_record.above(self[Way::Discard].nanos_per_record);
+        // Spreads that all but touch say nothing of its size.
+        added.filter(|added| added.least >= added.median / 4.0)
     }
 
     fn row(&self, way: Way) -> [String; 5] {

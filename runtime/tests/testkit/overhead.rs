@@ -82,6 +82,7 @@ fn noise_is_never_shown_as_overhead() {
         costs[Way::CollectingSink].nanos_per_record = spread(10.5, 30.0, 40.0);
         costs[Way::MutexVecPerBatch].nanos_per_record = spread(1.0, 2.0, 3.0);
         costs[Way::CollectAsync].nanos_per_record = spread(12.0, 13.0, 15.0);
+        costs[Way::ChannelPerBatch].nanos_per_record = spread(11.1, 20.0, 30.0);
         let clear = Way::ALL.into_iter().filter_map(|way| Some((way, costs.overhead(way)?)));
         assert_eq!(Vec::from_iter(clear), [(Way::CollectAsync, spread(1.0, 3.0, 6.0))]);
         let table = costs.to_string();
