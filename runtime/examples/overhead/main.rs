@@ -54,7 +54,7 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let Err(error) = run(&Arguments::parse()) else { return ExitCode::SUCCESS };
-    eprintln!("error: {error:#}");
+    note(&format!("error: {error:#}"));
     ExitCode::FAILURE
 }
 
@@ -71,12 +71,12 @@ fn run(arguments: &Arguments) -> Result<()> {
     let baseline =
         arguments.baseline.as_deref().map(|path| saved::load(path, &cases)).transpose()?;
     if cfg!(debug_assertions) {
-        eprintln!("warning: these figures mean little without --release");
+        note("warning: these figures mean little without --release");
     }
 
     let mut results = Vec::new();
     for (index, &case) in cases.iter().enumerate() {
-        eprintln!("[{}/{}] {case}", index + 1, cases.len());
+        note(&format!("[{}/{}] {case}", index + 1, cases.len()));
         results.push((case, case.measure()?));
     }
 
@@ -134,4 +134,9 @@ fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot print"),
         _ => Ok(()),
     }
+}
+
+/// Unlike `eprintln!`, it does not panic on a closed pipe.
+fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{text}");
 }

@@ -3,9 +3,9 @@
 mod assertions;
 mod exploration;
 mod orders;
+mod overhead;
 mod planted;
 mod shrinking;
-mod overhead;
 mod simulation;
 mod sink_waits;
 #[path = "../support/mod.rs"]
