@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use catchment_collect::{Misuse, Origin};
+use catchment_core::OutputTag;
 
 use super::RecordType;
 use crate::settings::{MAX_PARALLELISM, Settings};
@@ -114,6 +115,12 @@ pub(crate) enum Late {
     Dropped,
     /// They go to the side output of this name and type.
     Side(&'static str, TypeId),
+}
+
+impl Late {
+    pub(crate) fn side<T: 'static>(tag: OutputTag<T>) -> Self {
+        Self::Side(tag.name(), TypeId::of::<T>())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

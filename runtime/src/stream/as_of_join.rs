@@ -1,6 +1,5 @@
 //! Pairing each record with the latest of another stream.
 
-use std::any::TypeId;
 use std::fmt;
 use std::time::Duration;
 
@@ -66,8 +65,7 @@ where
     /// Sends late records to a [side output](DataStream::side_output), as
     /// [for an interval join](crate::IntervalJoin::side_output_late_data).
     pub fn side_output_late_data(self, tag: OutputTag<Either<L, R>>) -> Self {
-        let late = Late::Side(tag.name(), TypeId::of::<Either<L, R>>());
-        Self { late_tag: Some(tag), late, ..self }
+        Self { late_tag: Some(tag), late: Late::side(tag), ..self }
     }
 
     /// Drops late records, as [for windows](crate::WindowedStream::drop_late_data). Otherwise they

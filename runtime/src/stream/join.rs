@@ -1,6 +1,5 @@
 //! Pairing the records of two streams by key and time.
 
-use std::any::TypeId;
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
 
@@ -85,8 +84,7 @@ impl<L: Send + 'static, R: Send + 'static, S: KeySelector<Either<L, R>>, P>
     /// ```
     #[doc(alias = "sideOutputLeftLateData", alias = "sideOutputRightLateData")]
     pub fn side_output_late_data(self, tag: OutputTag<Either<L, R>>) -> Self {
-        let late = Late::Side(tag.name(), TypeId::of::<Either<L, R>>());
-        Self { late_tag: Some(tag), late, ..self }
+        Self { late_tag: Some(tag), late: Late::side(tag), ..self }
     }
 
     /// Drops the records from before the watermark, as

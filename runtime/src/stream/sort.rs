@@ -1,6 +1,5 @@
 //! Putting each key's records in order of event time.
 
-use std::any::TypeId;
 use std::fmt;
 
 use catchment_core::ops;
@@ -49,7 +48,7 @@ impl<T: Send + 'static, S: KeySelector<T>, P> SortedStream<T, S, P> {
     /// Sends late records to a [side output](DataStream::side_output) of
     /// [`into_stream`](Self::into_stream), as [for windows](crate::WindowedStream::side_output_late_data).
     pub fn side_output_late_data(self, tag: OutputTag<T>) -> Self {
-        Self { late_tag: Some(tag), late: Late::Side(tag.name(), TypeId::of::<T>()), ..self }
+        Self { late_tag: Some(tag), late: Late::side(tag), ..self }
     }
 
     /// Drops late records, as [for windows](crate::WindowedStream::drop_late_data). Otherwise they

@@ -1,6 +1,5 @@
 //! Grouping a stream into windows.
 
-use std::any::TypeId;
 use std::fmt;
 use std::time::Duration;
 
@@ -139,7 +138,7 @@ impl<T: Send + 'static, S: KeySelector<T>, A: Assigner<T>, P> WindowedStream<T, 
     #[doc(alias = "sideOutputLateData")]
     pub fn side_output_late_data(mut self, tag: OutputTag<T>) -> Self {
         self.options.late = Some(tag);
-        self.late = Late::Side(tag.name(), TypeId::of::<T>());
+        self.late = Late::side(tag);
         self
     }
 
