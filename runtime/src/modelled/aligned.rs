@@ -92,16 +92,4 @@ impl Choices for ModelTime {
     fn is_flush_due(&mut self, _: &mut Option<Instant>) -> bool {
         false
     }
-
-    fn skips(&mut self, _: usize) -> bool {
-        false
-    }
-
-    fn batch_size(&mut self, paced: usize, _: usize) -> usize {
-        paced
-    }
-
-    fn first_input(&mut self, next: usize, _: usize) -> usize {
-        next
-    }
 }

@@ -8,7 +8,8 @@ use catchment_collect::engine::sync::{IS_MODEL, Instant};
 const FLUSH_INTERVAL: Duration = Duration::from_millis(1);
 
 /// All that a worker does by the real clock or may do in more than one way. A simulation answers
-/// from its seed, and nothing else in a worker differs between it and a real run.
+/// from its seed, and nothing else in a worker differs between it and a real run. The
+/// provided methods answer as a real run does.
 pub(crate) trait Choices: Send {
     /// Whether time passes while the worker sleeps. If not, it passes only by asking for it.
     fn is_real_time(&self) -> bool;
@@ -21,13 +22,19 @@ pub(crate) trait Choices: Send {
     fn is_flush_due(&mut self, now: &mut Option<Instant>) -> bool;
 
     /// Whether this pass leaves out the task of this index.
-    fn skips(&mut self, task: usize) -> bool;
+    fn skips(&mut self, _task: usize) -> bool {
+        false
+    }
 
     /// The size of the next batch, from 1 to `max`. Measurements suggest `paced`.
-    fn batch_size(&mut self, paced: usize, max: usize) -> usize;
+    fn batch_size(&mut self, paced: usize, _max: usize) -> usize {
+        paced
+    }
 
     /// Which of `count` inputs to try first. Taking them in turn suggests `next`.
-    fn first_input(&mut self, next: usize, count: usize) -> usize;
+    fn first_input(&mut self, next: usize, _count: usize) -> usize {
+        next
+    }
 
     /// Whether to take just one record or mark of an input's batch, so that another input's can come
     /// before the rest. It is not asked in real time.
@@ -69,17 +76,5 @@ impl Choices for RealTime {
             self.flushed = now;
         }
         is_due
-    }
-
-    fn skips(&mut self, _: usize) -> bool {
-        false
-    }
-
-    fn batch_size(&mut self, paced: usize, _: usize) -> usize {
-        paced
-    }
-
-    fn first_input(&mut self, next: usize, _: usize) -> usize {
-        next
     }
 }
