@@ -8,9 +8,10 @@ use catchment_collect::engine::sync::Mutex;
 use catchment_core::time::Clock;
 
 /// Makes a waker for each slot of one subtask.
-pub struct Wakers(Arc<Shared>);
+pub struct Wakers(Arc<WakeTarget>);
 
-struct Shared {
+/// What the wakers of all slots report to.
+struct WakeTarget {
     worker: Waker,
     clock: Arc<dyn Clock>,
     woken: Mutex<Woken>,
@@ -28,7 +29,7 @@ struct Woken {
 impl Wakers {
     /// Wakers that wake `worker`, and note the time by `clock`.
     pub fn new(worker: Waker, clock: Arc<dyn Clock>) -> Self {
-        Self(Arc::new(Shared { worker, clock, woken: Mutex::new(Woken::default()) }))
+        Self(Arc::new(WakeTarget { worker, clock, woken: Mutex::new(Woken::default()) }))
     }
 
     /// Starts again with no slot. The old wakers then wake the worker in vain, and at most once.
@@ -41,7 +42,7 @@ impl Wakers {
         let mut woken = self.0.woken.lock();
         let slot = woken.is_listed.len();
         woken.is_listed.push(false);
-        Waker::from(Arc::new(SlotWaker { slot, shared: self.0.clone() }))
+        Waker::from(Arc::new(SlotWaker { slot, target: self.0.clone() }))
     }
 
     /// Trades the empty `slots` for those that were woken, and says when the first of them was.
@@ -61,7 +62,7 @@ impl fmt::Debug for Wakers {
 
 struct SlotWaker {
     slot: usize,
-    shared: Arc<Shared>,
+    target: Arc<WakeTarget>,
 }
 
 impl Wake for SlotWaker {
@@ -70,16 +71,16 @@ impl Wake for SlotWaker {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        let mut woken = self.shared.woken.lock();
+        let mut woken = self.target.woken.lock();
         if mem::replace(&mut woken.is_listed[self.slot], true) {
             return;
         }
         woken.slots.push(self.slot);
         // The worker takes the whole list, so the first one's wake-up serves the others.
         if woken.slots.len() == 1 {
-            woken.since = self.shared.clock.now();
+            woken.since = self.target.clock.now();
             drop(woken);
-            self.shared.worker.wake_by_ref();
+            self.target.worker.wake_by_ref();
         }
     }
 }
