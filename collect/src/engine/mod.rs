@@ -30,7 +30,7 @@ pub use party::Goal;
 pub use queue::Verdict;
 pub use resident::ResidentWatch;
 pub use wake_list::{Subscription, WakeList};
-pub use writer::{Writer, Writers, Written, output};
+pub use writer::{Writer, Writers, output};
 pub use yielding::YieldBudget;
 
 pub use crate::collector::attach;

@@ -45,4 +45,4 @@ pub use route::{Broadcast, ByKey, InTurn, Route, owner_of};
 pub use spread::Spread;
 pub use stateful::{Loader, Malformed, Saver, Stateful};
 pub use stretch::{Stretch, into_buffer};
-pub use time_limit::TimeLimit;
+pub(crate) use time_limit::TimeLimit;
