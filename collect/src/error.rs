@@ -30,7 +30,7 @@ pub enum JobError {
         /// The operator at fault, if it is one.
         operator: Option<Origin>,
     },
-    /// A thread could not be started, and none of the job ran.
+    /// A thread could not be started. Unless that was for a restart or a checkpoint, none of the job ran.
     Spawn(Arc<io::Error>),
     /// The environment was dropped before the job was executed.
     Abandoned,

@@ -44,6 +44,8 @@ pub enum Misuse {
     NeedsRepartition,
     /// Checkpoints were asked of a job inside another engine, which cannot give its records again.
     CheckpointsInsideEngine,
+    /// The drain timeout of the checkpoints is zero.
+    ZeroDrainTimeout,
     /// A stateful operator of a job with checkpoints does not follow `persist`.
     NotPersisted,
     /// The same for the partitions of a watermark rule.
@@ -87,6 +89,7 @@ impl fmt::Display for Misuse {
                  or send them to an input that is replayable"
             }
             Self::Argument(error) => return error.fmt(f),
+            Self::ZeroDrainTimeout => "no checkpoint can be taken with a drain timeout of zero",
             Self::ZeroBatchSize => "the batch size must be at least 1",
             Self::NoSink => {
                 "the job has no sink: end a stream with collect_async, sink_to or for_each \

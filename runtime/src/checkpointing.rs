@@ -94,8 +94,9 @@ impl JobHandle {
     /// [`wait`](Self::wait) for it before the process exits.
     ///
     /// Unlike [`stop`](Self::stop), it fires no window and no timer. The inputs close, and all that they
-    /// have accepted is in the checkpoint. Iterators end after what that includes. Of `stop` and
-    /// `suspend`, only the first to be called counts.
+    /// have accepted is in the checkpoint. One that feeds a side input stays open, and is waited for.
+    /// Iterators end after what the checkpoint includes. Of `stop` and `suspend`, only the first to be
+    /// called counts.
     ///
     /// ```
     /// # use catchment::{Checkpoints, Environment};

@@ -66,7 +66,7 @@ impl Checkpoints {
     }
 
     /// Sets how long a checkpoint waits for the records in flight before it is given up. The default
-    /// is 30 seconds. If that happens three times in a row, the job fails.
+    /// is 30 seconds. If that happens three times in a row, the job fails. Zero is refused.
     pub fn drain_timeout(self, timeout: Duration) -> Self {
         Self { drain_timeout: timeout, ..self }
     }

@@ -61,6 +61,10 @@ impl Node {
 
 fn check_settings(settings: &Settings) -> Result<(), Misuse> {
     check_batch_size(settings.batch_size)?;
+    #[cfg(feature = "checkpoints")]
+    if settings.checkpoints.as_ref().is_some_and(|options| options.drain_timeout.is_zero()) {
+        return Err(Misuse::ZeroDrainTimeout);
+    }
     if let Some(given) = settings.queue_capacity.filter(|n| !(1..=MAX_QUEUE_CAPACITY).contains(n)) {
         return Err(Misuse::QueueCapacity { given, max: MAX_QUEUE_CAPACITY });
     }

@@ -42,6 +42,14 @@ fn a_job_that_could_not_be_restored_is_refused_and_the_operator_named() {
     assert!(matches!(found, Misuse::SameUid(uid) if &*uid == "counts"));
 }
 
+#[test]
+fn a_drain_timeout_of_zero_is_refused() {
+    let env = Environment::new().set_checkpoints(in_memory().drain_timeout(Duration::ZERO));
+    env.from_sequence(0..1).for_each(drop);
+    let error = env.execute_async().unwrap_err();
+    assert!(matches!(error, JobError::Invalid { misuse: Misuse::ZeroDrainTimeout, .. }), "{error}");
+}
+
 /// A program that swapped them would swap their positions.
 #[test]
 fn two_sources_of_one_name_are_refused_if_another_program_may_read_their_positions() {

@@ -2,6 +2,8 @@
 
 #[cfg(all(unix, feature = "checkpoints"))]
 mod flights;
+#[cfg(all(unix, feature = "serde"))]
+mod overhead;
 #[cfg(all(unix, feature = "futures"))]
 mod service;
 #[path = "../support/mod.rs"]

@@ -72,7 +72,7 @@ fn an_input_does_not_wait_for_a_watermark_that_stands_still() {
 
 /// How many records the second of two endless sources has emitted when the first has a million.
 fn read_beside_a_million(second: impl Fn(u64) -> u64 + Clone + Send + 'static) -> u64 {
-    let env = Environment::inline();
+    let env = Environment::simulated(0);
     let counts = [(); 2].map(|()| Arc::new(AtomicU64::new(0)));
     let [first, other] = counts
         .clone()

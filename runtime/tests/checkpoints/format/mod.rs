@@ -16,7 +16,7 @@ use catchment::{BoxError, CheckpointError, Checkpoints, Environment};
 
 use self::file::{Body, FIXTURE, seal};
 use self::job::{Job, add_bounded_sources, text};
-use crate::support::{sorted, within_deadline};
+use crate::support::{DEADLINE, sorted, within_deadline};
 
 /// How many records the input of events has had by the checkpoint.
 const SENT: u64 = 42;
@@ -25,7 +25,10 @@ const SENT: u64 = 42;
 type Results = Vec<String>;
 
 fn environment(parallelism: usize) -> Environment {
-    Environment::inline().use_virtual_clock().set_parallelism(parallelism)
+    Environment::inline()
+        .use_virtual_clock()
+        .set_wait_timeout(DEADLINE)
+        .set_parallelism(parallelism)
 }
 
 fn in_dir(folder: &Path) -> Checkpoints {
