@@ -1,7 +1,6 @@
 //! What an operator owes its driver, and the driver its operator.
 
 use core::fmt;
-use core::task::Waker;
 use core::time::Duration;
 
 use super::{Batch, Outlet, Resolution, Stretch};
@@ -80,7 +79,7 @@ pub enum Progress {
     Done,
     /// The outlet is full, or time is up. Empty it and call again, with what is left of the input.
     Paused,
-    /// Something outside the job is not ready. It will wake [`Context::waker`] when it is.
+    /// Something outside the job is not ready. The operator has its worker woken when it is.
     Waiting,
 }
 
@@ -128,8 +127,6 @@ pub struct Context<'a> {
     pub subtasks: usize,
     /// The source of processing time.
     pub clock: &'a dyn Clock,
-    /// Has the operator called again after [`Progress::Waiting`].
-    pub waker: &'a Waker,
     /// Whether the job has held back a source of this operator since the last call, so that
     /// silence does not mean that the source is idle. Only set for an operator that has a
     /// `wake_at` or is idle.
@@ -146,14 +143,13 @@ pub struct Context<'a> {
     pub is_halted: &'a dyn Fn() -> bool,
 }
 
-/// The only subtask, with a clock that stands at 0, a waker that does nothing, and no time limit.
+/// The only subtask, with a clock that stands at 0 and no time limit.
 impl Default for Context<'_> {
     fn default() -> Self {
         Self {
             subtask: 0,
             subtasks: 1,
             clock: &|| 0,
-            waker: Waker::noop(),
             held_back: false,
             out_of_time: &|| false,
             skipped: &|_| None,

@@ -135,7 +135,6 @@ impl OperatorTask {
             subtask: self.place.subtask,
             subtasks: self.place.subtasks,
             clock: control.clock(),
-            waker: pass.waker,
             held_back: self.time.sources.as_mut().is_some_and(HoldWatch::any_was_held),
             skipped: &|time| skipped.as_ref()?.reaching(time),
             out_of_time,

@@ -31,6 +31,23 @@ async fn to_vec<T>(
 }
 
 #[test]
+fn sends_that_do_not_block_carry_their_timestamps() {
+    on_every_executor(|env| async move {
+        let (input, letters) = env.timed_input();
+        let sorted = letters.key_by(|_| ()).sort_by_time().collect_async();
+        let job = env.execute_async()?;
+        input.try_send_at('c', 3)?;
+        input.send_at_async('a', 1).await?;
+        input.send_at_async('d', 4).await?;
+        input.send_at_async('b', 2).await?;
+        input.close();
+        assert_eq!(to_vec(sorted).await?, ['a', 'b', 'c', 'd']);
+        job.await?;
+        Ok(())
+    });
+}
+
+#[test]
 fn outputs_can_be_awaited_in_any_order() {
     on_every_executor(|env| async move {
         env.set_buffering(Buffering::new().capacity(100));
