@@ -253,9 +253,17 @@ impl<T: Clone> Batch<T> {
         self.rewind();
         let base = self.records.len();
         extend_moved(&mut self.marks, other.unread_marks(), other.records_read(), base);
-        self.times.extend_from_slice(other.unread_times());
-        self.records.extend_from_slice(other.records());
+        copy_in_pieces(other.unread_times(), &mut self.times);
+        copy_in_pieces(other.records(), &mut self.records);
     }
+}
+
+/// Appends a copy, 2 KiB at a time. glibc makes a longer one with `rep movsb`, which AMD's Zen 3 runs
+/// five times slower between buffers that are just over a multiple of 4 KiB apart, as neighbours are.
+fn copy_in_pieces<T: Clone>(from: &[T], to: &mut Vec<T>) {
+    to.reserve(from.len());
+    let piece = (2048 / size_of::<T>().max(1)).max(1);
+    from.chunks(piece).for_each(|piece| to.extend_from_slice(piece));
 }
 
 impl<T> Default for Batch<T> {

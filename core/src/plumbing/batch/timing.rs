@@ -38,6 +38,10 @@ impl Timing<'_> {
 
     /// Drops the first `marks`, and the timestamps of the first `records`.
     pub(super) fn forget(self, records: usize, marks: usize) {
+        if records >= self.times.len() && marks == self.marks.len() {
+            self.times.clear();
+            return self.marks.clear();
+        }
         self.times.drain(..records.min(self.times.len()));
         self.marks.drain(..marks);
         for mark in self.marks {
