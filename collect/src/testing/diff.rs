@@ -7,7 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::fmt::{self, Debug, Display};
 use std::mem;
 
-use super::excerpt::{Excerpt, brief};
+use super::excerpt::{Excerpt, brief, hidden_difference};
 use super::fingerprint::fingerprint;
 
 /// What two lists do not have in common, counting duplicates and ignoring order.
@@ -64,7 +64,11 @@ fn unpaired<'a, T: PartialEq + Debug>(lists: [&[&'a T]; 2]) -> [VecDeque<&'a T>;
 
 impl<T: Debug> Display for Difference<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "missing: {}\n  extra: {}", Excerpt(&self.missing), Excerpt(&self.extra))
+        write!(f, "missing: {}\n  extra: {}", Excerpt(&self.missing), Excerpt(&self.extra))?;
+        match (self.missing.first(), self.extra.first()) {
+            (Some(missing), Some(extra)) => f.write_str(&hidden_difference(missing, extra)),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -78,7 +82,10 @@ pub(super) fn order_mismatch<T: PartialEq + Debug>(
     let show = |records: &[&T]| records.get(index).map_or("nothing".to_owned(), brief);
     let difference = Difference::between(actual, expected);
     let rest = match difference.is_empty() {
-        true => "the records are right, but their order is not".to_owned(),
+        true => {
+            let hidden = hidden_difference(expected[index], actual[index]);
+            format!("the records are right, but their order is not{hidden}")
+        }
         false => difference.to_string(),
     };
     Some(format!("at index {index}, expected {} but got {}\n{rest}", show(expected), show(actual)))
@@ -142,4 +149,24 @@ fn group<T, K: PartialEq + Debug>(
         }
     }
     (keys, groups)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_difference_late_in_long_records_is_shown() {
+        let [a, b] = ["a", "b"].map(|end| "é".repeat(300) + end);
+        let lead = "é".repeat(20);
+        let line =
+            format!("\nafter 301 equal characters, expected ...{lead}b\" but got ...{lead}a\"");
+        for message in [
+            Difference::between(&[&a], &[&b]).to_string(),
+            order_mismatch(&[&a], &[&b]).unwrap(),
+            order_mismatch(&[&a, &b], &[&b, &a]).unwrap(),
+        ] {
+            assert!(message.ends_with(&line), "{message}");
+        }
+    }
 }

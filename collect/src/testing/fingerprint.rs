@@ -9,7 +9,7 @@ use std::mem;
 pub(super) fn fingerprint(value: &impl Debug) -> u64 {
     let mut text = Text::default();
     write!(text, "{value:?}").expect("a `Debug` implementation returned an error");
-    // A string may have opened brackets that nothing closes.
+    // A custom `Debug` may have opened brackets that nothing closes.
     while text.close() {}
     text.current.entry.finish()
 }
@@ -18,6 +18,33 @@ pub(super) fn fingerprint(value: &impl Debug) -> u64 {
 struct Text {
     current: Level,
     outer: Vec<Level>,
+    quotes: Quotes,
+}
+
+/// Finds strings and characters, in which brackets and commas are only text.
+#[derive(Default)]
+struct Quotes {
+    open: Option<u8>,
+    is_escaped: bool,
+    previous: u8,
+}
+
+impl Quotes {
+    /// Reads the next byte, and says whether it follows an opening quote.
+    fn enclose(&mut self, byte: u8) -> bool {
+        let was_open = self.open.is_some();
+        match (self.open, byte) {
+            (Some(_), _) if self.is_escaped => self.is_escaped = false,
+            (Some(_), b'\\') => self.is_escaped = true,
+            (Some(quote), _) if quote == byte => self.open = None,
+            // An apostrophe in a word opens nothing.
+            (None, b'\'') if self.previous.is_ascii_alphanumeric() => {}
+            (None, b'"' | b'\'') => self.open = Some(byte),
+            _ => {}
+        }
+        self.previous = byte;
+        was_open
+    }
 }
 
 /// The text since a bracket was opened.
@@ -52,6 +79,7 @@ impl Write for Text {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         for byte in text.bytes() {
             match byte {
+                _ if self.quotes.enclose(byte) => self.current.entry.write_u8(byte),
                 b',' if self.current.is_unordered => self.current.end_entry(),
                 // The first entry has no space before it, and the others have.
                 b' ' if self.current.is_unordered && !self.current.has_begun => {}
@@ -78,6 +106,15 @@ mod tests {
 
     fn of(text: &str) -> u64 {
         fingerprint(&format_args!("{text}"))
+    }
+
+    #[test]
+    fn brackets_and_commas_in_quotes_are_only_text() {
+        for entry in [r#"":)""#, r#""\"{""#, r#""\\""#, "'('", r"'\''", r#"'"'"#, "it's"] {
+            let [one, other] = [format!("{{{entry}, 1, 2}}"), format!("{{2, {entry}, 1}}")];
+            assert_eq!(of(&one), of(&other), "{entry}");
+        }
+        assert_ne!(of(r#""{1, 2}""#), of(r#""{2, 1}""#));
     }
 
     #[test]
