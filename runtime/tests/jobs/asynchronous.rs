@@ -34,7 +34,7 @@ async fn to_vec<T>(
 fn sends_that_do_not_block_carry_their_timestamps() {
     on_every_executor(|env| async move {
         let (input, letters) = env.timed_input();
-        let sorted = letters.key_by(|_| ()).sort_by_time().collect_async();
+        let sorted = letters.key_by(|_| ()).sort_by_time().into_stream().collect_async();
         let job = env.execute_async()?;
         input.try_send_at('c', 3)?;
         input.send_at_async('a', 1).await?;
