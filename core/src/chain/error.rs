@@ -52,9 +52,9 @@ pub enum ChainError {
     },
     /// An earlier call failed or panicked, so this one did nothing.
     AlreadyFailed,
-    /// A window dropped late records, though nobody had asked it to. All results were delivered.
+    /// A window or a sort dropped late records unasked. All results were delivered.
     Late {
-        /// The first such window in the chain.
+        /// The first such operator in the chain.
         at: &'static Location<'static>,
         /// How many it dropped.
         count: u64,
@@ -88,7 +88,7 @@ impl fmt::Display for ChainError {
                 let records = if *count == 1 { "record" } else { "records" };
                 write!(
                     f,
-                    "the window at {at} dropped {count} late {records}. The first had timestamp \
+                    "the operator at {at} dropped {count} late {records}. The first had timestamp \
                      {timestamp}, and met watermark {watermark}. Allow more out-of-orderness, or \
                      choose side_output_late_data or drop_late_data"
                 )
@@ -97,11 +97,12 @@ impl fmt::Display for ChainError {
     }
 }
 
+/// The message says what the cause says, so a walk of the chain goes on from the cause's source.
 impl Error for ChainError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match self {
-            Self::Argument { error, .. } => Some(error),
-            Self::Failed { error, .. } => Some(&**error),
+            Self::Argument { error, .. } => error.source(),
+            Self::Failed { error, .. } => error.source(),
             _ => None,
         }
     }

@@ -26,7 +26,24 @@ fn mistake<'a, T: Send + 'a, Time>(chain: Chain<'a, u8, T, Time>) -> ChainError 
 }
 
 fn cause<E: Error + Clone + 'static>(error: &ChainError) -> E {
-    error.source().and_then(<dyn Error>::downcast_ref::<E>).expect("the cause is kept").clone()
+    let cause: &(dyn Error + 'static) = match error {
+        ChainError::Argument { error, .. } => error,
+        ChainError::Failed { error, .. } => &**error,
+        _ => panic!("it has no cause: {error}"),
+    };
+    cause.downcast_ref::<E>().expect("the cause is kept").clone()
+}
+
+#[test]
+fn a_report_of_all_sources_names_the_cause_once() {
+    let mut failing = untimed().try_map(|_| Err::<u8, _>("bad row")).for_each(drop).unwrap();
+    let refused = mistake(untimed().key_by(|&n| n).count_window(0).count());
+    let causes = ["bad row".to_string(), cause::<TimeError>(&refused).to_string()];
+    for (error, cause) in [failing.push(1).unwrap_err(), refused].iter().zip(causes) {
+        let chain = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
+        let report = Vec::from_iter(chain.map(ToString::to_string)).join(": ");
+        assert_eq!(report.matches(&cause).count(), 1, "{report}");
+    }
 }
 
 #[test]
