@@ -57,6 +57,28 @@ fn an_input_without_alignment_runs_ahead() {
 }
 
 #[test]
+fn an_input_waits_for_a_live_one_whose_watermark_rises() {
+    within_deadline(|| {
+        let env = Environment::simulated(0);
+        let (behind, times) = env.input();
+        let job = join(stamped(env.from_sequence(RECORDS..2 * RECORDS)), stamped(times));
+        let buffered_after = |step: u64| {
+            if step.is_multiple_of(100) {
+                behind.send(step / 100).unwrap();
+            }
+            job.step();
+            job.operator("join").buffered
+        };
+        let steps = (0..).find(|&step| buffered_after(step) > 200_000).unwrap();
+        // Time enough to read as much again.
+        let most = (steps + 1..2 * steps).map(buffered_after).max().unwrap();
+        assert!(most < 300_000, "{most} records");
+        job.cancel();
+        Ok(())
+    });
+}
+
+#[test]
 fn an_input_does_not_wait_for_a_watermark_that_stands_still() {
     within_deadline(|| {
         for env in [Environment::new(), Environment::simulated(0)] {
