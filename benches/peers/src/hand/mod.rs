@@ -20,7 +20,7 @@ use std::thread;
 pub use self::feeds::{MAX_JUMP, partitioned_sums};
 pub use self::history::{ExpiringCounts, ExpiringProcess, Sorted};
 pub use self::join::{AsOfJoin, CoGroups, Group, IntervalJoin, OuterJoin};
-pub use self::lookups::{IN_FLIGHT, look_up, lookups};
+pub use self::lookups::{IN_FLIGHT, Server, look_up, lookups};
 pub use self::passes::added_by;
 pub use self::pipes::{in_batches, one_by_one};
 pub use self::resources::{Prices, bills};
