@@ -16,6 +16,7 @@ pub(crate) mod outcome;
 pub(crate) mod party;
 pub(crate) mod queue;
 mod resident;
+mod step;
 pub mod sync;
 mod wake_list;
 mod writer;

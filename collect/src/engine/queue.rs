@@ -7,6 +7,7 @@ use std::task::{Poll, Waker};
 use super::buffer::Buffer;
 use super::demand::Position;
 use super::party::{Goal, Party, Waiter};
+use super::step::GrowthStep;
 use super::sync::atomic::{AtomicBool, Ordering};
 use super::sync::{Mutex, MutexGuard};
 use super::{BatchQueue, Cost, Outcome, Wait, WakeList};
@@ -41,6 +42,8 @@ pub(super) struct Contents {
     pub(super) capacity: usize,
     /// Its share of the job's `Growth`.
     charged_bytes: usize,
+    /// The latest step of modest growth, which the writers share.
+    pub(super) step: Option<GrowthStep>,
     /// What a record costs the reader.
     pub(super) reader_cost: Cost,
     /// Who read it last.
@@ -72,6 +75,7 @@ impl Queue {
             len: 0,
             capacity: 0,
             charged_bytes: 0,
+            step: None,
             reader_cost: Cost::ZERO,
             reader: None,
             waiting_reader: None,

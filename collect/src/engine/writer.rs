@@ -12,6 +12,7 @@ use super::buffer::Buffer;
 use super::growth::LIMIT_BYTES;
 use super::need::Need;
 use super::queue::{Contents, Queue, Verdict, wake_reader};
+use super::step::GrowthStep;
 use super::sync::Instant;
 use super::{Cost, JobRef, QUEUE_TIME, Subscription};
 use crate::buffering::Bounds;
@@ -167,9 +168,10 @@ impl Untyped {
             return Ok(Written::default());
         }
         // What a record cost to make matters only as a sign of memory that `size_of` cannot see.
-        let cost = if queue.bounds.owns_heap { cost.weighted(self.shares) } else { Cost::ZERO };
+        let cost = if queue.bounds.owns_heap { cost } else { Cost::ZERO };
         let reader_cost = contents.reader_cost.min(MAX_COST);
-        contents.capacity = queue.bounds.capacity((cost + reader_cost).min(MAX_COST * self.shares));
+        let cost_of_both = cost.weighted(self.shares) + reader_cost;
+        contents.capacity = queue.bounds.capacity(cost_of_both.min(MAX_COST * self.shares));
         let mut written = Written { retry: None, reader_cost };
         let mut must_wake_waiters = false;
         let mut room = contents.capacity.saturating_sub(contents.len);
@@ -190,7 +192,13 @@ impl Untyped {
                 Need::NotYet | Need::None => false,
             };
             if self.is_growing {
-                room = room.max(room_to_grow(queue, &contents, need));
+                let mut more = room_to_grow(queue, &contents, need);
+                if more > 0 && !is_last_chance && grows_in_steps(&queue.bounds, need) {
+                    let (in_this_step, time_left) = room_in_step(&mut contents, cost);
+                    more = more.min(in_this_step);
+                    written.retry = Some(time_left);
+                }
+                room = room.max(more);
                 written.reader_cost = Cost::ZERO;
             }
             if room == 0 && need >= Need::Likely && stall.is_out_of_patience(queue) {
@@ -241,6 +249,21 @@ fn room_to_grow(queue: &Queue, contents: &Contents, need: Need) -> usize {
         Some(limit) => limit.saturating_sub(contents.len),
         None => queue.outcome.growth.room(bytes) / queue.bounds.record_bytes,
     }
+}
+
+/// Whether the output may grow only a little, as told by the resident size.
+fn grows_in_steps(bounds: &Bounds, need: Need) -> bool {
+    let goes_by_resident_size = bounds.owns_heap && bounds.limit.is_none();
+    matches!(need, Need::Doubtful(_)) && goes_by_resident_size && bounds.is_real_time
+}
+
+/// How many more records the output takes in its present step, and when the next one begins.
+fn room_in_step(contents: &mut Contents, cost: Cost) -> (usize, Duration) {
+    let (len, now) = (contents.len, Instant::now());
+    let excess = len.saturating_sub(contents.capacity);
+    contents.step.take_if(|step| step.ends_at <= now);
+    let step = contents.step.get_or_insert_with(|| GrowthStep::new(len, excess, cost, now));
+    (step.len.saturating_sub(len), step.ends_at - now)
 }
 
 impl Stall {

@@ -11,6 +11,7 @@ use catchment::{Buffering, DataStream, Environment, OutputTag};
 
 use crate::common::{Choices, Engine, Mode, Scope};
 use crate::seeds::{SMALL, check_plans};
+use crate::support::{child, is_child, within_deadline};
 
 const RECORD_BYTES: usize = 1 << 20;
 const MAX_LIVE_BYTES: usize = 256 << 20;
@@ -25,6 +26,9 @@ const RUN: usize = 50;
 /// for longer cuts the pause short, which cannot fail the test.
 const QUIET: Duration = Duration::from_millis(60);
 
+/// An output grows once it has gone unread for a second, while somebody waits.
+const LONG_PAUSE: Duration = Duration::from_millis(1_100);
+
 const ODD: OutputTag<Blob> = OutputTag::new("odd");
 
 #[derive(Debug)]
@@ -37,6 +41,8 @@ struct Plan {
     is_impatient: bool,
     /// How many records are read before the pause.
     pause_after: usize,
+    /// The pause lasts long enough for the output to grow a little.
+    is_long: bool,
 }
 
 /// Where the large records are made.
@@ -77,6 +83,7 @@ impl Plan {
             operators: (0..choices.below(7)).map(|_| operator(choices)).collect(),
             is_impatient: choices.below(4) == 3,
             pause_after: choices.pick(&[1, 2, 20, 100]),
+            is_long: choices.below(3) == 2,
         }
     }
 }
@@ -166,7 +173,10 @@ fn add(blobs: DataStream<Blob>, &(operator, width): &(Operator, usize)) -> DataS
     }
 }
 
-fn pause(heap: &Heap) {
+fn pause(heap: &Heap, is_long: bool) {
+    if is_long {
+        thread::sleep(LONG_PAUSE);
+    }
     let mut made = 0;
     while std::mem::replace(&mut made, heap.made.load(Relaxed)) != made {
         thread::sleep(QUIET);
@@ -194,7 +204,7 @@ fn check(plan: &Plan) {
             ids.push(blob.unwrap().id);
             drop(has_read.take());
             if ids.len() == plan.pause_after {
-                pause(&heap);
+                pause(&heap, plan.is_long);
             }
         }
     });
@@ -205,9 +215,44 @@ fn check(plan: &Plan) {
     assert_eq!(heap.live.load(Relaxed), 0, "a record outlived the job");
 }
 
-/// A simulation has no real time, by which to tell that records are large.
+/// A simulation has no real time, by which to tell that records are large. Growth goes by the size
+/// of the whole process, so it runs in one of its own.
 #[test]
 fn a_paused_reader_slows_the_job_and_keeps_it_small() {
+    if !is_child() {
+        let mut test = child("flow::a_paused_reader_slows_the_job_and_keeps_it_small");
+        return assert!(test.status().unwrap().success());
+    }
     let mode = |seed| if seed % 4 == 3 { Mode::Inline } else { Mode::Threads };
     check_plans(16, Plan::new, check, move |seed| Scope { mode: mode(seed), ..SMALL });
+}
+
+/// The output must not add all that is in flight to its 32 MiB.
+#[test]
+fn a_long_pause_behind_many_links_keeps_the_job_small() {
+    use Operator::{Diamond, Rebalance};
+
+    if !is_child() {
+        let mut test = child("flow::a_long_pause_behind_many_links_keeps_the_job_small");
+        return assert!(test.status().unwrap().success());
+    }
+    let engine = Engine {
+        mode: Mode::Threads,
+        seed: 0,
+        parallelism: 2,
+        widest: 8,
+        batch_size: None,
+        queue_capacity: None,
+    };
+    within_deadline(move || {
+        check(&Plan {
+            engine,
+            source: Source::BlockingIterator,
+            operators: vec![(Rebalance, 4), (Diamond, 8), (Diamond, 2), (Rebalance, 2)],
+            is_impatient: false,
+            pause_after: 20,
+            is_long: true,
+        });
+        Ok(())
+    });
 }

@@ -14,6 +14,8 @@ mod order;
 mod recovery;
 mod script;
 mod seeds;
+#[path = "../support/mod.rs"]
+mod support;
 mod time;
 mod wakers;
 
