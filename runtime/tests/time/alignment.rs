@@ -94,7 +94,8 @@ fn an_input_does_not_wait_for_a_watermark_that_stands_still() {
 
 /// How many records the second of two endless sources has emitted when the first has a million.
 fn read_beside_a_million(second: impl Fn(u64) -> u64 + Clone + Send + 'static) -> u64 {
-    let env = Environment::simulated(0);
+    // A seed that merges in batches. Record by record, this takes over ten times as long.
+    let env = Environment::simulated(3);
     let counts = [(); 2].map(|()| Arc::new(AtomicU64::new(0)));
     let [first, other] = counts
         .clone()
