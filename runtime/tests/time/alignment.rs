@@ -7,7 +7,7 @@ use catchment::windows::Tumbling;
 use catchment::{DataStream, Environment, JobHandle, Watermarks};
 
 use crate::ms;
-use crate::support::{eventually, within_deadline};
+use crate::support::{DEADLINE, eventually, within_deadline};
 
 fn stamped(times: DataStream<u64>) -> DataStream<u64> {
     times.assign_timestamps(|&time| time as i64, Watermarks::monotonic())
@@ -82,7 +82,7 @@ fn an_input_waits_for_a_live_one_whose_watermark_rises() {
 fn an_input_does_not_wait_for_a_watermark_that_stands_still() {
     within_deadline(|| {
         for env in [Environment::new(), Environment::simulated(0)] {
-            let (_silent, behind) = env.timed_input();
+            let (_silent, behind) = env.set_wait_timeout(DEADLINE).timed_input();
             let job = join(stamped(env.from_sequence(0..RECORDS)), behind);
             job.barrier()?;
             assert_eq!(job.operator("join").buffered as u64, RECORDS);
