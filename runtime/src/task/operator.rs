@@ -147,13 +147,13 @@ impl OperatorTask {
         if self.ending == Ending::NotBegun {
             self.progress = self.operator.process(input, &cx, &mut taken)?;
         }
-        // Timers may go on firing after the last mark has been taken.
-        links[self.input.link].is_in_use = skipped.is_some() && self.progress != Progress::Done;
         if self.ending == Ending::Begun || (self.must_end(links, pass) && self.is_drained(links)) {
             self.progress = self.operator.end(&cx)?;
             self.ending =
                 if self.progress == Progress::Done { Ending::Done } else { Ending::Begun };
         }
+        // Timers may go on firing after the last mark has been taken.
+        links[self.input.link].is_in_use = skipped.is_some() && self.progress != Progress::Done;
         let mut status = self.operator.status(self.marks);
         self.saving.iter().for_each(|saving| saving.add_earlier_losses(&mut status.gauges));
         self.next_timer = status.wake_at;

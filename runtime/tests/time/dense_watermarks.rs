@@ -95,6 +95,21 @@ fn results_follow_the_watermark_that_they_would_alone() {
     });
 }
 
+/// A batch's skipped watermarks are kept while its operator pauses. Behind a union, the count before
+/// the exchange is often held up until its input has ended, and then pauses in `end`.
+#[test]
+fn an_operator_that_takes_several_calls_to_end_does_end() {
+    on_every_engine(|env| {
+        let events = env.set_parallelism(3).from_data((0..60).map(|n| (n as u64 % 7, n * 7)));
+        let watermarks = Watermarks::from_fn(|_, time| Some(time - 1));
+        let seen = seen_by_timers(events.assign_timestamps(|event| event.1, watermarks));
+        let twice = seen.clone().union(seen).key_by(|seen| seen.1 % 3);
+        let counts = twice.window(Tumbling::of(ms(100))).count().map(|count| count.value);
+        assert_eq!(counts.execute_and_collect()?.try_to_vec()?.iter().sum::<u64>(), 120);
+        Ok(())
+    });
+}
+
 #[test]
 fn timers_before_a_panic_in_the_key_function_see_their_own_watermark() {
     on_every_engine(|env| {

@@ -80,7 +80,7 @@ pub(super) fn run(plan: &Plan) -> Report {
     readers.into_iter().for_each(|reader| ends[reader.node] = reader.end);
     let at_barrier = rig.at_barrier.take();
     drop(rig);
-    assert_eq!(Arc::strong_count(ledger), 1, "a record, key or function leaked");
+    assert_eq!(Arc::strong_count(ledger), 1, "a record, key or function leaked: {outcome:?}");
     let counts = ledger.books.iter().map(|book| book.count.load(Relaxed)).collect();
     Report { outcome, story, rows, counts, ends, at_barrier, blocked }
 }
