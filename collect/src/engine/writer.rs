@@ -194,7 +194,8 @@ impl Untyped {
             if self.is_growing {
                 let mut more = room_to_grow(queue, &contents, need);
                 if more > 0 && !is_last_chance && grows_in_steps(&queue.bounds, need) {
-                    let (in_this_step, time_left) = room_in_step(&mut contents, cost);
+                    let bytes = more * queue.bounds.record_bytes;
+                    let (in_this_step, time_left) = room_in_step(&mut contents, bytes, cost);
                     more = more.min(in_this_step);
                     written.retry = Some(time_left);
                 }
@@ -257,12 +258,16 @@ fn grows_in_steps(bounds: &Bounds, need: Need) -> bool {
     matches!(need, Need::Doubtful(_)) && goes_by_resident_size && bounds.is_real_time
 }
 
-/// How many more records the output takes in its present step, and when the next one begins.
-fn room_in_step(contents: &mut Contents, cost: Cost) -> (usize, Duration) {
+/// How many more records an output with `room` bytes left takes in its present step, and when the next
+/// one begins.
+fn room_in_step(contents: &mut Contents, room: usize, cost: Cost) -> (usize, Duration) {
     let (len, now) = (contents.len, Instant::now());
     let excess = len.saturating_sub(contents.capacity);
-    contents.step.take_if(|step| step.ends_at <= now);
-    let step = contents.step.get_or_insert_with(|| GrowthStep::new(len, excess, cost, now));
+    let ended = contents.step.take_if(|step| step.ends_at <= now);
+    let step = contents.step.get_or_insert_with(|| GrowthStep::new(len, excess, room, cost, now));
+    if ended.is_some_and(|ended| ended.is_still_rising(room)) {
+        step.len = len;
+    }
     (step.len.saturating_sub(len), step.ends_at - now)
 }
 

@@ -29,6 +29,9 @@ const QUIET: Duration = Duration::from_millis(60);
 /// An output grows once it has gone unread for a second, while somebody waits.
 const LONG_PAUSE: Duration = Duration::from_millis(1_100);
 
+/// What stands for `QUIET` then. It spans several steps of growth.
+const LONG_QUIET: Duration = Duration::from_millis(250);
+
 const ODD: OutputTag<Blob> = OutputTag::new("odd");
 
 #[derive(Debug)]
@@ -179,7 +182,7 @@ fn pause(heap: &Heap, is_long: bool) {
     }
     let mut made = 0;
     while std::mem::replace(&mut made, heap.made.load(Relaxed)) != made {
-        thread::sleep(QUIET);
+        thread::sleep(if is_long { LONG_QUIET } else { QUIET });
     }
 }
 
