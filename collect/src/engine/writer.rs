@@ -192,9 +192,12 @@ impl Untyped {
                 Need::NotYet | Need::None => false,
             };
             if self.is_growing {
-                let mut more = room_to_grow(queue, &contents, need);
-                if more > 0 && !is_last_chance && grows_in_steps(&queue.bounds, need) {
-                    let bytes = more * queue.bounds.record_bytes;
+                let (mut more, bytes) = room_to_grow(queue, &contents, need);
+                if let Some(bytes) = bytes
+                    && more > 0
+                    && !is_last_chance
+                    && grows_in_steps(&queue.bounds, need)
+                {
                     let (in_this_step, time_left) = room_in_step(&mut contents, bytes, cost);
                     more = more.min(in_this_step);
                     written.retry = Some(time_left);
@@ -243,19 +246,20 @@ impl Untyped {
     }
 }
 
-/// How many more records the output takes before it is at its limit.
-fn room_to_grow(queue: &Queue, contents: &Contents, need: Need) -> usize {
-    let bytes = if let Need::Doubtful(bytes) = need { bytes } else { LIMIT_BYTES };
-    match queue.bounds.limit {
-        Some(limit) => limit.saturating_sub(contents.len),
-        None => queue.outcome.growth.room(bytes) / queue.bounds.record_bytes,
+/// How many more records the output takes before it is at its limit, and how many bytes if that limit
+/// is not a count.
+fn room_to_grow(queue: &Queue, contents: &Contents, need: Need) -> (usize, Option<usize>) {
+    if let Some(limit) = queue.bounds.limit {
+        return (limit.saturating_sub(contents.len), None);
     }
+    let allowed = if let Need::Doubtful(bytes) = need { bytes } else { LIMIT_BYTES };
+    let bytes = queue.outcome.growth.room(allowed);
+    (bytes / queue.bounds.record_bytes, Some(bytes))
 }
 
 /// Whether the output may grow only a little, as told by the resident size.
 fn grows_in_steps(bounds: &Bounds, need: Need) -> bool {
-    let goes_by_resident_size = bounds.owns_heap && bounds.limit.is_none();
-    matches!(need, Need::Doubtful(_)) && goes_by_resident_size && bounds.is_real_time
+    matches!(need, Need::Doubtful(_)) && bounds.owns_heap && bounds.is_real_time
 }
 
 /// How many more records an output with `room` bytes left takes in its present step, and when the next
