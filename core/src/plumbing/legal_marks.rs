@@ -29,7 +29,7 @@ impl LegalMarks {
     }
 
     /// Appends a record, which ends any idleness.
-    #[inline]
+    #[inline(always)]
     pub fn record<T>(&mut self, batch: &mut Batch<T>, record: T, time: Option<i64>) {
         self.set_idle(batch, false);
         batch.push(record, time);
