@@ -103,6 +103,7 @@ impl Grid {
         Window::new(clamp(start), clamp(start + i128::from(self.size - 1)))
     }
 
+    #[inline]
     pub(super) fn pane(self, time: i64) -> Pane {
         let into = time.rem_euclid(self.slide) - self.phase;
         let into = if into < 0 { into + self.slide } else { into };

@@ -44,6 +44,7 @@ impl Numbers {
     }
 
     /// The number of `start`. A new one is at most one more than the highest so far.
+    #[inline]
     pub(super) fn claim(&mut self, start: i128) -> usize {
         self.0.claim(Cow::<i128>::Owned(start))
     }

@@ -31,6 +31,8 @@ pub(super) struct Tables<K, A> {
     len: usize,
     /// The hashes of the run that is being added to a large table.
     hashes: Vec<u64>,
+    /// The keys of the run that is being added to several tables, with their hashes.
+    keys: Vec<(u64, K)>,
 }
 
 impl<K: Hash + Eq + Clone, A> Tables<K, A> {
@@ -41,6 +43,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
             hasher: RandomState::default(),
             len: 0,
             hashes: Vec::new(),
+            keys: Vec::new(),
         }
     }
 
@@ -122,6 +125,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         }
         self.tables = tables;
         self.hashes = Vec::new();
+        self.keys = Vec::new();
     }
 
     /// Adds a record to any number of tables. The last one gets the record itself.
@@ -174,6 +178,42 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
             }
         }
         hash
+    }
+
+    /// Like [`add_ref`](Self::add_ref), for many records. It clones each one's key.
+    ///
+    /// A table gets them all before the next gets any, and so stays in the cache. It is kept for the
+    /// `reduce_in_order` benchmarks, which took 1.2 to 1.4 times as long record by record.
+    #[inline(never)]
+    pub(super) fn add_refs<T, S, F>(
+        &mut self,
+        slots: &[usize],
+        records: &[T],
+        StoreContext { selector, function, .. }: &mut StoreContext<S, F>,
+    ) where
+        S: KeySelector<T, Key = K>,
+        F: WindowFunction<T, K, Acc = A>,
+    {
+        let Self { tables, hasher, len, keys, .. } = self;
+        keys.clear();
+        keys.extend(records.iter().map(|record| {
+            let key = selector.key(record);
+            (hasher.hash_one(&*key), key.into_owned())
+        }));
+        for &slot in slots {
+            let table = &mut tables[slot];
+            let mut known = table.known();
+            for ((hash, key), record) in keys.iter().zip(records) {
+                match known.find(*hash, key) {
+                    Ok(acc) => function.add_ref(acc, record),
+                    Err(vacancy) => {
+                        *len += 1;
+                        table.insert(hasher, vacancy, (key.clone(), function.start_ref(record)));
+                        known = table.known();
+                    }
+                }
+            }
+        }
     }
 
     /// Adds the next `count` records to one table.

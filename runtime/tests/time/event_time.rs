@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use catchment::testing::assert_that;
 use catchment::windows::{Count, Session, Sliding, Tumbling, Windowed};
 use catchment::{DataStream, Environment, JobError, OutputTag, Watermarks};
@@ -331,6 +333,31 @@ fn keys_that_fire_together_do_so_in_order_of_first_arrival() {
         let stream = env.from_data(keys.clone()).assign_timestamps(|_| 0, Watermarks::monotonic());
         let counts = stream.key_by(|&key| key).window(Tumbling::of(ms(1))).count();
         assert_eq!(counts.map(|count| count.key).execute_and_collect()?.try_to_vec()?, keys);
+        Ok(())
+    });
+}
+
+#[test]
+fn long_runs_reach_each_sliding_window_whole_and_in_order() {
+    const END: i64 = 600;
+    // New keys keep coming, so that a window's table grows within a run.
+    let key = |time: &i64| time % (1 + time / 20);
+    let mut expected = BTreeMap::<_, Vec<i64>>::new();
+    for start in (-200..END).step_by(100) {
+        for time in start.max(0)..END.min(start + 300) {
+            expected.entry((start, key(&time))).or_default().push(time);
+        }
+    }
+    on_every_engine(move |env| {
+        let lists = times(env, &Vec::from_iter(0..END))
+            .map(move |time| (key(&time), vec![time]))
+            .key_by(|list| list.0)
+            .window(Sliding::of(ms(300), ms(100)))
+            .reduce(|a, b| (a.0, [a.1, b.1].concat()))
+            .with_timestamps()
+            .map(|((key, list), last)| ((last - 299, key), list));
+        let lists = lists.execute_and_collect()?.try_to_vec()?;
+        assert_that(lists).equals_in_any_order(expected.clone());
         Ok(())
     });
 }

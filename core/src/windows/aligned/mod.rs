@@ -7,6 +7,7 @@ use alloc::borrow::Borrow;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::hash::Hash;
+use core::mem;
 
 use super::function::WindowFunction;
 use super::grid::{Grid, Pane};
@@ -22,6 +23,9 @@ use crate::{BoxError, KeySelector};
 
 /// How many results ahead of the one being emitted memory is loaded.
 const RESULTS_AHEAD: usize = 12;
+
+/// Fewer records than this go to their several windows more quickly one by one.
+const SHORTEST_SHARED_RUN: usize = 4;
 
 /// A window is unfired until the watermark reaches its last timestamp, lingers for the allowed
 /// lateness, and then expires. It has a table once it has a record, and is then in exactly one of
@@ -275,7 +279,13 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool, G: 
 {
     #[inline(always)]
     fn add_run(&mut self, elements: &mut Drain<'_, T>, cx: &mut StoreContext<S, F>) {
-        let (Some(pane), &[slot]) = (&self.current, &self.targets[..]) else { return };
+        let Some(pane) = &self.current else { return };
+        let Some((&last, others)) = self.targets.split_last() else { return };
+        let has_others = SLIDES && !others.is_empty();
+        // A key that owns memory costs more to clone than the run would save.
+        if has_others && mem::needs_drop::<S::Key>() {
+            return;
+        }
         // The run may overtake the marks that fire nothing.
         let mut due = None;
         let count = elements.count_within(pane.from, pane.to, |mark| {
@@ -283,9 +293,14 @@ impl<T, S: KeySelector<T>, F: WindowFunction<T, S::Key>, const SLIDES: bool, G: 
             let due = due.get_or_insert_with(|| Store::<T, S, F>::next_due(self, cx.time));
             due.is_some_and(|due| watermark < due)
         });
-        if count > 0 {
-            self.target_tables().0.add_run(slot, elements, count, cx);
+        if count < if has_others { SHORTEST_SHARED_RUN } else { 1 } {
+            return;
         }
+        let (tables, targets) = self.target_tables();
+        if has_others {
+            tables.add_refs(&targets[..targets.len() - 1], &elements.records()[..count], cx);
+        }
+        tables.add_run(last, elements, count, cx);
     }
 
     #[inline(always)]
