@@ -31,8 +31,15 @@ impl LegalMarks {
     /// Appends a record, which ends any idleness.
     #[inline(always)]
     pub fn record<T>(&mut self, batch: &mut Batch<T>, record: T, time: Option<i64>) {
-        self.set_idle(batch, false);
+        if self.idle {
+            self.end_idleness(batch);
+        }
         batch.push(record, time);
+    }
+
+    #[cold]
+    fn end_idleness<T>(&mut self, batch: &mut Batch<T>) {
+        self.set_idle(batch, false);
     }
 
     /// Appends a watermark, which ends any idleness. One that is no higher than the last is ignored.

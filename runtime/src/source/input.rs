@@ -235,7 +235,7 @@ impl<T, Time> Input<T, Time> {
         &self,
         load: L,
         force: bool,
-        mut add: impl FnMut(L, &mut Batch<T>, &mut LegalMarks),
+        add: &mut impl FnMut(L, &mut Batch<T>, &mut LegalMarks),
     ) -> Result<(), SendError<L>> {
         let mut contents = self.senders.feed.lock();
         if contents.is_closed {
@@ -251,7 +251,7 @@ impl<T, Time> Input<T, Time> {
     }
 
     fn try_put(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
-        let sent = self.offer(record, false, at(time));
+        let sent = self.offer(record, false, &mut at(time));
         if let Err(SendError::Full(_)) = sent {
             self.senders.job.outcome.note_poll();
         }
@@ -267,7 +267,7 @@ impl<T, Time> Input<T, Time> {
     ) -> Result<(), SendError<L>> {
         match self.offer(load, false, &mut add) {
             // Other senders may take the room first, but each overshoots by one load at most.
-            Err(SendError::Full(load)) => self.offer(load, self.wait_for_room(), add),
+            Err(SendError::Full(load)) => self.offer(load, self.wait_for_room(), &mut add),
             sent => sent,
         }
     }
@@ -288,10 +288,10 @@ impl<T, Time> Input<T, Time> {
 
     async fn put_async(&self, record: T, time: Option<i64>) -> Result<(), SendError<T>> {
         self.let_other_tasks_run().await;
-        match self.offer(record, false, at(time)) {
+        match self.offer(record, false, &mut at(time)) {
             Err(SendError::Full(record)) => {
                 let force = self.would_wait_for_itself() || self.room().await.is_ok();
-                self.offer(record, force, at(time))
+                self.offer(record, force, &mut at(time))
             }
             sent => sent,
         }
@@ -333,6 +333,7 @@ impl<T, Time> Input<T, Time> {
 /// Appends one record with this timestamp.
 #[inline]
 fn at<T>(time: Option<i64>) -> impl FnMut(T, &mut Batch<T>, &mut LegalMarks) {
+    #[inline(always)]
     move |record, batch, marks| marks.record(batch, record, time)
 }
 
