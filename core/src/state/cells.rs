@@ -53,12 +53,15 @@ impl<E> Cells<E> {
         self.block.entries().map(|entry| unsafe { &*entry })
     }
 
-    /// Starts loading where a search for `hash` begins.
+    /// Starts loading the cell that most likely has the entry with this hash, or will get it.
+    ///
+    /// It waits for the tags, but takes no branch on them, so the waits of many calls overlap.
     #[inline(always)]
     pub(super) fn prefetch(&self, hash: u64) {
-        let home = hash as usize & self.block.mask;
-        prefetch(self.block.tags.wrapping_add(home));
-        prefetch(self.block.entry(home));
+        let probe = Probe::new(hash, self.block.mask);
+        let group = self.block.group(probe.place);
+        let first = |tag| Matches::new(group, tag).first().unwrap_or(GROUP);
+        prefetch(self.block.entry(probe.cell(first(tag(hash)).min(first(EMPTY)))));
     }
 
     /// The entry with this hash that `is_it` accepts, or else the table again.
