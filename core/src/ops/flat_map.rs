@@ -2,10 +2,14 @@ use alloc::string::String;
 
 use crate::BoxError;
 use crate::plumbing::{
-    Batch, Context, Gauges, LegalMarks, Loader, Mark, Operator, Outlet, Progress, Resolution, Run,
-    Saver, Stateful, Tail,
+    Batch, Context, Drain, Gauges, LegalMarks, Loader, Mark, Operator, Outlet, Progress,
+    Resolution, Run, Saver, Stateful, Tail,
 };
 use crate::time::Clock;
+
+/// State that is too large for the cache is loaded for so many records, while as many others are
+/// expanded. A whole batch at once made `jobs/rolling_sum/keys=1m` a tenth slower.
+const AHEAD: usize = 64;
 
 /// Turns each record into any number of others, even endlessly many: it pauses in the middle of
 /// an iterator when the outlet is full.
@@ -18,7 +22,7 @@ where
 }
 
 pub(super) fn expanding<T, E: Expand<T>>(expand: E) -> FlatMap<E, E::Iter> {
-    FlatMap { expand, unfinished: None }
+    FlatMap { expand, unfinished: None, unprepared: 0 }
 }
 
 /// The part that differs between the forms.
@@ -26,6 +30,12 @@ pub(super) trait Expand<T> {
     type Iter: Iterator;
 
     fn expand(&mut self, record: T, timestamp: Option<i64>) -> Self::Iter;
+
+    /// Whether it pays to [`prepare`](Self::prepare).
+    #[inline(always)]
+    fn looks_ahead(&self) -> bool {
+        false
+    }
 
     /// Gets ready for these records.
     fn prepare(&mut self, _records: &[T]) {}
@@ -63,6 +73,8 @@ pub(super) struct FlatMap<E, I> {
     expand: E,
     /// The iterator that filled the outlet, and the timestamp of its records.
     unfinished: Option<(I, Option<i64>)>,
+    /// How many records at the end of the input `expand` has not got ready for.
+    unprepared: usize,
 }
 
 impl<E, I: Iterator> FlatMap<E, I> {
@@ -79,7 +91,26 @@ impl<E, I: Iterator> FlatMap<E, I> {
         true
     }
 
-    /// Goes on up to the next mark, and says whether there was room for that.
+    /// Gets ready for the next run and for the one after it, and says how long the next is.
+    #[inline(always)]
+    fn prepare_run<T>(&mut self, elements: &Drain<'_, T>) -> usize
+    where
+        E: Expand<T>,
+    {
+        if !self.expand.looks_ahead() {
+            return elements.records_before_mark();
+        }
+        let records = elements.records();
+        let prepared = records.len().saturating_sub(self.unprepared);
+        if prepared <= AHEAD {
+            let end = records.len().min(2 * AHEAD);
+            self.expand.prepare(&records[prepared..end]);
+            self.unprepared = records.len() - end;
+        }
+        elements.records_before_mark().min(AHEAD)
+    }
+
+    /// Goes on to the end of `run`, and says whether there was room for that.
     #[inline(always)]
     fn expand_run<T>(&mut self, mut run: Run<'_, T>, mut tail: Tail<'_, I::Item>) -> bool
     where
@@ -109,7 +140,7 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
     ) -> Result<Progress, BoxError> {
         self.expand.see_clock(cx.clock);
         if !input.is_resumed() {
-            self.expand.prepare(input.records());
+            self.unprepared = input.records().len();
         }
         let mut elements = input.drain();
         loop {
@@ -117,14 +148,18 @@ impl<T, I: Iterator, E: Expand<T, Iter = I>> Operator<T, I::Item> for FlatMap<E,
             let room = out.room().min(out.batch.spare_capacity()).max(1);
             let is_timed = elements.is_timed() || matches!(self.unfinished, Some((_, Some(_))));
             let tail = out.batch.tail(room, is_timed && out.needs_timestamps);
-            if self.expand_run(elements.run(elements.records_before_mark()), tail) {
-                let Some(mark) = elements.next_mark() else { return Ok(Progress::Done) };
+            let count = self.prepare_run(&elements);
+            if !self.expand_run(elements.run(count), tail) {
+                if out.is_full() {
+                    return Ok(Progress::Paused);
+                }
+            } else if let Some(mark) = elements.next_mark() {
                 if let Mark::Watermark(watermark) = mark {
                     self.expand.see_watermark(watermark);
                 }
                 out.mark(mark);
-            } else if out.is_full() {
-                return Ok(Progress::Paused);
+            } else if elements.records().is_empty() {
+                return Ok(Progress::Done);
             }
         }
     }

@@ -74,6 +74,11 @@ where
         (self.function)(state, record).into_iter()
     }
 
+    #[inline(always)]
+    fn looks_ahead(&self) -> bool {
+        self.state.outgrows_cache()
+    }
+
     fn prepare(&mut self, records: &[T]) {
         self.state.prefetch(records, &mut self.selector);
     }

@@ -6,7 +6,7 @@ use core::hash::{BuildHasher, Hash};
 use foldhash::fast::RandomState;
 
 use super::cells::Cells;
-use super::look_ahead;
+use super::{CACHED_BYTES, look_ahead};
 use crate::KeySelector;
 use crate::plumbing::Malformed;
 
@@ -40,6 +40,11 @@ impl<K: Hash + Eq, V> KeyedState<K, V> {
         let table = self.table.find(hash, |(known, _)| *known == key).err().ok_or(Malformed)?;
         table.insert(hash, (key, value), |(key, _)| self.hasher.hash_one(key));
         Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn outgrows_cache(&self) -> bool {
+        self.table.bytes() > CACHED_BYTES
     }
 
     /// Starts loading the values that `records` will need.

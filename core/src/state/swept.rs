@@ -10,7 +10,7 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::OccupiedEntry;
 
 use super::sweeps::Sweeps;
-use super::{Demand, look_ahead};
+use super::{CACHED_BYTES, Demand, look_ahead};
 use crate::KeySelector;
 use crate::hardware::prefetch;
 use crate::plumbing::Malformed;
@@ -127,6 +127,11 @@ impl<K: Hash + Eq, V: Default> SweptState<K, V> {
         let len = self.len();
         *self.write(Cow::<K>::Owned(key), written).get().1 = value;
         Malformed::unless(self.len() > len)
+    }
+
+    #[inline(always)]
+    pub(crate) fn outgrows_cache(&self) -> bool {
+        self.table.allocation_size() > CACHED_BYTES
     }
 
     /// Starts loading the values that `records` will need.

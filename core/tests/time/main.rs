@@ -7,6 +7,7 @@ mod generator;
 mod halves;
 #[cfg(feature = "std")]
 mod key_panics;
+mod looking_ahead;
 mod marks;
 mod memory;
 mod pausing;

@@ -82,6 +82,11 @@ where
         (self.function)(state, record).into_iter()
     }
 
+    #[inline(always)]
+    fn looks_ahead(&self) -> bool {
+        self.keys.states.outgrows_cache()
+    }
+
     fn prepare(&mut self, records: &[T]) {
         self.keys.prefetch(records);
     }
