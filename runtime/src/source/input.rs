@@ -230,7 +230,7 @@ impl<T, Time> Input<T, Time> {
     }
 
     /// Offers `load`, which `add` appends to the feed if there is room or `force` is set.
-    #[inline]
+    #[inline(always)]
     fn offer<L>(
         &self,
         load: L,
@@ -266,10 +266,19 @@ impl<T, Time> Input<T, Time> {
         mut add: impl FnMut(L, &mut Batch<T>, &mut LegalMarks),
     ) -> Result<(), SendError<L>> {
         match self.offer(load, false, &mut add) {
-            // Other senders may take the room first, but each overshoots by one load at most.
-            Err(SendError::Full(load)) => self.offer(load, self.wait_for_room(), &mut add),
+            Err(SendError::Full(load)) => self.put_after_waiting(load, add),
             sent => sent,
         }
+    }
+
+    /// Other senders may take the room first, but each overshoots by one load at most.
+    #[cold]
+    fn put_after_waiting<L>(
+        &self,
+        load: L,
+        mut add: impl FnMut(L, &mut Batch<T>, &mut LegalMarks),
+    ) -> Result<(), SendError<L>> {
+        self.offer(load, self.wait_for_room(), &mut add)
     }
 
     /// Whether room can come only if this thread goes on.
@@ -278,7 +287,6 @@ impl<T, Time> Input<T, Time> {
     }
 
     /// Says whether the sender may go on.
-    #[cold]
     fn wait_for_room(&self) -> bool {
         let mut subscription = None;
         let poll = |waker: &Waker| self.poll_room(waker, &mut subscription);
