@@ -4,6 +4,7 @@ mod saved;
 
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
+use core::ptr;
 
 use super::stragglers::Stragglers;
 use crate::hardware::prefetch;
@@ -100,10 +101,15 @@ impl<A: Clone> Queue<A> {
         Some(self.with_stragglers(result, merge))
     }
 
-    /// Starts loading the entry that the next firing will need.
+    /// Starts loading the entry that the next firing will need, and the room for the next pane's. An
+    /// entry may end in a cache line after the one where it begins.
     #[inline(always)]
     pub(super) fn prefetch(&self) {
-        self.entries.front().into_iter().for_each(|first| prefetch(first));
+        let Some((first, last)) = self.entries.front().zip(self.entries.back()) else { return };
+        let last_byte = |entry: *const Entry<A>| entry.wrapping_add(1).cast::<u8>().wrapping_sub(1);
+        prefetch(first);
+        prefetch(last_byte(first));
+        prefetch(last_byte(ptr::from_ref(last).wrapping_add(1)));
     }
 
     pub(super) fn shrink(&mut self) {
