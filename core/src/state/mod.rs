@@ -28,7 +28,7 @@ pub(crate) use timeline::Timeline;
 use crate::KeySelector;
 
 /// Beyond this size a table no longer fits in a core's own cache.
-const CACHED_BYTES: usize = 2 << 20;
+pub(crate) const CACHED_BYTES: usize = 2 << 20;
 
 /// Calls `touch` with the key of each record, if a table of `bytes` is too large for the cache and
 /// keys are cheap to get. Looking up a whole batch ahead overlaps its cache misses.

@@ -13,7 +13,7 @@ use super::starts::Numbers;
 use super::store::StoreContext;
 use crate::KeySelector;
 use crate::plumbing::{Drain, Malformed, Run};
-use crate::state::{Table, look_ahead};
+use crate::state::{CACHED_BYTES, Table, look_ahead};
 
 /// How many records ahead a large table is prefetched.
 const AHEAD: usize = 48;
@@ -202,6 +202,9 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
         }));
         for &slot in slots {
             let table = &mut tables[slot];
+            if slots.len() * table.bytes() > CACHED_BYTES {
+                keys.iter().for_each(|(hash, _)| table.prefetch_entry(*hash));
+            }
             let mut known = table.known();
             for ((hash, key), record) in keys.iter().zip(records) {
                 match known.find(*hash, key) {
