@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle, ThreadId};
+use std::time::Duration;
 
 use catchment_collect::JobError;
 use catchment_collect::engine::sync::Mutex;
@@ -49,6 +50,8 @@ fn work(mut worker: Worker, parker: &Parker, control: &Control) {
     loop {
         match worker.step() {
             WorkerStep::Worked => {}
+            // A sender or a reader may be waiting for this core.
+            WorkerStep::Idle { timeout: Some(Duration::ZERO), .. } => thread::yield_now(),
             WorkerStep::Idle { .. } if parker.spin() => {}
             WorkerStep::Idle { timeout, settled } => {
                 if settled {

@@ -4,7 +4,7 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
-use catchment_collect::engine::sync::{Instant, thread};
+use catchment_collect::engine::sync::Instant;
 use catchment_core::BoxError;
 use catchment_core::plumbing::Batch;
 
@@ -72,11 +72,8 @@ impl<T: Send + 'static> SourceLogic for Intake<T> {
     fn read(&mut self, out: &mut Batch<T>, cx: &SourceContext<'_>) -> Result<Read, BoxError> {
         self.linger.take_if(|until| *until <= Instant::now());
         if self.linger.is_some() {
-            // The sender or the reader may be waiting for this core.
-            thread::yield_now();
-            // Being pending lets the worker flush what it has, and the wake-up brings it back.
-            cx.waker.wake_by_ref();
-            return Ok(Read::Pending(None));
+            // The worker flushes what it has, gives way to other threads, and comes back.
+            return Ok(Read::Pending(Some(Duration::ZERO)));
         }
         match self.reader.0.take(out, cx.cost_ahead, cx.waker) {
             Taken::Batch { sender_cost, is_last_queued } => {
