@@ -193,6 +193,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
     ) where
         S: KeySelector<T, Key = K>,
         F: WindowFunction<T, K, Acc = A>,
+        K: Borrow<S::Borrowed>,
     {
         let Self { tables, hasher, len, keys, .. } = self;
         keys.clear();
@@ -207,7 +208,7 @@ impl<K: Hash + Eq + Clone, A> Tables<K, A> {
             }
             let mut known = table.known();
             for ((hash, key), record) in keys.iter().zip(records) {
-                match known.find(*hash, key) {
+                match known.find::<K>(*hash, key) {
                     Ok(acc) => function.add_ref(acc, record),
                     Err(vacancy) => {
                         *len += 1;
